@@ -1,0 +1,1 @@
+"""Benchmarks, users' files and features. Nothing here imports JAX."""

@@ -1,0 +1,1 @@
+"""Runs on the benchmarks, and their results."""

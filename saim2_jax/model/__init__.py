@@ -1,0 +1,1 @@
+"""Estimators and saved models."""
