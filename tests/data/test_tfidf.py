@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from saim2_jax.data import tfidf
+from saim2_jax.data.tfidf import fit_tfidf
+from saim2_jax.data.tokens import terms, tokens
+from saim2_jax.errors import InputError
+
+SOURCE = ["A good book, good plot!", "Not a good book.", "I didn't like the plot"]
+TARGET = ["A good kettle!", "Not a good kettle", "I did not like the lid"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I DIDN’T like it!", ["i", "did", "not", "like", "it", "!"]),
+        ("can't, won't", ["can", "not", "will", "not"]),
+        ("fine<br />so &amp; so :-(", ["fine", "so", "so", ":-("]),
+        ("great👍🏽❤️", ["great", "👍", "❤"]),
+        ("不好用ok", ["不", "好", "用", "ok"]),
+        ("ไม่ดี", ["ไ", "ม่", "ดี"]),
+        ("अच्छा नहीं", ["अच्छा", "नहीं"]),
+        ("Cafe\u0301 ＧＯＯＤ İyi", ["café", "good", "iyi"]),
+    ],
+)
+def test_tokens(text, expected):
+    assert tokens(text) == expected
+
+
+@settings(derandomize=True, database=None)
+@given(st.text(st.characters(codec="ascii")))
+def test_the_ascii_shortcut_finds_the_same_tokens(text):
+    assert tokens(text + " é") == [*tokens(text), "é"]
+
+
+def test_matches_scikit_learn():
+    fitted, source, target = fit_tfidf(SOURCE, TARGET)
+    reference = TfidfVectorizer(analyzer=terms, sublinear_tf=True, min_df=2).fit(SOURCE + TARGET)
+    assert list(fitted.vocabulary) == list(reference.get_feature_names_out())
+    assert source.dtype == target.dtype == np.float32
+    np.testing.assert_allclose(source.toarray(), reference.transform(SOURCE).toarray(), atol=1e-6)
+    np.testing.assert_array_equal(fitted.transform(TARGET).toarray(), target.toarray())
+
+
+def test_a_small_domain_keeps_its_terms_beside_a_large_one():
+    fitted, _, _ = fit_tfidf(["superb"] * 500, ["lid"] * 1000 + ["kettle"] * 4000, max_terms=2)
+    assert fitted.vocabulary == ("kettle", "superb")
+
+
+def test_a_sampled_vocabulary_still_counts_every_text(monkeypatch):
+    whole, expected, _ = fit_tfidf(SOURCE * 100, TARGET * 100)
+    monkeypatch.setattr(tfidf, "_SAMPLE_CHARACTERS", 1000)
+    monkeypatch.setattr(tfidf, "_CHUNK_TEXTS", 7)
+    sampled, source, _ = fit_tfidf(SOURCE * 100, TARGET * 100)
+    assert sampled.vocabulary == whole.vocabulary
+    np.testing.assert_array_equal(source.toarray(), expected.toarray())
+
+
+def test_unknown_and_empty_texts_are_zero_rows():
+    fitted, _, target = fit_tfidf(SOURCE, [])
+    assert target.shape == (0, len(fitted.vocabulary))
+    assert fitted.transform(["", "zzz"]).nnz == 0
+
+
+def test_texts_without_words_are_refused():
+    with pytest.raises(InputError, match="no words"):
+        fit_tfidf(["...", "--"], [""])
