@@ -1,0 +1,196 @@
+"""Reads the texts, and the labels, out of users' files, and keeps account of every row."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from saim2_jax.data.labels import LabelMap, blank_missing_numbers, label_key, label_text
+from saim2_jax.data.tables.columns import Column, look_up, named_column, text_of
+from saim2_jax.data.tables.reading import open_table
+from saim2_jax.data.tables.roles import guess_label_column, guess_text_column
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
+from saim2_jax.data.tables.table import HEAD_ROWS, ReadOptions, Row, Table
+from saim2_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class ColumnChoice:
+    """Which column to take: the one `named`, or else a `preferred` one, or else a guess."""
+
+    flag: str  # What a message tells the user to set.
+    named: str | None = None
+    preferred: Sequence[str] = ()
+
+    def names(self) -> list[str]:
+        return [self.named] if self.named else list(self.preferred)
+
+
+@dataclasses.dataclass(frozen=True)
+class FileSummary:
+    name: str
+    format: str
+    text_column: str
+    label_column: str | None
+    rows: int
+    left_out: dict[str, int]  # Rows by cause.
+    notes: list[str]
+
+    def __str__(self) -> str:
+        used = self.rows - sum(self.left_out.values())
+        columns = f"text in {self.text_column!r}"
+        columns += f", label in {self.label_column!r}" if self.label_column else ""
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in self.left_out.items())
+        left_out = f"; left out {causes}" if causes else ""
+        return f"{self.name} ({self.format}): {used:,} rows, {columns}{left_out}"
+
+
+@dataclasses.dataclass
+class Corpus:
+    """The usable rows of one or more files. `labels` is empty if they were not asked for."""
+
+    texts: list[str] = dataclasses.field(default_factory=list)
+    labels: list[str] = dataclasses.field(default_factory=list)
+    files: list[FileSummary] = dataclasses.field(default_factory=list)
+    origins: list[tuple[str, int]] = dataclasses.field(default_factory=list)
+
+    def place(self, index: int) -> str:
+        """Where text `index` came from, such as "books.csv, line 7"."""
+        return "{} {}".format(*self.origins[index])
+
+    @property
+    def is_svmlight(self) -> bool:
+        return self.files[0].format == SVMLIGHT
+
+
+def read_texts(paths: Sequence[str | Path], text: ColumnChoice, options: ReadOptions) -> Corpus:
+    """The texts alone. No other column is kept, so a label in these files cannot reach training."""
+    corpus = Corpus()
+    for path in paths:
+        with open_table(path, expecting(options, text)) as table:
+            column = choose_text_column(table, table.head, text)
+            prefix, rows, empty = f"{table.name}, {table.row_word}", 0, 0
+            for row in table.rows:
+                rows += 1
+                if _has_content(table, content := text_of(table, column, row)):
+                    corpus.texts.append(content)
+                    corpus.origins.append((prefix, row.number))
+                else:
+                    empty += 1
+            _add_summary(corpus, table, column, None, rows, {"with no text": empty})
+    return corpus
+
+
+def read_labelled(
+    paths: Sequence[str | Path],
+    text: ColumnChoice,
+    label: ColumnChoice,
+    options: ReadOptions,
+    label_map: str = "",
+    classes: Sequence[str] = (),
+    fallback_label_map: str = "",
+) -> Corpus:
+    """The rows that have a text and a label.
+
+    For scoring a model, give its `classes`; and as `fallback_label_map` the map that it was fitted
+    with, which is used on a file whose labels are not those classes already.
+    """
+    corpus, known = Corpus(), set(map(label_key, classes))
+    for path in paths:
+        with open_table(path, expecting(options, text, label)) as table:
+            rows = list(table.rows)
+        if not rows:
+            raise InputError(f"{table.name} has no rows of data.")
+        sample = rows[:: -(-len(rows) // HEAD_ROWS)]  # From all over: many files are sorted.
+        text_column = choose_text_column(table, sample, text)
+        label_column = _choose_label_column(table, sample, label, text_column, known)
+        labels = blank_missing_numbers([label_text(label_column.value(row)) for row in rows])
+        are_classes = known.issuperset(label_key(label) for label in set(labels) if label)
+        rules = LabelMap.parse(label_map or ("" if are_classes else fallback_label_map))
+        _add_labelled(corpus, table, rows, labels, rules, text_column, label_column)
+    return corpus
+
+
+def expecting(options: ReadOptions, *choices: ColumnChoice) -> ReadOptions:
+    names = [name for choice in choices for name in choice.names()]
+    return dataclasses.replace(options, expected_columns=names)
+
+
+def choose_text_column(table: Table, sample: Sequence[Row], choice: ColumnChoice) -> Column:
+    if choice.named and table.columns:
+        return named_column(table, sample, choice.named, choice.flag)
+    return guess_text_column(table, sample, choice.flag, choice.preferred)
+
+
+def _choose_label_column(
+    table: Table, sample: Sequence[Row], choice: ColumnChoice, text: Column, known: set[str]
+) -> Column:
+    if choice.named:
+        column = named_column(table, sample, choice.named, choice.flag)
+        if column[1:] == text[1:]:
+            raise InputError(f"{table.name}: {text.name!r} cannot be both the text and the label.")
+        return column
+    for name in choice.preferred:
+        if (found := look_up(table, sample, name)) and found[1:] != text[1:]:
+            return found
+    is_class = (lambda label: label_key(label) in known) if known else None
+    return guess_label_column(table, sample, text, choice.flag, is_class)
+
+
+def _add_labelled(
+    corpus: Corpus,
+    table: Table,
+    rows: Sequence[Row],
+    labels: Sequence[str],
+    rules: LabelMap,
+    text_column: Column,
+    label_column: Column,
+) -> None:
+    mapped = rules.apply(
+        filter(None, dict.fromkeys(labels)),
+        place=lambda label: table.place(rows[labels.index(label)].number),
+    )
+    left_out: collections.Counter[str] = collections.Counter()
+    prefix = f"{table.name}, {table.row_word}"
+    for row, label in zip(rows, labels, strict=True):
+        if not _has_content(table, content := text_of(table, text_column, row)):
+            left_out["with no text"] += 1
+        elif not label:
+            left_out["with no label"] += 1
+        elif (new_label := mapped[label]) is None:
+            left_out["dropped by the label map"] += 1
+        else:
+            corpus.texts.append(content)
+            corpus.labels.append(new_label)
+            corpus.origins.append((prefix, row.number))
+    _add_summary(corpus, table, text_column, label_column, len(rows), left_out)
+    if left_out.total() == len(rows):
+        raise InputError(f"No row has both a text and a label in {corpus.files[-1]}.")
+
+
+def _has_content(table: Table, text: str) -> bool:
+    return table.format == SVMLIGHT or (text != "" and not text.isspace())
+
+
+def _add_summary(
+    corpus: Corpus,
+    table: Table,
+    text: Column,
+    label: Column | None,
+    rows: int,
+    left_out: dict[str, int],
+) -> None:
+    if corpus.files and corpus.is_svmlight != (table.format == SVMLIGHT):
+        raise InputError(f"{corpus.files[0].name} and {table.name} mix svmlight and texts.")
+    left_out = {cause: count for cause, count in left_out.items() if count}
+    corpus.files.append(
+        FileSummary(
+            table.name,
+            table.describe(),
+            text.name,
+            label.name if label else None,
+            rows,
+            left_out,
+            table.notes,
+        )
+    )

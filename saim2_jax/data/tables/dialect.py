@@ -1,0 +1,88 @@
+"""Which separator a text file uses, if any. `csv.Sniffer` finds one even in plain prose."""
+
+import collections
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from saim2_jax.data.tables.header import MAX_TITLE_ROWS, regular_columns
+from saim2_jax.data.tables.names import is_usual_name, name_key
+from saim2_jax.data.tables.table import ReadOptions
+
+_SEPARATORS = "\t;|,"  # Ties go to the one that is rarest in prose.
+
+
+class Dialect(NamedTuple):
+    separator: str
+    width: int  # Fields in a row.
+    padded: bool  # A space follows every separator.
+    regular: dict[int, Callable[[str], bool]]  # See `regular_columns`.
+
+
+def find_dialect(lines: Sequence[str], suffix: str, options: ReadOptions) -> Dialect | None:
+    """The dialect of a file that starts with `lines`, or None if it has one column."""
+    if options.separator == "":
+        return None
+    scored = []
+    for separator in options.separator or _SEPARATORS:
+        rows = _rough_rows(lines, separator)
+        dialect = _dialect_of(rows, separator, options)
+        if dialect and (options.separator or _is_table(rows, dialect, suffix, options)):
+            votes = sum(len(row) == dialect.width for row in rows) / len(rows)
+            scored.append(((_named_header(rows, options) is not None, votes), dialect))
+    return max(scored, key=lambda pair: pair[0])[1] if scored else None
+
+
+def _rough_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    """Good enough to count fields: quotes count only where they enclose a whole field."""
+    mark = re.escape(separator)
+    quoted = re.compile(rf'(?<![^{mark}\r\n])( ?)"((?:[^"]++|"")*+)"(?![^{mark}\r\n])')
+    text = quoted.sub(
+        lambda field: field[1] + re.sub(rf'[{mark}\r\n"]', " ", field[2]), "".join(lines)
+    )
+    rows = (line.split(separator) for line in re.split(r"[\r\n]+", text))
+    return [row for row in rows if any(cell.strip() for cell in row)]
+
+
+def _dialect_of(rows: list[list[str]], separator: str, options: ReadOptions) -> Dialect | None:
+    widths = collections.Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return None
+    width = max(widths, key=lambda width: (widths[width], width))
+    header = _named_header(rows, options)
+    if header and widths[width] < 0.8 * len(rows):
+        width = len(header)
+    table = [row for row in rows if len(row) == width]
+    padded = all(cell.startswith(" ") for row in table for cell in row[1:] if cell)
+    return Dialect(separator, width, padded, regular_columns(table[1:] if header else table))
+
+
+def _named_header(rows: list[list[str]], options: ReadOptions) -> list[str] | None:
+    expected = {name_key(name) for name in options.expected_columns if not name.isdecimal()}
+    named = [
+        row
+        for index, row in enumerate(rows[:MAX_TITLE_ROWS])
+        if len(row) > 1
+        and any(is_usual_name(cell) or name_key(cell) in expected for cell in row)
+        and (index == 0 or sum(len(other) > 1 for other in rows) > len(rows) / 2)
+        and not all(cell.startswith(" ") and len(cell.split()) > 1 for cell in row[1:])
+    ]
+    return max(named, key=len, default=None)
+
+
+def _is_table(rows: list[list[str]], dialect: Dialect, suffix: str, options: ReadOptions) -> bool:
+    split = [row for row in rows if len(row) > 1]
+    # In prose a space follows the comma; in a table it seldom does.
+    tight = [row for row in split if any(not cell.startswith(" ") for cell in row[1:])]
+    header = _named_header(rows, options)
+    if header and (header is rows[0] or len(tight) > len(rows) / 2):
+        return True
+    top = next(i for i, row in enumerate(rows) if len(row) == dialect.width)
+    below = rows[min(top, MAX_TITLE_ROWS) :]
+    fitting = sum(len(row) == dialect.width for row in below)
+    even = fitting >= 0.8 * len(below) and fitting > len(rows) / 2
+    if dialect.separator == "\t":
+        return even or len(split) > 0.6 * len(rows)
+    if suffix in (".csv", ".tsv", "") and len(tight) > (0.5 if even else 0.9) * len(rows):
+        return even or bool(dialect.regular)
+    return even and (bool(dialect.regular) or header is not None) and len(rows) > 2

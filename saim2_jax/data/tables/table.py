@@ -1,0 +1,88 @@
+"""What every reader returns."""
+
+import dataclasses
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+MAX_TEXT_CHARACTERS = 1_000_000
+HEAD_ROWS = 1_000  # Guesses about a file's layout rest on this many rows.
+
+ABSENT: Any = object()  # The cell of a JSON record that lacks the key, as opposed to a null.
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+
+
+class Row(NamedTuple):
+    number: int  # Where a person finds it: the line, the spreadsheet's row, or the record.
+    cells: list[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """Overrules what is otherwise detected."""
+
+    encoding: str | None = None
+    separator: str | None = None  # One character, or "" for one text a line.
+    header: bool | None = None
+    sheet: str | None = None
+    expected_columns: Sequence[str] = ()  # Names that give away the header row.
+
+
+@dataclasses.dataclass
+class Table:
+    """A file that is being read. `rows` can be walked once; `head` holds the first of them."""
+
+    name: str
+    format: str
+    columns: list[str]  # Grows if JSON from a pipe brings a new key.
+    rows: Iterator[Row]
+    notes: list[str]  # What the user should know. Grows as rows are read.
+    row_word: str = "row"
+    encoding: str | None = None
+    separator: str | None = None
+    records_path: str = ""  # In JSON, where the list of records was found.
+    types: dict[str, Any] = dataclasses.field(default_factory=dict)  # Of Parquet's columns.
+    head: list[Row] = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        self.head, self.rows = peek(self.rows)
+
+    def place(self, row_number: int) -> str:
+        return f"{self.name}, {self.row_word} {row_number}"
+
+    def describe(self) -> str:
+        return f"{self.format}, {self.encoding}" if self.encoding else self.format
+
+
+def peek(items: Iterator[Any]) -> tuple[list[Any], Iterator[Any]]:
+    """The first items, and an iterator that still gives them all."""
+    head = list(itertools.islice(items, HEAD_ROWS))
+    return head, itertools.chain(head, items)
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as a CSV file would show it."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell is ABSENT or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return str(cell)
+
+
+def as_number(text: str) -> float | None:
+    """The number that `text` spells, with a decimal point or comma, or None."""
+    text = text.strip().replace("−", "-")
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def shorten(text: str, width: int = 40) -> str:
+    """Users' text as a message quotes it: short, on one line, with no control characters."""
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
