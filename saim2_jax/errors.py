@@ -1,5 +1,9 @@
-"""The one exception that is addressed to the user."""
+"""The exceptions that are addressed to the user."""
 
 
 class InputError(ValueError):
     """Bad data, files or settings. The message is one line: the cause, then the way out."""
+
+
+class DamagedFileError(InputError):
+    """A file is not what it should be. The caller may know where to get a sound one."""

@@ -1,0 +1,1 @@
+"""The data sets that `--dataset` names, and the tasks made from them."""

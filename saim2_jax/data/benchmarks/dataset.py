@@ -1,0 +1,48 @@
+"""What a benchmark data set is."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse
+
+# The part that a domain plays in a task: labelled rows, unlabelled rows, or rows to be scored.
+Role = Literal["source", "pool", "test"]
+# Gives the checked local path of a data set's file, from its name within the data set.
+Locate = Callable[[str], Path]
+# A list of texts, a list of term counts by name, or a CSR matrix of term counts by column.
+Documents: TypeAlias = Any
+
+
+class Split(NamedTuple):
+    documents: Documents
+    labels: np.ndarray | None  # [rows], indices into the data set's classes
+
+    @property
+    def size(self) -> int:
+        return len(self.documents) if isinstance(self.documents, list) else self.documents.shape[0]
+
+    def take(self, rows: np.ndarray) -> "Split":
+        labels = None if self.labels is None else self.labels[rows]
+        if isinstance(self.documents, list):
+            return Split([self.documents[row] for row in rows], labels)
+        return Split(self.documents[rows], labels)
+
+    def joined(self, other: "Split") -> "Split":
+        """The documents of both, unlabelled."""
+        if isinstance(self.documents, list):
+            return Split([*self.documents, *other.documents], None)
+        return Split(scipy.sparse.vstack([self.documents, other.documents], format="csr"), None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    name: str
+    domains: tuple[str, ...]
+    read: Callable[[Locate, str, Role], Split]  # (files, domain, role)
+    url: str | None = None  # of the folder that holds its files
+    classes: tuple[str, ...] = ("negative", "positive")
+    pool_is_test: bool = False  # too small for a test split of its own, so always transductive
+    default_task: str | None = None
