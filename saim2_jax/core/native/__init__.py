@@ -1,0 +1,48 @@
+"""CPU kernels for what XLA does slowly, compiled by numba so that users need no C compiler.
+
+Each has a twin in plain JAX, which runs on other devices, wherever the kernels cannot be loaded,
+and when `SAIM2_NATIVE=0` is set.
+"""
+
+import ctypes
+import functools
+import logging
+import os
+import re
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+
+_log = logging.getLogger(__name__)
+# The versions of XLA's C interface whose layout `call_frame` was checked against.
+_KNOWN_MAJOR_VERSION = 0
+
+
+def available() -> bool:
+    """Whether the kernels serve the default device. Loads them on first use."""
+    wanted = os.environ.get("SAIM2_NATIVE") != "0"
+    return wanted and jax.default_backend() == "cpu" and _register()
+
+
+def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -> jax.Array:
+    """Runs a kernel. Under vmap it is still called once, and loops over the new axes itself."""
+    result = jax.ShapeDtypeStruct(shape, jnp.dtype(dtype))
+    return jax.ffi.ffi_call(f"saim2_{name}", result, vmap_method="expand_dims")(*operands)
+
+
+@functools.cache
+def _register() -> bool:
+    try:
+        header = (Path(jax.ffi.include_dir()) / "xla/ffi/api/c_api.h").read_text()
+        if not re.search(rf"#define XLA_FFI_API_MAJOR {_KNOWN_MAJOR_VERSION}\b", header):
+            raise RuntimeError("this JAX has a newer foreign function interface")
+        from saim2_jax.core.native.kernels import HANDLERS
+
+        for name, handler in HANDLERS.items():
+            address = ctypes.c_void_p(handler.address)
+            jax.ffi.register_ffi_target(f"saim2_{name}", jax.ffi.pycapsule(address), "cpu")
+    except Exception as error:  # Whatever went wrong, plain JAX gives the same result.
+        _log.warning("The fast CPU kernels cannot be loaded, so training is slower: %s", error)
+        return False
+    return True

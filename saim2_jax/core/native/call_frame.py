@@ -1,0 +1,88 @@
+"""Reads XLA's call frame from numba. The layout is that of jaxlib's `xla/ffi/api/c_api.h`.
+
+Structs are read as arrays of 64-bit words, and the constants below are indices into them.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_FRAME_EXTENSION, _FRAME_ARGUMENTS, _FRAME_RESULTS = 1, 9, 14
+_BUFFER_DATA, _BUFFER_RANK, _BUFFER_DIMS = 3, 4, 5
+_EXTENSION_TYPE, _EXTENSION_METADATA = 1, 3
+_METADATA_VERSION, _METADATA_TRAITS, _METADATA_STATE_TYPE = 3, 4, 5
+_IS_METADATA_QUERY = 1
+_VERSION = 3 << 32  # 0.3, as two little-endian 32-bit integers
+
+
+@intrinsic
+def _pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return numba.types.voidptr(address), generate
+
+
+@numba.njit
+def _words(address: int) -> np.ndarray:
+    return numba.carray(_pointer(address), 64, np.int64)
+
+
+@numba.njit
+def answer_metadata_query(frame: int) -> bool:
+    """XLA first calls a handler only to ask for its version. True if this was that call."""
+    extension = _words(frame)[_FRAME_EXTENSION]
+    if extension == 0 or _words(extension)[_EXTENSION_TYPE] & 0xFFFFFFFF != _IS_METADATA_QUERY:
+        return False
+    metadata = _words(_words(extension)[_EXTENSION_METADATA])
+    metadata[_METADATA_VERSION] = _VERSION
+    metadata[_METADATA_TRAITS] = 0
+    metadata[_METADATA_STATE_TYPE] = 0
+    return True
+
+
+@numba.njit
+def argument(frame: int, position: int) -> int:
+    return _words(_words(frame)[_FRAME_ARGUMENTS])[position]
+
+
+@numba.njit
+def result(frame: int) -> int:
+    return _words(_words(frame)[_FRAME_RESULTS])[0]
+
+
+@numba.njit
+def _shape(buffer: int) -> np.ndarray:
+    return _words(_words(buffer)[_BUFFER_DIMS])[: _words(buffer)[_BUFFER_RANK]]
+
+
+@numba.njit
+def batch_shape(matrices: int) -> np.ndarray:
+    """The axes that vmap has put before a matrix."""
+    return _shape(matrices)[:-2]
+
+
+@numba.njit
+def _address(buffer: int, batch: np.ndarray, item: int) -> int:
+    """Where the `item`-th array of the batch starts. Axes of length 1 are broadcast."""
+    shape = _shape(buffer)
+    offset, stride = 0, 4 * shape[len(batch) :].prod()  # Every element has four bytes.
+    for axis in range(len(batch) - 1, -1, -1):
+        offset += stride * (item % batch[axis] if shape[axis] > 1 else 0)
+        stride *= shape[axis]
+        item //= batch[axis]
+    return _words(buffer)[_BUFFER_DATA] + offset
+
+
+@numba.njit
+def vector(buffer: int, batch: np.ndarray, item: int, dtype: type) -> np.ndarray:
+    return numba.carray(_pointer(_address(buffer, batch, item)), _shape(buffer)[-1], dtype)
+
+
+@numba.njit
+def matrix(buffer: int, batch: np.ndarray, item: int, dtype: type) -> np.ndarray:
+    shape = _shape(buffer)
+    return numba.carray(_pointer(_address(buffer, batch, item)), (shape[-2], shape[-1]), dtype)

@@ -1,0 +1,36 @@
+"""The sliced Wasserstein distance (SWD) between two samples: the D of Eq. 2 and 6."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from saim2_jax.core.sorting import sort_rows
+
+
+def random_directions(key: jax.Array, count: int, dimensions: int) -> jax.Array:
+    """`[count, dimensions]`, uniform on the unit sphere."""
+    directions = jax.random.normal(key, (count, dimensions), jnp.float32)
+    return directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def sliced_wasserstein(x: jax.Array, y: jax.Array, directions: jax.Array) -> jax.Array:
+    """The squared distance between samples `[n, p]` and `[m, p]`, along `directions` `[L, p]`.
+
+        SWD²(x, y) = (1/L) Σ_l ∫₀¹ (Q_l^x(t) - Q_l^y(t))² dt
+
+    Q_l is the quantile function of a sample projected on direction l. For n = m the integral is
+    the mean squared difference of the sorted projections.
+    """
+    chex.assert_shape([x, y], (None, directions.shape[1]))
+    sorted_x, sorted_y = sort_rows(directions @ x.T), sort_rows(directions @ y.T)
+    if len(x) == len(y):
+        return jnp.mean((sorted_x - sorted_y) ** 2)
+    in_x, in_y, lengths = _common_steps(len(x), len(y))
+    return jnp.mean(jnp.sum(lengths * (sorted_x[:, in_x] - sorted_y[:, in_y]) ** 2, axis=1))
+
+
+def _common_steps(n: int, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The intervals of [0, 1] on which both quantile functions are flat: ranks, and lengths."""
+    starts = np.union1d(np.arange(n) * m, np.arange(m) * n)  # In exact units of 1 / (n m).
+    return starts // m, starts // n, np.diff(starts, append=n * m) / (n * m)

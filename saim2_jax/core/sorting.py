@@ -1,0 +1,19 @@
+"""A differentiable sort that is fast for the short rows of a batch."""
+
+import jax
+import jax.numpy as jnp
+
+from saim2_jax.core import native
+
+# Counting smaller elements is quadratic but vectorises, and wins on a CPU up to about this length.
+_LONGEST_COUNTED_ROW = 1024
+
+
+def sort_rows(values: jax.Array) -> jax.Array:
+    """`jnp.sort(values, axis=1)` for `[rows, n]`. A row that holds NaN keeps one."""
+    short = values.shape[1] <= _LONGEST_COUNTED_ROW
+    if not (short and values.dtype == jnp.float32 and native.available()):
+        return jnp.sort(values, axis=1)
+    ranks = native.call("ranks", values.shape, jnp.int32, jax.lax.stop_gradient(values))
+    rows = jnp.arange(len(values))[:, None]
+    return jnp.zeros_like(values).at[rows, ranks].add(values, mode="promise_in_bounds")

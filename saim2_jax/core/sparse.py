@@ -1,0 +1,78 @@
+"""Rows of a feature matrix, sparse or dense, and their product with a layer's weights."""
+
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from saim2_jax.core import native
+
+_ENTRIES_PER_PASS = 128
+_MOST_DENSE_ROWS = 1024
+
+
+class SparseRows(struct.PyTreeNode):
+    """Chosen rows of a CSR matrix. Choosing copies nothing, so a batch needs no padding."""
+
+    starts: jax.Array  # [matrix rows + 1] int32
+    columns: jax.Array  # [entries] int32
+    values: jax.Array  # [entries] float32
+    chosen: jax.Array  # [rows] int32
+    width: int = struct.field(pytree_node=False)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.chosen), self.width
+
+    def __getitem__(self, rows: jax.Array | slice) -> "SparseRows":
+        return self.replace(chosen=self.chosen[rows])
+
+
+Rows: TypeAlias = jax.Array | SparseRows
+
+
+def matmul(rows: Rows, weights: jax.Array) -> jax.Array:
+    """`[n, d] @ [d, p] -> [n, p]`. Sparse rows are constants: only the weights get a gradient."""
+    if rows.shape[1] != weights.shape[0]:
+        raise ValueError(f"Cannot multiply shapes {rows.shape} and {weights.shape}.")
+    if not isinstance(rows, SparseRows):
+        return rows @ weights
+    if weights.dtype == jnp.float32 and native.available():
+        return _native_matmul(rows, weights)
+    if rows.shape[0] <= _MOST_DENSE_ROWS:
+        return to_dense(rows) @ weights
+    one_row = lambda row: (to_dense(rows.replace(chosen=row[None])) @ weights)[0]  # noqa: E731
+    return jax.lax.map(one_row, rows.chosen, batch_size=_MOST_DENSE_ROWS)
+
+
+def to_dense(rows: Rows) -> jax.Array:
+    """`[n, d]`, at a cost set by the longest of these rows and not of the whole matrix."""
+    if not isinstance(rows, SparseRows):
+        return rows
+    starts, stops = rows.starts[rows.chosen, None], rows.starts[rows.chosen + 1, None]
+    row_numbers = jnp.arange(rows.shape[0])[:, None]
+
+    def add_entries(number: jax.Array, dense: jax.Array) -> jax.Array:
+        entries = starts + number * _ENTRIES_PER_PASS + jnp.arange(_ENTRIES_PER_PASS)
+        values = jnp.where(entries < stops, rows.values[entries], 0)
+        return dense.at[row_numbers, rows.columns[entries]].add(values)
+
+    passes = -(-jnp.max(stops - starts, initial=0) // _ENTRIES_PER_PASS)
+    return jax.lax.fori_loop(0, passes, add_entries, jnp.zeros(rows.shape, rows.values.dtype))
+
+
+def _kernel(name: str, height: int, rows: SparseRows, dense: jax.Array) -> jax.Array:
+    operands = rows.starts, rows.columns, rows.values, rows.chosen, dense
+    return native.call(name, (height, dense.shape[1]), jnp.float32, *operands)
+
+
+@jax.custom_vjp
+def _native_matmul(rows: SparseRows, weights: jax.Array) -> jax.Array:
+    return _kernel("product", rows.shape[0], rows, weights)
+
+
+_native_matmul.defvjp(
+    lambda rows, weights: (_native_matmul(rows, weights), rows),
+    lambda rows, cotangent: (None, _kernel("transposed_product", rows.width, rows, cotangent)),
+)
