@@ -1,0 +1,50 @@
+"""The paper's AO: the target is pulled onto the source itself, with no mixture (Eq. 2)."""
+
+from collections.abc import Sequence
+
+import jax
+
+from saim2_jax.core.networks import Params, classification_loss, encode
+from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
+from saim2_jax.methods.contract import Stage
+from saim2_jax.methods.pretraining import PretrainedMethod
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+
+
+class Alignment(Stage, kw_only=True):
+    name = "adapt"
+    swd_weight: float
+    batch_size: int = static()
+    projections: int = static()
+
+    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
+        """Eq. 2: L(source) + λ D(φ(source), φ(target))."""
+        batch_key, directions_key = jax.random.split(key)
+        batch = data.draw(batch_key, self.batch_size, self.batch_size)
+        source, target = batch.split(encode(params, batch.rows))
+        directions = random_directions(directions_key, self.projections, source.shape[1])
+        distance = sliced_wasserstein(source, target, directions)
+        return classification_loss(params, source, batch.labels) + self.swd_weight * distance
+
+
+class AlignmentOnly(PretrainedMethod, kw_only=True):
+    """Aligns the two domains' embeddings by the sliced Wasserstein distance (Eq. 2)."""
+
+    name = "alignment_only"
+    swd_weight: float = setting(100.0, "λ, on the mean squared SWD.", NOT_NEGATIVE)
+    projections: int = setting(16, "New SWD directions in each step.", POSITIVE)
+    steps: int = setting(800, "Adaptation steps.", POSITIVE)
+    learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
+    weight_decay: float = setting(1e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
+
+    def stages(self, problem: Problem) -> Sequence[Stage]:
+        alignment = Alignment(
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            swd_weight=self.swd_weight,
+            batch_size=self.batch_size,
+            projections=self.projections,
+        )
+        return [self.pretraining(), alignment]

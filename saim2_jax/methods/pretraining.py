@@ -1,0 +1,35 @@
+"""Training on the source alone (Eq. 1): the first stage of every method."""
+
+import jax
+
+from saim2_jax.core.networks import Params, classification_loss, encode
+from saim2_jax.methods.contract import Method, Stage
+from saim2_jax.methods.problem import Data
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+
+
+class Pretraining(Stage, kw_only=True):
+    name = "pretrain"
+    batch_size: int = static()
+
+    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
+        """Eq. 1: (1/N) Σ_i L(f_θ(x_i), y_i)."""
+        batch = data.draw(key, self.batch_size)
+        return classification_loss(params, encode(params, batch.rows), batch.labels)
+
+
+class PretrainedMethod(Method, kw_only=True):
+    """A method that starts from a classifier trained on the source."""
+
+    batch_size: int = setting(128, "Rows of each domain in a step.", POSITIVE)
+    pretrain_steps: int = setting(500, "Steps on the source alone.", POSITIVE)
+    pretrain_learning_rate: float = setting(1e-2, "Adam's rate in those steps.", POSITIVE)
+    pretrain_weight_decay: float = setting(1e-5, "Encoder's L2 penalty in them.", NOT_NEGATIVE)
+
+    def pretraining(self) -> Pretraining:
+        return Pretraining(
+            steps=self.pretrain_steps,
+            learning_rate=self.pretrain_learning_rate,
+            weight_decay=self.pretrain_weight_decay,
+            batch_size=self.batch_size,
+        )

@@ -1,0 +1,110 @@
+"""SAIM², Algorithm 1 of Rostami and Galstyan, "Domain Adaptation for Sentiment Analysis Using
+Increased Intraclass Separation"."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from saim2_jax.core.gmm import fit_mixture, support_sets
+from saim2_jax.core.networks import Params, classification_loss, classify, encode
+from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch, draw_pseudo_dataset
+from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
+from saim2_jax.methods.contract import Stage
+from saim2_jax.methods.pretraining import PretrainedMethod
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
+
+
+class Anchor(NamedTuple):
+    """What both domains are pulled onto."""
+
+    pseudo_dataset: PseudoDataset
+    weights: jax.Array  # [k], the mixture's
+    recognised: jax.Array  # [k], whether any source row of the class is classified correctly
+
+
+class Adaptation(Stage, kw_only=True):
+    name = "adapt"
+    tau: float
+    swd_weight: float
+    batch_size: int = static()
+    projections: int = static()
+    pseudo_samples: int = static()
+
+    def prepare(self, key: jax.Array, params: Params, data: Data) -> Anchor:
+        """Lines 6 to 15 of Algorithm 1: fits the mixture and draws the pseudo-dataset."""
+        embeddings = encode(params, data.source)
+        logits = classify(params, embeddings)
+        support = support_sets(data.labels, logits)
+        mixture = fit_mixture(embeddings, support)
+        pseudo_dataset = draw_pseudo_dataset(
+            key, mixture, functools.partial(classify, params), self.tau, self.pseudo_samples
+        )
+        recognised = jnp.any(support & (logits.argmax(axis=1) == data.labels), axis=1)
+        return Anchor(pseudo_dataset, mixture.weights, recognised)
+
+    def loss(self, params: Params, context: Anchor, key: jax.Array, data: Data) -> jax.Array:
+        """Eq. 6: L(source) + L(pseudo) + λ D(φ(target), pseudo) + λ D(φ(source), pseudo)."""
+        batch_key, pseudo_key, directions_key = jax.random.split(key, 3)
+        batch = data.draw(batch_key, self.batch_size, self.batch_size)
+        source, target = batch.split(encode(params, batch.rows))
+        pseudo, pseudo_labels = draw_pseudo_batch(
+            pseudo_key, context.pseudo_dataset, context.weights, self.batch_size
+        )
+        directions = random_directions(directions_key, self.projections, source.shape[1])
+        return (
+            classification_loss(params, source, batch.labels)
+            + classification_loss(params, pseudo, pseudo_labels)
+            + self.swd_weight * sliced_wasserstein(target, pseudo, directions)
+            + self.swd_weight * sliced_wasserstein(source, pseudo, directions)
+        )
+
+    def warnings(self, context: Anchor, classes: Sequence[str]) -> list[str]:
+        found = []
+        confident = context.pseudo_dataset.confident
+        for name, recognised, count in zip(classes, context.recognised, confident, strict=True):
+            if not recognised:
+                found.append(
+                    f"No source row of class {name!r} is classified correctly after pretraining, "
+                    "so its Gaussian was fitted to all its rows. Try more pretrain_steps."
+                )
+            if count == 0:
+                found.append(
+                    f"No sample of class {name!r} is above tau = {self.tau:g}, so its most "
+                    "confident samples were used instead. Try a lower tau or more pretrain_steps."
+                )
+            elif count < self.pseudo_samples:
+                found.append(
+                    f"Fewer than {self.pseudo_samples} samples of class {name!r} are above tau = "
+                    f"{self.tau:g}, so only those were used. Try a lower tau."
+                )
+        return found
+
+
+class Saim2(PretrainedMethod, kw_only=True):
+    """The paper's method: pulls both domains onto a Gaussian mixture's confident samples."""
+
+    name = "saim2"
+    tau: float = setting(0.99, "τ, the confidence that a pseudo-sample must exceed.", BELOW_ONE)
+    swd_weight: float = setting(100.0, "λ, on the mean squared SWD.", NOT_NEGATIVE)
+    projections: int = setting(16, "New SWD directions in each step.", POSITIVE)
+    pseudo_samples: int = setting(1000, "Size of the pseudo-dataset, per class.", POSITIVE)
+    steps: int = setting(800, "Adaptation steps.", POSITIVE)
+    learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
+    weight_decay: float = setting(1e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
+
+    def stages(self, problem: Problem) -> Sequence[Stage]:
+        adaptation = Adaptation(
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            tau=self.tau,
+            swd_weight=self.swd_weight,
+            batch_size=self.batch_size,
+            projections=self.projections,
+            pseudo_samples=self.pseudo_samples,
+        )
+        return [self.pretraining(), adaptation]

@@ -1,0 +1,49 @@
+"""A method's settings: each has a default, a line of help and a range."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from flax import struct
+
+from saim2_jax.errors import InputError
+
+
+class Range(NamedTuple):
+    description: str
+    holds: Callable[[Any], bool]
+
+
+ANY = Range("anything", lambda value: True)
+POSITIVE = Range("above 0", lambda value: 0 < value < math.inf)
+NOT_NEGATIVE = Range("0 or more", lambda value: 0 <= value < math.inf)
+BELOW_ONE = Range("in [0, 1)", lambda value: 0 <= value < 1)
+
+_KINDS = {
+    bool: (bool, "true or false"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    str: (str, "text"),
+}
+
+
+def setting(default: Any, help: str, allowed: Range = ANY) -> Any:
+    """A field of a method. A float is traced; anything else may decide shapes, so is static."""
+    metadata = {"help": help, "allowed": allowed}
+    return struct.field(pytree_node=isinstance(default, float), default=default, metadata=metadata)
+
+
+def static(**options: Any) -> Any:
+    """A field of a stage that decides shapes or control flow, so that changing it recompiles."""
+    return struct.field(pytree_node=False, **options)
+
+
+def check_setting(field: dataclasses.Field, value: Any) -> None:
+    kind, kind_name = _KINDS[type(field.default)]
+    if not isinstance(value, kind):
+        raise InputError(f"{field.name} must be {kind_name}, and is {value!r}.")
+    allowed = field.metadata["allowed"]
+    if not allowed.holds(value):
+        raise InputError(f"{field.name} must be {allowed.description}, and is {value!r}.")
