@@ -1,0 +1,130 @@
+"""A checkpoint after each stage, named by its recipe. The only file that knows Orbax.
+
+<stage>-<digest of the recipe>/
+    checkpoint.json   format version, recipe, warnings, SHA-256 of the arrays
+    arrays/           Orbax: `params` and `losses`, plain arrays with the seed first
+"""
+
+import contextlib
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from saim2_jax.core.networks import Params
+from saim2_jax.errors import InputError
+from saim2_jax.training.recipes import Recipe, digest_arrays, digest_recipe
+
+FORMAT_VERSION = 1
+_MANIFEST = "checkpoint.json"
+_log = logging.getLogger(__name__)
+
+
+class StageResult(NamedTuple):
+    params: Params
+    losses: np.ndarray  # [seeds, scans]: the mean loss of each equal stretch of the stage
+    warnings: list[str]
+
+
+class Checkpoints:
+    """A folder of checkpoints, which one process at a time may write to."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()  # Orbax takes no relative path.
+
+    def save(self, recipe: Recipe, result: StageResult) -> None:
+        """All or nothing: the folder gets its name only once it is whole."""
+        path = self._path(recipe)
+        partial = path.with_name(f".{path.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)  # Left by a run that was killed.
+        partial.mkdir(parents=True)
+        arrays = {"params": result.params, "losses": result.losses}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "recipe": recipe,
+            "warnings": result.warnings,
+            "sha256": digest_arrays(arrays),
+        }
+        try:
+            with _orbax() as orbax:
+                orbax.save(partial / "arrays", arrays)
+            (partial / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+            partial.rename(path)
+        except Exception as error:  # TensorStore reports a full disk as a ValueError.
+            shutil.rmtree(partial, ignore_errors=True)
+            raise InputError(f"Cannot save the checkpoint {path}: {_cause(error)}.") from error
+
+    def load(self, recipe: Recipe) -> StageResult | None:
+        """The stored result of exactly this recipe, or None."""
+        path = self._path(recipe)
+        if not path.exists():
+            if self._differences(recipe):
+                _log.info("Running %s anew: %s.", recipe["name"], self.why_missing(recipe))
+            return None
+        try:
+            result = _read(path, recipe)
+        except InputError:
+            raise
+        except Exception as error:  # Orbax and TensorStore raise many kinds.
+            raise InputError(
+                f"The checkpoint {path} is damaged ({_cause(error)}). "
+                "Delete that folder, and its stage is trained again."
+            ) from error
+        _log.info("Reusing the checkpoint %s", path.name)
+        return result
+
+    def why_missing(self, recipe: Recipe) -> str:
+        differences = self._differences(recipe)
+        if not differences:
+            return f"{self._folder} has none"
+        return f"the nearest checkpoint in {self._folder} differs in {', '.join(differences)}"
+
+    def _differences(self, recipe: Recipe) -> list[str]:
+        """The entries in which the most similar checkpoint of the same stage differs."""
+        candidates = []
+        for manifest in self._folder.glob(f"{recipe['name']}-*/{_MANIFEST}"):
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+                other = json.loads(manifest.read_text())["recipe"]
+                candidates.append([key for key in recipe if recipe[key] != other.get(key)])
+        return min(candidates, key=len, default=[])
+
+    def _path(self, recipe: Recipe) -> Path:
+        return self._folder / f"{recipe['name']}-{digest_recipe(recipe)[:16]}"
+
+
+def _read(path: Path, recipe: Recipe) -> StageResult:
+    manifest = json.loads((path / _MANIFEST).read_text())
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(f"The checkpoint {path} is from a newer saim2-jax. Upgrade to read it.")
+    if manifest["recipe"] != recipe:
+        raise ValueError("it was made from other data or settings than its name says")
+    with _orbax() as orbax:
+        arrays = jax.tree.map(np.asarray, orbax.load(path / "arrays"))
+    if digest_arrays(arrays) != manifest["sha256"]:
+        raise ValueError("its arrays do not match their checksum")
+    return StageResult(arrays["params"], arrays["losses"], manifest["warnings"])
+
+
+@contextlib.contextmanager
+def _orbax() -> Iterator[Any]:
+    """Orbax, imported late as it is slow, and kept from logging the errors that it also raises."""
+    from orbax.checkpoint import v1
+
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield v1
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+def _cause(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:120].rstrip(".")

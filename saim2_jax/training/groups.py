@@ -1,0 +1,70 @@
+"""Spreads seeds over the machine: a group is vmapped, and groups run side by side."""
+
+import concurrent.futures
+import operator
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from saim2_jax.errors import InputError
+
+Output = TypeVar("Output")
+# An accelerator takes as many seeds at once as have this many bytes of parameters between them.
+_GROUP_BYTES = 2**29
+
+
+class Group(NamedTuple):
+    places: np.ndarray  # in the run's list of seeds; the last group repeats one to keep its shape
+    device: Any
+
+
+def make_groups(seeds: int, bytes_per_seed: int, group_size: int | None = None) -> list[Group]:
+    """Groups of one size, so that they share one compilation, dealt out over the local devices.
+
+    On a CPU a group is one seed. A step there is bound by memory, and one seed's weights and Adam
+    moments stay in a core's cache from step to step, where those of ten do not.
+    """
+    devices = jax.local_devices()
+    if group_size is None:
+        fitting = 1 if jax.default_backend() == "cpu" else max(1, _GROUP_BYTES // bytes_per_seed)
+        group_size = min(fitting, -(-seeds // len(devices)))
+    if group_size < 1:
+        raise InputError(f"seeds_per_group must be 1 or more, and is {group_size}.")
+    group_size = min(group_size, seeds)
+    return [
+        Group(np.minimum(start + np.arange(group_size), seeds - 1), devices[number % len(devices)])
+        for number, start in enumerate(range(0, seeds, group_size))
+    ]
+
+
+def map_groups(
+    work: Callable[[Group, threading.Event], Output], groups: Sequence[Group]
+) -> list[Output]:
+    """`work` on every group, a core or a device each. The event asks it to give up early."""
+    abandoned = threading.Event()
+    workers = _usable_cores() if jax.default_backend() == "cpu" else jax.local_device_count()
+    with concurrent.futures.ThreadPoolExecutor(workers) as pool:
+        try:
+            futures = [pool.submit(work, group, abandoned) for group in groups]
+            return [future.result() for future in futures]
+        finally:  # After an error or Ctrl-C, do not wait for the other seeds.
+            abandoned.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def join_groups(outputs: Sequence[Any], seeds: int) -> Any:
+    """The groups' pytrees as one over all seeds, on the host and without the padding."""
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:seeds], *outputs)
+
+
+def unstack(tree: Any, seeds: int) -> list[Any]:
+    """A pytree with the seed first, as one pytree for each seed."""
+    return [jax.tree.map(operator.itemgetter(seed), tree) for seed in range(seeds)]
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

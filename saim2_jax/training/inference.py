@@ -1,0 +1,59 @@
+"""Applies trained parameters to rows of any number, for every seed."""
+
+import functools
+from typing import Literal
+
+import jax
+import numpy as np
+import scipy.sparse
+
+from saim2_jax.core.networks import Params
+from saim2_jax.core.sparse import Rows
+from saim2_jax.errors import InputError
+from saim2_jax.methods.contract import Method
+from saim2_jax.methods.problem import Matrix
+from saim2_jax.training.placement import canonical_csr, choose_path, place_rows
+
+# Rows go through in blocks of one size: one compilation, and bounded memory.
+_BLOCK_ROWS = 1024
+_FEWEST_ENTRIES = 2**18
+
+
+def predict(method: Method, params: Params, matrix: Matrix, path: str = "auto") -> np.ndarray:
+    """Class probabilities `[seeds, rows, classes]`, from parameters with the seed first."""
+    return _in_blocks("predict", method, params, matrix, path)
+
+
+def embed(method: Method, params: Params, matrix: Matrix, path: str = "auto") -> np.ndarray:
+    """Embeddings `[seeds, rows, hidden units]`."""
+    return _in_blocks("embed", method, params, matrix, path)
+
+
+@functools.partial(jax.jit, static_argnames="function")
+def _apply(function: str, method: Method, params: Params, rows: Rows) -> jax.Array:
+    return jax.lax.map(lambda one_seed: getattr(method, function)(one_seed, rows), params)
+
+
+def _in_blocks(
+    function: Literal["predict", "embed"], method: Method, params: Params, matrix: Matrix, path: str
+) -> np.ndarray:
+    matrix = matrix if isinstance(matrix, np.ndarray) else canonical_csr(matrix)
+    path, params = choose_path(matrix, path), jax.device_put(params)
+    outputs = []
+    for start in range(0, max(matrix.shape[0], 1), _BLOCK_ROWS):
+        block = matrix[start : start + _BLOCK_ROWS]
+        rows = place_rows(_padded(block), path, _FEWEST_ENTRIES)
+        outputs.append(np.asarray(_apply(function, method, params, rows))[:, : block.shape[0]])
+    output = np.concatenate(outputs, axis=1)
+    if not np.isfinite(output).all():
+        row = np.flatnonzero(~np.isfinite(output).all(axis=(0, 2)))[0]
+        raise InputError(f"Row {row + 1} has features that are not finite, or far too large.")
+    return output
+
+
+def _padded(block: Matrix) -> Matrix:
+    missing = _BLOCK_ROWS - block.shape[0]
+    if isinstance(block, np.ndarray):
+        return np.pad(block, ((0, missing), (0, 0)))
+    filler = scipy.sparse.csr_matrix((missing, block.shape[1]), dtype=block.dtype)
+    return scipy.sparse.vstack([block, filler], format="csr")

@@ -1,0 +1,150 @@
+"""Trains a method's stages in turn, for many seeds."""
+
+import collections
+import dataclasses
+import itertools
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from saim2_jax.core.networks import Params
+from saim2_jax.errors import InputError
+from saim2_jax.methods.contract import Method, Stage
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.progress import Progress, silent
+from saim2_jax.training import steps
+from saim2_jax.training.checkpoints import Checkpoints, StageResult
+from saim2_jax.training.groups import Group, join_groups, make_groups, map_groups, unstack
+from saim2_jax.training.placement import place_problem
+from saim2_jax.training.recipes import recipes_of
+
+PHASES = ("all", "pretrain", "adapt")
+# Progress is shown, and the loss checked, between scans of at most this many steps.
+_SCAN_STEPS = 50
+
+
+class Trained(NamedTuple):
+    stages: list[StageResult]
+    finished: bool  # false if the phase left stages to do
+    findings: dict[str, Any]
+
+    @property
+    def params(self) -> Params:
+        """After the last stage; NumPy arrays whose first axis is the seed."""
+        return self.stages[-1].params
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for stage in self.stages for warning in stage.warnings]
+
+
+def train(
+    method: Method,
+    problem: Problem,
+    seeds: Sequence[int],
+    *,
+    progress: Progress = silent,
+    checkpoints: Checkpoints | None = None,
+    phase: str = "all",
+    path: str = "auto",
+    seeds_per_group: int | None = None,
+) -> Trained:
+    """Trains one model for each of the seeds, which are numbers such as `range(10)`.
+
+    Stages found in `checkpoints` are not run again. The phase `pretrain` stops after the first
+    stage, and `adapt` insists on finding that stage.
+    """
+    method.check()
+    problem.check()
+    if not len(seeds):
+        raise InputError("seeds must be 1 or more.")
+    stages = list(method.stages(problem))
+    width, classes = problem.source.shape[1], len(problem.classes)
+    shapes = jax.eval_shape(lambda: method.init(jax.random.key(0), width, classes))
+    seed_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+    groups = make_groups(len(seeds), seed_bytes, seeds_per_group)
+    data = place_problem(problem, path)
+    run = _Run(method, np.asarray(seeds, np.uint32), groups, data, problem.classes, progress)
+    recipes = recipes_of(stages, problem, seeds, shapes) if checkpoints else []
+
+    results: list[StageResult] = []
+    for number, stage in enumerate(stages[:1] if phase == "pretrain" else stages):
+        result = checkpoints.load(recipes[number]) if checkpoints else None
+        if result is None:
+            if phase == "adapt" and number == 0:
+                reason = checkpoints.why_missing(recipes[0]) if checkpoints else "none is kept"
+                raise InputError(
+                    f"--stage=adapt needs a pretraining checkpoint, and {reason}. "
+                    "Run --stage=pretrain with the same flags first."
+                )
+            result = run.train_stage(stage, number, results[-1].params if results else None)
+            if checkpoints:
+                checkpoints.save(recipes[number], result)
+        results.append(result)
+    findings = dict(collections.ChainMap(*(stage.findings() for stage in stages)))
+    return Trained(results, len(results) == len(stages), findings)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Run:
+    method: Method
+    seeds: np.ndarray
+    groups: list[Group]
+    data: Data
+    classes: tuple[str, ...]
+    progress: Progress
+
+    def train_stage(self, stage: Stage, number: int, params: Params | None) -> StageResult:
+        """Starts from `params`, or without them from the method's `init`."""
+        scan_steps = math.gcd(stage.steps, _SCAN_STEPS)
+        scans = stage.steps // scan_steps
+        label = f"{self.method.name}: {stage.name}"
+        scans_done, lock = itertools.count(1), threading.Lock()
+        self.progress(label, 0, stage.steps)
+
+        def train_group(group: Group, abandoned: threading.Event) -> Any:
+            seeds, data = jax.device_put((self.seeds[group.places], self.data), group.device)
+            state, context = steps.begin(stage, number, seeds, self._start(group, params), data)
+            losses = []
+            for scan in range(1, scans + 1):
+                if abandoned.is_set():
+                    return None
+                state, loss = steps.advance(stage, state, context, data, scan_steps)
+                losses.append(np.asarray(loss))
+                _require_finite(losses[-1], label, scan * scan_steps)
+                with lock:
+                    done = next(scans_done) * scan_steps // len(self.groups)
+                    self.progress(label, done, stage.steps)
+            contexts = unstack(jax.device_get(context), len(seeds))
+            warnings = [stage.warnings(one_seed, self.classes) for one_seed in contexts]
+            return (jax.device_get(state.params), np.stack(losses, axis=1)), warnings
+
+        arrays, warnings = zip(*map_groups(train_group, self.groups), strict=True)
+        trained, losses = join_groups(arrays, len(self.seeds))
+        _require_finite(trained, label, stage.steps)
+        by_seed = list(itertools.chain(*warnings))[: len(self.seeds)]
+        return StageResult(trained, losses, _count_seeds(by_seed))
+
+    def _start(self, group: Group, params: Params | None) -> Params:
+        if params is not None:
+            return jax.device_put(jax.tree.map(lambda p: p[group.places], params), group.device)
+        seeds = jax.device_put(self.seeds[group.places], group.device)
+        return steps.initialise(self.method, seeds, self.data.features.shape[1], len(self.classes))
+
+
+def _require_finite(arrays: Any, label: str, step: int) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(arrays)):
+        raise InputError(
+            f"Training diverged ({label}): the loss or a weight is not finite by step {step}. "
+            "Lower the learning rate or the loss weights, or scale the features down."
+        )
+
+
+def _count_seeds(warnings_by_seed: list[list[str]]) -> list[str]:
+    """Each distinct warning once, with how many seeds gave it."""
+    counts = collections.Counter(itertools.chain(*warnings_by_seed))
+    return [f"{text} ({n} of {len(warnings_by_seed)} seeds)" for text, n in counts.items()]

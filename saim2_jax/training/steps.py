@@ -1,0 +1,66 @@
+"""The compiled pieces of training. Each takes a group of seeds and vmaps over it."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from saim2_jax.core.networks import Params
+from saim2_jax.methods.contract import Method, Stage
+from saim2_jax.methods.problem import Data
+
+# Each use of randomness has its own branch of a seed's key.
+_INIT, _PREPARE, _STEP = range(3)
+
+
+class State(NamedTuple):
+    params: Params
+    optimizer: optax.OptState
+    key: jax.Array
+    step: jax.Array
+
+
+def _key(seed: jax.Array, use: int, stage_number: int | jax.Array = 0) -> jax.Array:
+    """Depends on the seed's number alone, not on the seeds beside it."""
+    return functools.reduce(jax.random.fold_in, (seed, use, stage_number), jax.random.key(0))
+
+
+@functools.partial(jax.jit, static_argnames=("features", "classes"))
+def initialise(method: Method, seeds: jax.Array, features: int, classes: int) -> Params:
+    return jax.vmap(lambda seed: method.init(_key(seed, _INIT), features, classes))(seeds)
+
+
+@jax.jit
+def begin(
+    stage: Stage, stage_number: int, seeds: jax.Array, params: Params, data: Data
+) -> tuple[State, Any]:
+    """A stage's first state, and its context."""
+
+    def one_seed(seed: jax.Array, params: Params) -> tuple[State, Any]:
+        context = stage.prepare(_key(seed, _PREPARE, stage_number), params, data)
+        optimizer = stage.optimizer().init(params)
+        return State(params, optimizer, _key(seed, _STEP, stage_number), jnp.int32(0)), context
+
+    return jax.vmap(one_seed)(seeds, params)
+
+
+@functools.partial(jax.jit, static_argnames="steps", donate_argnames="state")
+def advance(
+    stage: Stage, state: State, context: Any, data: Data, steps: int
+) -> tuple[State, jax.Array]:
+    """The state after `steps` more updates, and their mean loss `[seeds]`."""
+
+    def one_seed(state: State, context: Any) -> tuple[State, jax.Array]:
+        def update(carry: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
+            params, optimizer = carry
+            loss, gradient = jax.value_and_grad(stage.loss)(params, context, key, data)
+            change, optimizer = stage.optimizer().update(gradient, optimizer, params)
+            return (optax.apply_updates(params, change), optimizer), loss
+
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(state.key, state.step + jnp.arange(steps))
+        (params, optimizer), losses = jax.lax.scan(update, (state.params, state.optimizer), keys)
+        return State(params, optimizer, state.key, state.step + steps), losses.mean()
+
+    return jax.vmap(one_seed)(state, context)
