@@ -1,0 +1,92 @@
+"""What the user sees while a command works. It all goes to stderr; results go to stdout."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+
+from tqdm import tqdm
+
+from saim2_jax.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 5
+_log = logging.getLogger(__name__)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)  # Above any progress bar.
+
+
+@contextlib.contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """Shows the library's log, and leaves logging as it was found."""
+    logger, handler = logging.getLogger("saim2_jax"), _Handler()
+    level, propagate = logger.level, logger.propagate
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(handler)
+    for stream in (sys.stdout, sys.stderr):  # An ASCII console must not choke on ± or τ.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+@contextlib.contextmanager
+def show_progress() -> Iterator[Progress]:
+    """A progress bar on a terminal, and plain log lines elsewhere."""
+    display = _Bar() if sys.stderr.isatty() else _Lines()
+    with contextlib.closing(display):
+        yield display.show
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self._bar: tqdm | None = None
+        self._what = ""
+
+    def show(self, what: str, done: int, total: int) -> None:
+        if self._bar is None or what != self._what:
+            self.close()
+            self._bar, self._what = tqdm(desc=what, total=total, unit="", leave=False), what
+        self._bar.update(done - self._bar.n)
+        if done == total:
+            self.close()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._last_line = time.monotonic()
+        self._under_way: str | None = None
+
+    def show(self, what: str, done: int, total: int) -> None:
+        is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES
+        # Work that ends with its first report was too short to mention.
+        if is_due or (done == total and what == self._under_way):
+            _log.info("%s %d/%d", what, done, total)
+            self._last_line = time.monotonic()
+        self._under_way = what if done < total else None
+
+    def close(self) -> None:
+        """Lines need no tidying up."""
+
+
+def format_table(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned columns: the first to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    )

@@ -1,0 +1,97 @@
+"""absl flags, on a registry of the command's own so that importing defines none."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from saim2_jax.errors import InputError
+
+_DEFINERS: dict[type, Any] = {
+    bool: flags.DEFINE_boolean,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
+
+
+class Flags:
+    """A command's flags. After `parse`, `values.name` is a flag's value."""
+
+    def __init__(self, usage: str) -> None:
+        self.values = flags.FlagValues()
+        self.values.set_gnu_getopt()
+        self._usage = usage
+        self._names: list[str] = []
+        self._settings: list[str] = []
+
+    def add(self, name: str, default: Any, help: str, kind: type | None = None) -> None:
+        """A flag of its default's type, or of `kind`. A `list` flag may be given many times."""
+        kind = kind or (str if default is None else type(default))
+        define = flags.DEFINE_multi_string if kind is list else _DEFINERS[kind]
+        define(name, default, help, flag_values=self.values)
+        self._names.append(name)
+
+    def add_choice(self, name: str, choices: Sequence[str], help: str) -> None:
+        """The first choice is the default."""
+        flags.DEFINE_enum(name, choices[0], choices, help, flag_values=self.values)
+        self._names.append(name)
+
+    def add_method(self, default: str, arguments: Sequence[str]) -> None:
+        """`--method`, and a flag for each setting of the method that `arguments` choose."""
+        from saim2_jax.methods import METHODS, make_method
+
+        self.add("method", default, f"One of {', '.join(METHODS)}.")
+        self._parse(arguments, known_only=True)
+        method = make_method(self.values.method)
+        self.values.unparse_flags()
+        for field in dataclasses.fields(method):
+            self.add(field.name, field.default, field.metadata["help"])
+            self._settings.append(field.name)
+
+    def settings(self) -> dict[str, Any]:
+        """The method's settings that the user gave, for `make_method`."""
+        return {name: self.values[name].value for name in self._settings if self.given(name)}
+
+    def given(self, name: str) -> bool:
+        return bool(self.values[name].present)
+
+    def parse(self, arguments: Sequence[str], required: Sequence[str] = ()) -> bool:
+        """False if the user asked for help, which is then printed."""
+        if {"--help", "-h", "--helpfull"} & set(arguments):
+            print(self._help())
+            return False
+        if leftover := self._parse(arguments):
+            raise InputError(f"Unexpected argument {leftover[0]!r}. Flags look like --name=value.")
+        if missing := [f"--{name}" for name in required if not self.values[name].value]:
+            raise InputError(f"Missing {' and '.join(missing)}. See --help.")
+        return True
+
+    def _parse(self, arguments: Sequence[str], known_only: bool = False) -> list[str]:
+        try:
+            return self.values(["saim2", *arguments], known_only)[1:]
+        except flags.UnrecognizedFlagError as error:
+            if not self._settings:
+                raise InputError(f"{error}. See --help.".replace("?.", "?")) from error
+            raise InputError(
+                f"{error}. It is neither a flag of this command nor a setting of the chosen "
+                f"method, whose settings are {', '.join(self._settings)}.".replace("?.", "?")
+            ) from error
+        except flags.Error as error:
+            raise InputError(str(error)) from error
+
+    def _help(self) -> str:
+        lines = [self._usage.strip(), ""]
+        for name in self._names:
+            if self._settings and name == self._settings[0]:
+                lines += [
+                    "",
+                    "Settings of the chosen method (see others' with --method=NAME --help):",
+                ]
+            flag = self.values[name]
+            shown = "" if flag.default in (None, []) else flag.default
+            heading = f"--{name}" if flag.boolean and not flag.default else f"--{name}={shown}"
+            lines += [f"  {heading}", textwrap.indent(textwrap.fill(flag.help, 90), " " * 6)]
+        return "\n".join(lines)

@@ -1,0 +1,60 @@
+"""`saim2 COMMAND`: hands over to a command's file, and turns errors into one line."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+import saim2_jax
+from saim2_jax.errors import InputError
+
+# Each is a module here with `main(arguments)`, imported only when called, so that help is instant.
+COMMANDS = {
+    "fit": "Train a classifier on labelled reviews and adapt it to unlabelled ones.",
+    "predict": "Label a file of reviews with a saved classifier.",
+    "evaluate": "Score a saved classifier on labelled reviews, beside the unadapted one.",
+    "run": "Run a method on a benchmark task, for several seeds.",
+}
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line and returns its exit status."""
+    try:
+        _dispatch(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        return _fail("Out of memory. Use fewer seeds, rows or features.")
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    command, *rest = arguments or ["--help"]
+    if command in ("--help", "-h", "help"):
+        print("Usage: saim2 COMMAND [--flag=value ...]\n")
+        print("\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()))
+        print("\n`saim2 COMMAND --help` lists a command's flags.")
+    elif command == "--version":
+        print(f"saim2-jax {saim2_jax.__version__}")
+    elif command in COMMANDS:
+        from saim2_jax.cli.console import logging_to_stderr
+
+        with logging_to_stderr():
+            importlib.import_module(f"saim2_jax.cli.{command}").main(rest)
+    else:
+        raise InputError(f"Unknown command {command!r}. The commands are {', '.join(COMMANDS)}.")
+
+
+def _fail(message: str) -> int:
+    print(f"Error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return _BAD_INPUT

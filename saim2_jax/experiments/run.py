@@ -1,0 +1,171 @@
+"""One run: a method on a task, for several seeds, scored beside the tuned source-only model."""
+
+import contextlib
+import dataclasses
+import functools
+import logging
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from saim2_jax.core import native
+from saim2_jax.data.benchmarks.tasks import Task, TaskSpec, load_task
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.results import environment, write_result
+from saim2_jax.experiments.scores import score
+from saim2_jax.methods.contract import Method
+from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.source_only import SourceOnly
+from saim2_jax.progress import Progress, silent
+from saim2_jax.training.checkpoints import Checkpoints
+from saim2_jax.training.inference import predict
+from saim2_jax.training.loop import train
+from saim2_jax.training.placement import choose_path
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """Everything that decides a result."""
+
+    task: TaskSpec
+    method: Method
+    seeds: range = range(10)
+
+    def config(self) -> dict[str, Any]:
+        """Flat, under the names of the flags."""
+        return {
+            **dataclasses.asdict(self.task),
+            "method": self.method.name,
+            "seeds": len(self.seeds),
+            "first_seed": self.seeds.start,
+            **dataclasses.asdict(self.method),
+        }
+
+
+def execute(
+    run: Run,
+    workdir: Path,
+    *,
+    data_dir: str | None = None,
+    phase: str = "all",
+    path: str = "auto",
+    seeds_per_group: int | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any] | None:
+    """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
+    started = time.perf_counter()
+    task = load_task(run.task, data_dir, progress)
+    _announce(run, task)
+    problem = Problem(task.source, task.labels, task.pool, task.classes)
+    path = choose_path(task.source, path)
+    with _exclusive(workdir):
+        fit = functools.partial(
+            train,
+            problem=problem,
+            seeds=run.seeds,
+            progress=progress,
+            path=path,
+            seeds_per_group=seeds_per_group,
+        )
+        trained = fit(run.method, checkpoints=Checkpoints(workdir / "checkpoints"), phase=phase)
+        for warning in trained.warnings:
+            _log.warning("%s", warning)
+        baseline, unadapted = run.method, trained
+        if not isinstance(baseline, SourceOnly):
+            baseline = SourceOnly()
+            unadapted = fit(baseline, checkpoints=Checkpoints(workdir / "checkpoints" / "baseline"))
+        if not trained.finished:
+            return None
+
+        probabilities = {
+            "final": predict(run.method, trained.params, task.test, path),
+            "pretrained": predict(run.method, trained.stages[0].params, task.test, path),
+            "source_only": predict(baseline, unadapted.params, task.test, path),
+        }
+        result = {
+            **_scored(run, task, probabilities),
+            "source_only_config": dataclasses.asdict(baseline),
+            "findings": trained.findings,
+            "warnings": task.warnings + trained.warnings,
+            **environment(),
+            "path": path,
+            "native_kernels": native.available(),
+            "seconds": round(time.perf_counter() - started, 2),
+        }
+        write_result(workdir, result, _predictions(run, task, probabilities))
+    return result
+
+
+def describe(dataset: str, task: str, transductive: bool) -> str:
+    """How a task is named to the user, with all that a reader of its numbers must know."""
+    marks = {
+        "synthetic reviews, not real data": dataset == "synthetic",
+        "transductive": transductive,
+    }
+    return ", ".join([f"{dataset} {task}", *(mark for mark, holds in marks.items() if holds)])
+
+
+def _announce(run: Run, task: Task) -> None:
+    title = describe(run.task.dataset, task.name, task.transductive)
+    sizes = (matrix.shape[0] for matrix in (task.source, task.pool, task.test))
+    _log.info("%s: %d labelled, %d unlabelled and %d test rows", title, *sizes)
+    for warning in task.warnings:
+        _log.warning("%s", warning)
+
+
+def _scored(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
+    scores = {
+        model: score(values, task.test_labels, task.repeats_pool)
+        for model, values in probabilities.items()
+    }
+    return {
+        "dataset": run.task.dataset,
+        "task": task.name,
+        "method": run.method.name,
+        "transductive": task.transductive,
+        "accuracy": scores["final"]["accuracy"],
+        "source_only": scores["source_only"]["accuracy"],
+        "scores": scores,
+        "config": {**run.config(), "task": task.name, "transductive": task.transductive},
+        "data": {
+            "classes": task.classes,
+            "features": task.source.shape[1],
+            "source_rows": task.source.shape[0],
+            "pool_rows": task.pool.shape[0],
+            "test_rows": task.test.shape[0],
+            "test_rows_in_pool": int(task.repeats_pool.sum()),
+            "sha256": task.checksums,
+        },
+    }
+
+
+def _predictions(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {
+        "probabilities": probabilities["final"],
+        "source_only_probabilities": probabilities["source_only"],
+        "test_rows": task.test_rows,
+        "classes": np.array(task.classes),
+        "seeds": np.array(run.seeds),
+        "dataset": run.task.dataset,
+        "task": task.name,
+        "transductive": task.transductive,
+    }
+
+
+@contextlib.contextmanager
+def _exclusive(workdir: Path) -> Iterator[None]:
+    try:
+        workdir.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(workdir / ".lock", blocking=False).acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"Another run is using {workdir}. Wait, or choose another.") from error
+    except OSError as error:
+        raise InputError(f"Cannot use {workdir} as the run's folder: {error.strerror}.") from error
+    with lock:
+        yield
