@@ -1,0 +1,50 @@
+import os
+import tempfile
+from pathlib import Path
+
+import hypothesis
+import jax
+import pytest
+
+from saim2_jax.cli.main import main
+from saim2_jax.data.benchmarks.locations import SHARED_DATA
+from tests.support import ROOT
+
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Compiling is most of the tests' time, so workers and subprocesses share what they compile."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="saim2-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data sets. Without it a test skips, except in CI, where it fails."""
+    folder = Path(os.environ.get("SAIM2_DATA_DIR") or ROOT / SHARED_DATA).resolve()
+    if not (folder / "amazon5k").is_dir():
+        reason = "needs the real data sets: set SAIM2_DATA_DIR to the folder that holds them"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return folder
+
+
+@pytest.fixture
+def saim2(capsys, tmp_path, monkeypatch):
+    """Calls the command line in this process, from an empty folder: (status, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call

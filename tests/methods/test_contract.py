@@ -1,0 +1,81 @@
+"""What every registered method must do."""
+
+import dataclasses
+import functools
+
+import chex
+import numpy as np
+import pytest
+
+from saim2_jax.data.benchmarks import tasks
+from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
+from saim2_jax.experiments.run import Run, execute
+from saim2_jax.methods import METHODS
+from saim2_jax.training.checkpoints import Checkpoints
+from saim2_jax.training.inference import predict
+from saim2_jax.training.loop import train
+from tests.support import quick_method, toy_problem
+
+pytestmark = pytest.mark.parametrize("name", METHODS)
+PROBLEM, TARGET_LABELS = toy_problem(classes=3)
+
+
+def probabilities(name, seeds, problem=PROBLEM, path="sparse", **options):
+    method = quick_method(name)
+    params = train(method, problem, seeds, path=path, **options).params
+    return predict(method, params, problem.target, path)
+
+
+@functools.cache
+def ten_seeds(name):
+    return probabilities(name, range(10))
+
+
+def test_learns_three_classes(name):
+    assert ten_seeds(name).shape == (10, len(TARGET_LABELS), 3)
+    np.testing.assert_allclose(ten_seeds(name).sum(axis=2), 1, atol=1e-5)
+    assert np.mean(ten_seeds(name).argmax(axis=2) == TARGET_LABELS) > 0.55
+
+
+def test_seeds_differ(name):
+    assert len({seed.tobytes() for seed in ten_seeds(name)}) == 10
+
+
+def test_seed_3_alone_is_seed_3_of_ten(name):
+    np.testing.assert_array_equal(probabilities(name, [3])[0], ten_seeds(name)[3])
+
+
+def test_one_vmap_of_ten_seeds_on_the_dense_path_agrees(name):
+    """As a GPU runs it. Rounding differs, and Adam amplifies that."""
+    dense = probabilities(name, range(10), path="dense", seeds_per_group=10)
+    assert np.abs(dense - ten_seeds(name)).mean(axis=(1, 2)).max() < 2e-3
+
+
+def test_resumed_equals_uninterrupted(name, tmp_path):
+    train(quick_method(name), PROBLEM, [3], checkpoints=Checkpoints(tmp_path), phase="pretrain")
+    resumed = probabilities(name, [3], checkpoints=Checkpoints(tmp_path), phase="adapt")
+    np.testing.assert_array_equal(resumed[0], ten_seeds(name)[3])
+
+
+def test_scrambling_all_target_labels_changes_no_prediction(name, tmp_path, monkeypatch):
+    def scrambled(locate, domain, role):
+        split = SYNTHETIC.read(locate, domain, role)
+        if role == "source":
+            return split
+        return split._replace(labels=np.random.default_rng(0).integers(2, size=split.size))
+
+    spec = tasks.TaskSpec("synthetic", "novels:gadgets", transductive=True)
+    run = Run(spec, quick_method(name), range(1))
+    honest = execute(run, tmp_path / "honest")
+    monkeypatch.setitem(tasks.DATASETS, "synthetic", dataclasses.replace(SYNTHETIC, read=scrambled))
+    assert execute(run, tmp_path / "scrambled")["accuracy"] != honest["accuracy"]
+    chex.assert_trees_all_equal(
+        *(np.load(path)["probabilities"] for path in tmp_path.glob("*/predictions.npz"))
+    )
+
+
+def test_every_setting_is_in_the_help(name, saim2):
+    status, help_text, _ = saim2("run", f"--method={name}", "--help")
+    assert status == 0
+    for field in dataclasses.fields(METHODS[name]):
+        assert f"--{field.name}" in help_text

@@ -1,0 +1,72 @@
+"""Small problems and assertions that many tests share."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+from saim2_jax.methods import METHODS, make_method
+from saim2_jax.methods.problem import Problem
+
+ROOT = Path(__file__).parent.parent
+
+
+def toy_rows(rng, labels, classes, domain):
+    """Bags of words. Each class has 4 words that the domains share, and 4 in each domain alone."""
+    rates = np.full((len(labels), 64), 0.08)
+    for row, label in enumerate(labels):
+        rates[row, 4 * label : 4 * label + 4] = 0.45
+        own = 4 * (classes * (1 + domain) + label)
+        rates[row, own : own + 4] = 0.6
+    rows = (rng.random(rates.shape) < rates).astype(np.float32)
+    return scipy.sparse.csr_matrix(rows / np.maximum(np.linalg.norm(rows, axis=1)[:, None], 1))
+
+
+def toy_problem(classes=3, rows=120, target_shares=None):
+    """A problem with a domain gap, and the target's labels for scoring."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(rows) % classes
+    target_labels = labels if target_shares is None else rng.choice(classes, rows, p=target_shares)
+    source, target = toy_rows(rng, labels, classes, 0), toy_rows(rng, target_labels, classes, 1)
+    return Problem(source, labels, target, tuple("abcde"[:classes])), target_labels
+
+
+def quick_settings(name):
+    """A method's defaults, with every stage and size cut down."""
+    small = {"hidden_units": 8, "batch_size": 32, "pseudo_samples": 64, "tau": 0.6}
+    fields = [field.name for field in dataclasses.fields(METHODS[name])]
+    steps = {field: 100 for field in fields if field.endswith("steps")}
+    rates = {field: 0.03 for field in fields if field == "pretrain_learning_rate"}
+    return {key: value for key, value in small.items() if key in fields} | steps | rates
+
+
+def quick_method(name, **settings):
+    return make_method(name, **quick_settings(name) | settings)
+
+
+def quick_flags(name="saim2", **settings):
+    settings = {"method": name} | quick_settings(name) | settings
+    return [f"--{key}={value}" for key, value in settings.items()]
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    """Runs this checkout's code in a new process."""
+    environment = dict(os.environ) | {"PYTHONPATH": str(ROOT)} | environment
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def assert_refused(outcome, *phrases):
+    """The command failed, and its last line is one error that holds all the phrases."""
+    status, _, stderr = outcome
+    assert status == 2, stderr
+    assert "Traceback" not in stderr
+    assert stderr.count("Error: ") == 1
+    last_line = stderr.splitlines()[-1]
+    assert last_line.startswith("Error: ")
+    for phrase in phrases:
+        assert str(phrase) in last_line
