@@ -1,0 +1,90 @@
+"""Chooses a method's settings on the development tasks, with the same effort for every method.
+
+    python -m benchmarks.tune saim2 alignment_only source_only
+
+A method gets 20 trials of one seed on 7 tasks: 10 drawn at random from its search space, then 10
+that each change one or two settings of the best so far. A trial's score is the mean of its
+accuracies on the pool and on the 400 test rows, which alone would be too noisy. Trials are kept in
+benchmarks/results/tuning/, so a rerun resumes.
+"""
+
+import json
+import random
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.development import PAIRS, development_task
+from saim2_jax.errors import InputError
+from saim2_jax.files import atomic_file
+from saim2_jax.methods import make_method
+from saim2_jax.training.inference import predict
+from saim2_jax.training.loop import train
+
+TRIALS, RANDOM_TRIALS = 20, 10
+RESULTS = Path(__file__).parent / "results" / "tuning"
+
+Settings = dict[str, Any]
+# The first value of every setting makes the first trial.
+_ADAPTATION = {
+    "steps": [800, 400, 1500],
+    "learning_rate": [3e-3, 1e-3, 1e-2],
+    "weight_decay": [1e-4, 3e-5, 3e-4, 1e-3],
+    "pretrain_steps": [500, 200],
+    "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
+}
+SEARCH_SPACES: dict[str, dict[str, list[Any]]] = {
+    "source_only": {
+        "steps": [300, 100, 200, 500, 1000, 2000],
+        "learning_rate": [3e-3, 3e-4, 1e-3, 1e-2],
+        "weight_decay": [1e-5, 0.0, 1e-6, 3e-5, 1e-4],
+    },
+    "alignment_only": {"swd_weight": [100.0, 10.0, 30.0, 300.0, 1000.0], **_ADAPTATION},
+    "saim2": {"swd_weight": [100.0, 10.0, 30.0, 300.0, 1000.0], **_ADAPTATION},
+}
+
+
+def development_score(name: str, settings: Settings) -> float:
+    method, accuracies = make_method(name, **settings), []
+    for pair in PAIRS:
+        task = development_task(*pair)
+        try:
+            params = train(method, task.problem, seeds=[0]).params
+        except InputError:  # It diverged.
+            return 0.0
+        for rows, labels in (task.problem.target, task.pool_labels), (task.test, task.test_labels):
+            accuracies.append(np.mean(predict(method, params, rows).argmax(axis=2) == labels))
+    return 100 * float(np.mean(accuracies))
+
+
+def next_settings(space: dict[str, list[Any]], trials: list[dict[str, Any]]) -> Settings:
+    rng = random.Random(len(trials))
+    settings = {name: values[0] for name, values in space.items()}
+    while settings in [trial["settings"] for trial in trials]:
+        if len(trials) < RANDOM_TRIALS:
+            changed = list(space)
+        else:
+            settings = dict(max(trials, key=lambda trial: trial["score"])["settings"])
+            changed = rng.sample(list(space), rng.choice([1, 2]))
+        settings |= {name: rng.choice(space[name]) for name in changed}
+    return settings
+
+
+def tune(name: str) -> None:
+    path = RESULTS / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    trials = json.loads(path.read_text()) if path.exists() else []
+    while len(trials) < TRIALS:
+        settings = next_settings(SEARCH_SPACES[name], trials)
+        trials.append({"score": round(development_score(name, settings), 2), "settings": settings})
+        print(name, trials[-1], flush=True)
+        with atomic_file(path) as file:
+            file.write(("[\n" + ",\n".join(map(json.dumps, trials)) + "\n]\n").encode())
+    print("Best for", name, max(trials, key=lambda trial: trial["score"]))
+
+
+if __name__ == "__main__":
+    for method_name in sys.argv[1:] or SEARCH_SPACES:
+        tune(method_name)
