@@ -36,13 +36,16 @@ class FileSummary:
     left_out: dict[str, int]  # Rows by cause.
     notes: list[str]
 
+    @property
+    def used(self) -> int:
+        return self.rows - sum(self.left_out.values())
+
     def __str__(self) -> str:
-        used = self.rows - sum(self.left_out.values())
         columns = f"text in {self.text_column!r}"
         columns += f", label in {self.label_column!r}" if self.label_column else ""
         causes = ", ".join(f"{count:,} {cause}" for cause, count in self.left_out.items())
         left_out = f"; left out {causes}" if causes else ""
-        return f"{self.name} ({self.format}): {used:,} rows, {columns}{left_out}"
+        return f"{self.name} ({self.format}): {self.used:,} rows, {columns}{left_out}"
 
 
 @dataclasses.dataclass

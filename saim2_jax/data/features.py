@@ -10,6 +10,8 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from saim2_jax.data.embeddings import embed
+from saim2_jax.data.ready_features import ReadyFeatures, fit_ready_features
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
 from saim2_jax.data.tfidf import Tfidf, fit_tfidf
 from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
@@ -44,7 +46,7 @@ class CentredEmbeddings:
         return normalize(vectors - self.mean).astype(np.float32, copy=False)
 
 
-Featurizer = Tfidf | CentredEmbeddings
+Featurizer = Tfidf | CentredEmbeddings | ReadyFeatures
 
 
 def fit_features(
@@ -52,10 +54,13 @@ def fit_features(
 ) -> tuple[Featurizer, Matrix, Matrix]:
     """Fits features on both domains; returns them with the source and the target matrix.
 
-    `name` is "tfidf", or the name or folder of a sentence-embedding model.
+    `name` is "tfidf", the name or folder of a sentence-embedding model, or "svmlight" if the
+    texts are rows of `index:value` pairs.
     """
     if name.lower().replace("-", "") == TFIDF:
         return fit_tfidf(source_texts, target_texts, progress)
+    if name == SVMLIGHT:
+        return fit_ready_features(source_texts, target_texts)
     # A saved classifier must find a local model from any working directory.
     model = str(Path(name).resolve()) if Path(name).is_dir() else name
     vectors = embed([*source_texts, *target_texts], model, progress)

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import math
 import operator
 import re
 import unicodedata
@@ -100,8 +99,8 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     return matches
 
 
-def find_classes(labels: Sequence[str], place: Callable[[int], str]) -> tuple[list[str], list[int]]:
-    """The classes in order, each in its most common spelling, and every label's class index.
+def unify_labels(labels: Sequence[str], place: Callable[[int], str]) -> list[str]:
+    """Each label in the most common spelling of its class.
 
     Refuses what cannot be learnt from. `place(i)` says where label i stands, for the message.
     """
@@ -117,14 +116,7 @@ def find_classes(labels: Sequence[str], place: Callable[[int], str]) -> tuple[li
         return place(next(i for i, label in enumerate(labels) if keys[label] == key))
 
     _check_classes(spelling, sizes, where)
-    order = sorted(spelling, key=_numbers_first)
-    index = {key: i for i, key in enumerate(order)}
-    return [spelling[key] for key in order], [index[keys[label]] for label in labels]
-
-
-def _numbers_first(key: str) -> tuple[float, str]:
-    number = as_number(key)
-    return (math.inf if number is None else number), key
+    return [spelling[keys[label]] for label in labels]
 
 
 def _check_classes(

@@ -30,15 +30,7 @@ class Tfidf:
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
         """`[texts, terms]`, float32. A text with no known term is a row of zeros."""
-        return self.weigh(_count(self._counter, texts, progress))
-
-    def weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
-        """Turns term counts into tf-idf, in place."""
-        if counts.shape[0] == 0:
-            return counts
-        transformer = TfidfTransformer(sublinear_tf=True)
-        transformer.idf_ = self.idf
-        return transformer.transform(counts, copy=False)
+        return weigh(_count(self._counter, texts, progress), self.idf)
 
     @functools.cached_property
     def _counter(self) -> CountVectorizer:
@@ -57,10 +49,22 @@ def fit_tfidf(
     source = _count(counter, source_texts, progress)
     target = _count(counter, target_texts, progress)
     documents = source.shape[0] + target.shape[0]
-    documents_with_term = source.getnnz(axis=0) + target.getnnz(axis=0)
-    idf = 1 + np.log((1 + documents) / (1 + documents_with_term))  # scikit-learn's smooth idf.
-    tfidf = Tfidf(vocabulary, idf.astype(np.float32))
-    return tfidf, tfidf.weigh(source), tfidf.weigh(target)
+    idf = smooth_idf(documents, source.getnnz(axis=0) + target.getnnz(axis=0))
+    return Tfidf(vocabulary, idf), weigh(source, idf), weigh(target, idf)
+
+
+def smooth_idf(documents: int, documents_with_term: np.ndarray) -> np.ndarray:
+    """scikit-learn's default idf, without stacking the domains into one more matrix."""
+    return (1 + np.log((1 + documents) / (1 + documents_with_term))).astype(np.float32)
+
+
+def weigh(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
+    """Turns term counts into tf-idf, in place."""
+    if counts.shape[0] == 0:
+        return counts
+    transformer = TfidfTransformer(sublinear_tf=True)
+    transformer.idf_ = idf
+    return transformer.transform(counts, copy=False)
 
 
 def _choose_vocabulary(domains: Sequence[Sequence[str]], max_terms: int) -> tuple[str, ...]:

@@ -1,29 +1,24 @@
 import pytest
 
-from saim2_jax.data.labels import LabelMap, blank_missing_numbers, find_classes, label_text
+from saim2_jax.data.labels import LabelMap, blank_missing_numbers, unify_labels, label_text
 from saim2_jax.errors import InputError
 
 
-def classes_of(labels):
-    return find_classes([label_text(label) for label in labels], lambda i: f"row {i + 1}")
+def unified(labels):
+    return unify_labels([label_text(label) for label in labels], lambda i: f"row {i + 1}")
 
 
 def test_spellings_of_one_label_are_one_class_under_the_most_common():
-    assert classes_of(["good ", "Good", "Good", "ＧＯＯＤ", "Café", "Cafe\u0301"]) == (
-        ["Café", "Good"],
-        [1, 1, 1, 1, 0, 0],
-    )
+    labels = ["good ", "Good", "Good", "ＧＯＯＤ", "Café", "Cafe\u0301"]
+    assert unified(labels) == ["Good"] * 4 + ["Café"] * 2
 
 
-def test_numbers_are_classes_in_numeric_order():
-    assert classes_of([10, "10.0", "-1", -1.0, "2", "+2"]) == (
-        ["-1", "2", "10"],
-        [2, 2, 0, 0, 1, 1],
-    )
+def test_spellings_of_one_number_are_one_class():
+    assert unified([10, "10.0", "-1", -1.0, "2", "+2"]) == ["10", "10", "-1", "-1", "2", "2"]
 
 
 def test_half_stars_are_classes():
-    assert classes_of([4.5, 4.5, 1, 1, 3.5, 3.5])[0] == ["1", "3.5", "4.5"]
+    assert set(unified([4.5, 4.5, 1, 1, 3.5, 3.5])) == {"1", "3.5", "4.5"}
 
 
 def test_na_is_missing_among_numbers_only():
@@ -44,7 +39,7 @@ def test_na_is_missing_among_numbers_only():
 )
 def test_refusals(labels, message):
     with pytest.raises(InputError, match=message):
-        classes_of(labels)
+        unified(labels)
 
 
 @pytest.mark.parametrize(

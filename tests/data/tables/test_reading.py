@@ -243,13 +243,13 @@ def test_a_pipe_is_read_as_it_comes(monkeypatch):
     first_rows_seen = threading.Event()
 
     def produce():
-        with open(writer, "wb") as pipe:
+        with os.fdopen(writer, "wb") as pipe:
             pipe.write(b"id,text\n" + "1,très bon produit\n".encode() * 10_000)
             pipe.flush()
             pipe.write(b"2,in time\n" if first_rows_seen.wait(20) else b"2,too late\n")
 
     threading.Thread(target=produce).start()
-    with open(reader) as stdin:
+    with os.fdopen(reader) as stdin:
         monkeypatch.setattr(sys, "stdin", stdin)
         with open_table("-") as table:
             assert next(table.rows).cells == ["1", "très bon produit"]

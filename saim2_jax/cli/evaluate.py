@@ -1,0 +1,117 @@
+"""Usage: saim2 evaluate --model=DIR --input=FILE [--json] [--flag=value ...]
+
+Scores a saved model on labelled texts of the target, beside the model that was not adapted, and
+says whether adaptation made it better or worse, or whether these rows cannot tell.
+"""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from saim2_jax.cli import file_flags
+from saim2_jax.cli.console import format_table, show_progress
+from saim2_jax.cli.flags import Flags
+from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled
+from saim2_jax.data.labels import label_key
+from saim2_jax.data.tables.table import shorten
+from saim2_jax.errors import InputError
+from saim2_jax.model.evaluation import Evaluation, Scores, evaluate
+from saim2_jax.model.report import describe_model
+from saim2_jax.model.text_classifier import SAIM2TextClassifier
+
+JSON_VERSION = 1
+
+_VERDICTS = {
+    "better": "By accuracy, the adapted model is better.",
+    "worse": "By accuracy, the adapted model is worse. Fit with --method=source_only instead.",
+    "undecided": "By accuracy, it is undecided. Four times the rows would halve the interval.",
+}
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = _define_flags()
+    if not flags.parse(arguments, required=["model", "input"]):
+        return
+    model = SAIM2TextClassifier.load(flags.values.model)
+    classes = [str(name) for name in model.classes_]
+    corpus = _read(flags, model, classes)
+    truth = _class_indices(corpus, classes)
+    with show_progress() as progress:
+        matrix = model.featurizer_.transform(corpus.texts, progress)
+    adapted, unadapted = (
+        classifier.predict_proba(matrix).argmax(axis=1)
+        for classifier in (model.classifier_, model.classifier_.unadapted())
+    )
+    result = evaluate(truth, adapted, unadapted, classes)
+    if flags.values.json:
+        heading = {"format_version": JSON_VERSION, "model": describe_model(model)}
+        print(json.dumps(heading | dataclasses.asdict(result), indent=2))
+    else:
+        print(f"\n{describe_model(model)}\nPercent, on {result.rows:,} rows\n\n{_tables(result)}")
+        was_adapted = model.classifier_.method_ != "source_only"
+        verdict = _VERDICTS[result.accuracy_gain.verdict]
+        print(f"\n{verdict if was_adapted else 'This model was not adapted: the two are one.'}")
+
+
+def _define_flags() -> Flags:
+    flags = Flags(__doc__)
+    flags.add("model", None, "The folder that `saim2 fit` wrote.")
+    flags.add(
+        "input", [], "A file of labelled texts; may be repeated. Unlabelled rows are skipped."
+    )
+    flags.add("json", False, "Print the figures as JSON.")
+    file_flags.add_text_flag(flags)
+    file_flags.add_label_flags(flags)
+    file_flags.add_format_flags(flags)
+    return flags
+
+
+def _read(flags: Flags, model: SAIM2TextClassifier, classes: Sequence[str]) -> Corpus:
+    values, fitted_with = flags.values, model.metadata_
+    corpus = read_labelled(
+        values.input,
+        ColumnChoice("--text_column", values.text_column, fitted_with.get("text_columns", ())),
+        ColumnChoice("--label_column", values.label_column, fitted_with.get("label_columns", ())),
+        file_flags.read_options(flags),
+        values.label_map or "",
+        classes,
+        fallback_label_map=fitted_with.get("label_map", ""),
+    )
+    file_flags.require_same_kind(model.features, corpus.files[0].name, corpus.is_svmlight)
+    file_flags.announce("Input", corpus)
+    return corpus
+
+
+def _class_indices(corpus: Corpus, classes: Sequence[str]) -> np.ndarray:
+    by_key = {label_key(name): index for index, name in enumerate(classes)}
+    indices = {label: by_key.get(label_key(label)) for label in dict.fromkeys(corpus.labels)}
+    for label, index in indices.items():
+        if index is None:
+            raise InputError(
+                f"{corpus.place(corpus.labels.index(label))}: the label {shorten(label)} is not"
+                f" one of the model's classes ({', '.join(map(shorten, classes))}). Correct it, or"
+                " rename or drop it with --label_map=OLD=NEW or OLD=drop."
+            )
+    return np.array([indices[label] for label in corpus.labels])
+
+
+def _tables(result: Evaluation) -> str:
+    overall = [["", "adapted", "unadapted", "gain", "95% interval", ""]]
+    for name, title in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")):
+        gain = getattr(result, f"{name}_gain")
+        scores = [f"{getattr(model, name):.1f}" for model in (result.adapted, result.unadapted)]
+        interval = f"{gain.low:+.1f} to {gain.high:+.1f}"
+        overall.append([title, *scores, f"{gain.points:+.1f}", interval, gain.verdict])
+    details = [_by_class("adapted", result.adapted), _by_class("unadapted", result.unadapted)]
+    return "\n\n".join([format_table(overall), *details])
+
+
+def _by_class(title: str, scores: Scores) -> str:
+    """Each true class's figures, and then its row of the confusion matrix."""
+    rows = [[title, "rows", "precision", "recall", "F1", *(f"as {c}" for c in scores.per_class)]]
+    for (name, row), counts in zip(scores.per_class.items(), scores.confusion, strict=True):
+        figures = [f"{value:.1f}" for value in (row.precision, row.recall, row.f1)]
+        rows.append([f"  {name}", f"{row.rows:,}", *figures, *(f"{n:,}" for n in counts)])
+    return format_table(rows)

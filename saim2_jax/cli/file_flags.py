@@ -1,0 +1,57 @@
+"""What `fit`, `predict` and `evaluate` share: the flags for reading files, and what they say."""
+
+import logging
+
+from saim2_jax.cli.flags import Flags
+from saim2_jax.data.corpus import Corpus
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
+from saim2_jax.data.tables.table import ReadOptions
+from saim2_jax.errors import InputError
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "none": ""}
+_log = logging.getLogger(__name__)
+
+
+def add_label_flags(flags: Flags) -> None:
+    flags.add("label_column", None, "The label's column, given as for the text.")
+    flags.add(
+        "label_map", None, "Renames, merges or drops labels: 1..2=negative,3=drop,4..5=positive."
+    )
+
+
+def add_text_flag(flags: Flags) -> None:
+    flags.add(
+        "text_column",
+        None,
+        "The text's column: its name, its number from 1, or in JSON a path such as review.body."
+        " Needed only if several columns could be the text.",
+    )
+
+
+def add_format_flags(flags: Flags) -> None:
+    flags.add("encoding", None, "Such as utf-8 or cp1250. Detected by default.")
+    flags.add("separator", None, "One character, tab, or none. Detected by default.")
+    flags.add("header", None, "The first row names the columns; --noheader if not.", bool)
+    flags.add("sheet", None, "The name or number of a workbook's sheet.")
+
+
+def read_options(flags: Flags) -> ReadOptions:
+    values = flags.values
+    separator = _SEPARATOR_NAMES.get(values.separator, values.separator)
+    if separator and (len(separator) > 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, tab or none, and is {separator!r}.")
+    return ReadOptions(values.encoding, separator, values.header, values.sheet)
+
+
+def announce(role: str, corpus: Corpus) -> None:
+    for file in corpus.files:
+        _log.info("%s: %s", role, file)
+        for note in file.notes:
+            _log.warning("%s", note)
+
+
+def require_same_kind(features: str, name: str, is_svmlight: bool) -> None:
+    """svmlight's pairs would pass for words, and give confident nonsense."""
+    if is_svmlight != (features == SVMLIGHT):
+        has, needs = ("svmlight features", "texts")[:: 1 if is_svmlight else -1]
+        raise InputError(f"{name} holds {has}, and the model takes {needs}.")

@@ -1,0 +1,151 @@
+"""Usage: saim2 predict --model=DIR --input=FILE [--output=FILE] [--flag=value ...]
+
+Writes every input row, in order, with its own columns and then the prediction, its confidence and
+a probability for each class. Rows stream through, so the input may be of any length, or a pipe.
+"""
+
+import collections
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from saim2_jax.cli import file_flags
+from saim2_jax.cli.console import show_progress
+from saim2_jax.cli.flags import Flags
+from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting
+from saim2_jax.data.features import CentredEmbeddings
+from saim2_jax.data.tables.columns import Column, text_of
+from saim2_jax.data.tables.reading import PIPE, open_table
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
+from saim2_jax.data.tables.table import ABSENT, Row, Table
+from saim2_jax.data.tables.writing import FORMATS, Block, format_of, unused_names, write_table
+from saim2_jax.errors import InputError
+from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.progress import Progress, silent
+
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 2_048, 10_000_000
+_DECIMALS = 6
+_ARROW_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
+_log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = _define_flags()
+    if not flags.parse(arguments, required=["model"]):
+        return
+    values = flags.values
+    _check_paths(flags)
+    model = SAIM2TextClassifier.load(values.model)
+    text = ColumnChoice(
+        "--text_column", values.text_column, model.metadata_.get("text_columns", ())
+    )
+    options = expecting(file_flags.read_options(flags), text)
+    with open_table(values.input, options) as table, show_progress() as progress:
+        if table.head:
+            file_flags.require_same_kind(model.features, table.name, table.format == SVMLIGHT)
+        column = choose_text_column(table, table.head, text)
+        _log.info("Input: %s (%s), text in %r", table.name, table.describe(), column.name)
+        output_format = _output_format(flags, table)
+        classes = model.classes_.tolist()
+        labels = classes if output_format in ("csv", "tsv") else _as_numbers_if_all_are(classes)
+        added = _added_columns(table.columns, classes)
+        if added[0] != "prediction":
+            _log.warning("The input has columns of the usual names, so see %r.", added[0])
+        types = dict.fromkeys(added, "float64") | {added[0]: _ARROW_TYPES[type(labels[0])]}
+        counts: collections.Counter[Any] = collections.Counter()
+        # Counting words is too quick to watch; embedding is not.
+        embedding = progress if isinstance(model.featurizer_, CentredEmbeddings) else silent
+        write_table(
+            values.output,
+            output_format,
+            _blocks(model, table, column, labels, counts, embedding),
+            escape_formulas=values.escape_formulas,
+            labels=list(map(str, classes)),
+            types=table.types | types,
+        )
+    for note in table.notes:
+        _log.warning("%s", note)
+    if empty := counts.pop(None, 0):
+        _log.warning("%s row(s) have no text, so their predictions mean nothing.", f"{empty:,}")
+    shares = "; ".join(f"{counts[label]:,} as {label}" for label in labels)
+    destination = "standard output" if values.output == PIPE else values.output
+    _log.info("Wrote %s rows to %s: %s", f"{counts.total():,}", destination, shares)
+
+
+def _define_flags() -> Flags:
+    flags = Flags(__doc__)
+    flags.add("model", None, "The folder that `saim2 fit` wrote.")
+    flags.add("input", PIPE, "The file or folder of texts; - is standard input.")
+    flags.add("output", PIPE, "The file to write, in its extension's format; - is standard output.")
+    flags.add("output_format", None, f"One of {', '.join(FORMATS)}, where no extension says.")
+    flags.add("escape_formulas", True, "In CSV and TSV, put ' before what would run as a formula.")
+    file_flags.add_text_flag(flags)
+    file_flags.add_format_flags(flags)
+    return flags
+
+
+def _check_paths(flags: Flags) -> None:
+    values = flags.values
+    if not flags.given("input") and sys.stdin.isatty():
+        raise InputError("Missing --input. See --help.")
+    if values.output_format not in (None, *FORMATS):
+        raise InputError(f"--output_format must be one of {', '.join(FORMATS)}.")
+    source, destination = (Path(path).expanduser() for path in (values.input, values.output))
+    if source.is_file() and destination.is_file() and source.samefile(destination):
+        raise InputError(f"--output would replace the input, {source}. Choose another name.")
+
+
+def _output_format(flags: Flags, table: Table) -> str:
+    like_input = "jsonl" if table.format == "JSON" else "tsv" if table.separator == "\t" else "csv"
+    return flags.values.output_format or format_of(flags.values.output) or like_input
+
+
+def _as_numbers_if_all_are(classes: list[Any]) -> list[Any]:
+    """Labels are kept as text; a format that has numbers should get 5 stars back as 5."""
+    whole = all(isinstance(c, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,14}", c) for c in classes)
+    return [int(name) for name in classes] if whole else classes
+
+
+def _added_columns(columns: Sequence[str], classes: Sequence[Any]) -> list[str]:
+    probabilities = [f"probability_{name}" for name in classes]
+    return unused_names(["prediction", "confidence", *probabilities], columns)
+
+
+def _blocks(
+    model: SAIM2TextClassifier,
+    table: Table,
+    column: Column,
+    labels: Sequence[Any],
+    counts: collections.Counter[Any],
+    progress: Progress,
+) -> Iterator[Block]:
+    """The output rows. `counts` gathers the predictions, and under None the empty texts."""
+    for rows, texts in _chunks(table, column):
+        probabilities = model.predict_proba(texts, progress=progress)
+        predictions = [labels[k] for k in probabilities.argmax(axis=1)]
+        counts.update(predictions)
+        counts[None] += sum(not text.strip() for text in texts)
+        columns, rounded = list(table.columns), probabilities.round(_DECIMALS).tolist()
+        yield Block(
+            [*columns, *_added_columns(columns, model.classes_.tolist())],
+            [
+                [*cells, *[ABSENT] * (len(columns) - len(cells)), prediction, max(shares), *shares]
+                for (_, cells), prediction, shares in zip(rows, predictions, rounded, strict=True)
+            ],
+        )
+
+
+def _chunks(table: Table, column: Column) -> Iterator[tuple[list[Row], list[str]]]:
+    """The last chunk may be empty, so that a table of no rows still gets its header."""
+    rows, texts, characters = [], [], 0
+    for row in table.rows:
+        rows.append(row)
+        texts.append(text_of(table, column, row))
+        characters += len(texts[-1])
+        if len(rows) == _CHUNK_ROWS or characters > _CHUNK_CHARACTERS:
+            yield rows, texts
+            rows, texts, characters = [], [], 0
+    yield rows, texts

@@ -1,0 +1,117 @@
+"""Scores a finished model beside the unadapted one, on the same labelled rows."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+_Z_95 = 1.959964
+_RESAMPLES = 2_000
+# Even if one model wins them all, a sign test on fewer rows than this cannot reach 5%.
+_MIN_DISAGREEMENTS = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassScores:
+    precision: float
+    recall: float
+    f1: float
+    rows: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """In percent. Macro-F1 is over the classes that the labelled rows contain."""
+
+    accuracy: float
+    macro_f1: float
+    per_class: dict[str, ClassScores]
+    confusion: list[list[int]]  # [true class][predicted class]
+
+
+@dataclasses.dataclass(frozen=True)
+class Gain:
+    """Adapted minus unadapted in percentage points, with a paired 95% interval."""
+
+    points: float
+    low: float
+    high: float
+    verdict: Literal["better", "worse", "undecided"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    classes: list[str]
+    adapted: Scores
+    unadapted: Scores
+    accuracy_gain: Gain
+    macro_f1_gain: Gain
+
+
+def evaluate(
+    truth: np.ndarray, adapted: np.ndarray, unadapted: np.ndarray, classes: Sequence[str]
+) -> Evaluation:
+    """Compares two models' predictions. All three arrays are `[rows]` indices into `classes`."""
+    # Rows that agree in all three are interchangeable, so the bootstrap can resample counts.
+    kinds, counts = np.unique(np.stack([truth, adapted, unadapted]), axis=1, return_counts=True)
+
+    def confusions(counts: np.ndarray) -> np.ndarray:
+        both = np.zeros((2, len(classes), len(classes)), np.int64)
+        for confusion, predicted in zip(both, kinds[1:], strict=True):
+            np.add.at(confusion, (kinds[0], predicted), counts)
+        return both
+
+    after, before = (_scores(confusion, classes) for confusion in confusions(counts))
+    resamples = np.random.default_rng(0).multinomial(len(truth), counts / len(truth), _RESAMPLES)
+    f1_gains = [_macro_f1(new) - _macro_f1(old) for new, old in map(confusions, resamples)]
+    wins = int(np.sum((adapted == truth) & (unadapted != truth)))
+    losses = int(np.sum((adapted != truth) & (unadapted == truth)))
+    decidable = wins + losses >= _MIN_DISAGREEMENTS
+    return Evaluation(
+        len(truth),
+        list(classes),
+        after,
+        before,
+        _gain(after.accuracy - before.accuracy, _agresti_min(wins, losses, len(truth)), decidable),
+        _gain(after.macro_f1 - before.macro_f1, np.percentile(f1_gains, [2.5, 97.5]), decidable),
+    )
+
+
+def _agresti_min(wins: int, losses: int, rows: int) -> np.ndarray:
+    """Agresti and Min's (2005) interval for paired proportions: Wald's, with 0.5 in every cell."""
+    total = rows + 2
+    error = np.sqrt(wins + losses + 1 - (wins - losses) ** 2 / total) / total
+    return 100 * np.clip((wins - losses) / total + _Z_95 * error * np.array([-1, 1]), -1, 1)
+
+
+def _gain(points: float, interval: np.ndarray, decidable: bool) -> Gain:
+    low, high = map(float, interval)
+    if not decidable or low <= 0 <= high:
+        return Gain(points, low, high, "undecided")
+    return Gain(points, low, high, "better" if low > 0 else "worse")
+
+
+def _scores(confusion: np.ndarray, classes: Sequence[str]) -> Scores:
+    correct, rows = confusion.diagonal(), confusion.sum(axis=1)
+    precision, recall = _percent(correct, confusion.sum(axis=0)), _percent(correct, rows)
+    columns = zip(*(a.tolist() for a in (precision, recall, _f1(confusion), rows)), strict=True)
+    return Scores(
+        accuracy=float(_percent(correct.sum(), rows.sum())),
+        macro_f1=_macro_f1(confusion),
+        per_class={name: ClassScores(*row) for name, row in zip(classes, columns, strict=True)},
+        confusion=confusion.tolist(),
+    )
+
+
+def _f1(confusion: np.ndarray) -> np.ndarray:
+    return _percent(2 * confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1))
+
+
+def _macro_f1(confusion: np.ndarray) -> float:
+    return float(_f1(confusion)[confusion.sum(axis=1) > 0].mean())
+
+
+def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return 100 * part / np.maximum(whole, 1)

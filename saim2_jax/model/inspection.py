@@ -1,0 +1,150 @@
+"""What adaptation changed, as far as can be seen without target labels."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from saim2_jax.data.labels import label_key
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
+from saim2_jax.data.tokens import terms
+from saim2_jax.model.text_classifier import SAIM2TextClassifier
+
+MAX_TARGET_ROWS = 5_000  # Shares from a sample of this size are good to about a point.
+_PLOTTED_ROWS = 500
+_CANDIDATE_WORDS = 1_000
+_LISTED = 12
+
+
+class Projection(NamedTuple):
+    """The hidden layer's first two principal components, scaled into the unit square."""
+
+    source: np.ndarray  # [rows, 2]
+    source_classes: np.ndarray  # [rows]
+    target: np.ndarray  # [rows, 2]
+
+
+class WordShift(NamedTuple):
+    """A word's lean towards a class, in standard deviations of the leans of all words."""
+
+    word: str
+    texts: int
+    before: float
+    after: float
+
+
+class UncertainText(NamedTuple):
+    row: int  # Its index in the target.
+    prediction: str
+    confidence: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Inspection:
+    classes: list[str]
+    target_rows: int  # How many were looked at.
+    source_shares: np.ndarray  # [classes]
+    shares_before: np.ndarray  # [classes], of the predictions on the target
+    shares_after: np.ndarray
+    changed_share: float  # Of the target's rows, those whose prediction changed.
+    before: Projection
+    after: Projection
+    shifts: dict[str, list[WordShift]]  # By the class that they moved towards.
+    least_certain: list[UncertainText]
+
+
+def inspect(
+    model: SAIM2TextClassifier, source: Sequence[str], labels: Sequence[str], target: Sequence[str]
+) -> Inspection:
+    """Looks at a model through the texts that it was fitted on."""
+    classes = [str(name) for name in model.classes_]
+    index = {label_key(name): i for i, name in enumerate(classes)}
+    index = {label: index[label_key(label)] for label in set(labels)}
+    source_classes = np.array([index[label] for label in labels])
+    source_rows, target_rows = _sample(source, _PLOTTED_ROWS), _sample(target, MAX_TARGET_ROWS)
+    target_texts = [target[i] for i in target_rows]
+    source_matrix = model.featurizer_.transform([source[i] for i in source_rows])
+    target_matrix = model.featurizer_.transform(target_texts)
+    classifiers = model.classifier_.unadapted(), model.classifier_
+    before, after = (classifier.predict_proba(target_matrix) for classifier in classifiers)
+    old, new = (
+        _project(c.embed(source_matrix), source_classes[source_rows], c.embed(target_matrix))
+        for c in classifiers
+    )
+    return Inspection(
+        classes=classes,
+        target_rows=len(target_rows),
+        source_shares=_shares(source_classes, len(classes)),
+        shares_before=_shares(before.argmax(axis=1), len(classes)),
+        shares_after=_shares(after.argmax(axis=1), len(classes)),
+        changed_share=float(np.mean(before.argmax(axis=1) != after.argmax(axis=1))),
+        before=old,
+        after=new,
+        shifts={} if model.features == SVMLIGHT else _word_shifts(model, target_texts),
+        least_certain=[
+            UncertainText(int(target_rows[i]), classes[after[i].argmax()], float(after[i].max()))
+            for i in np.argsort(after.max(axis=1), kind="stable")[:_LISTED]
+        ],
+    )
+
+
+def _sample(texts: Sequence[str], size: int) -> np.ndarray:
+    """Indices in random order, so that any first few are a sample too."""
+    return np.random.default_rng(0).permutation(len(texts))[:size]
+
+
+def _shares(classes: np.ndarray, count: int) -> np.ndarray:
+    return np.bincount(classes, minlength=count) / len(classes)
+
+
+def _project(source: np.ndarray, source_classes: np.ndarray, target: np.ndarray) -> Projection:
+    points = np.vstack([source, target[:_PLOTTED_ROWS]]).astype(np.float64)
+    points = np.pad(points, ((0, 0), (0, 1)))  # Gives a layer of one unit a second axis.
+    if np.ptp(points, axis=0).any():
+        points = PCA(2, svd_solver="full").fit_transform(points)
+    points = points[:, :2] - points[:, :2].min(axis=0)
+    points /= np.maximum(points.max(axis=0), 1e-9)
+    # A component's sign is arbitrary; with the first class on the left, two plots compare.
+    if np.sum(points[: len(source), 0][source_classes == source_classes.min()] - 0.5) > 0:
+        points[:, 0] = 1 - points[:, 0]
+    return Projection(points[: len(source)], source_classes, points[len(source) :])
+
+
+def _word_shifts(model: SAIM2TextClassifier, texts: Sequence[str]) -> dict[str, list[WordShift]]:
+    """Shows each frequent target word to both models as a text of its own."""
+    counts = collections.Counter(word for text in texts for word in _words(text))
+    words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= 3]
+    if len(words) < 2:
+        return {}
+    before, after = (_leans(m.predict_proba(words)) for m in (model.unadapted(), model))
+    # A word counts for the class that it ends up leaning to, not one that it merely left.
+    change = np.where(after == after.max(axis=1, keepdims=True), after - before, 0)
+    shifts = {
+        str(name): [
+            WordShift(words[i], counts[words[i]], float(before[i, k]), float(after[i, k]))
+            for i in np.argsort(-change[:, k], kind="stable")[:_LISTED]
+            if change[i, k] > 0
+        ]
+        for k, name in enumerate(model.classes_)
+    }
+    return {name: listed for name, listed in shifts.items() if listed}
+
+
+def _words(text: str) -> list[str]:
+    """Each word once. In scripts without spaces, pairs of characters are the nearest to words."""
+    return [
+        term.replace(" ", "")
+        for term in dict.fromkeys(terms(text))
+        if " " not in term or (len(term) == 3 and min(term[0], term[2]) > "\u0e00")
+    ]
+
+
+def _leans(probabilities: np.ndarray) -> np.ndarray:
+    """`[words, classes]`, standardised, as adaptation makes a model surer of everything."""
+    logits = np.log(np.maximum(probabilities, 1e-30))
+    logits -= logits.mean(axis=1, keepdims=True)
+    logits -= np.median(logits, axis=0)
+    return logits / max(logits.std(), 1e-9)

@@ -1,0 +1,155 @@
+"""The estimator for lists of strings: features and classifier in one, which can be saved."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from saim2_jax.data.features import TFIDF, Matrix, fit_features
+from saim2_jax.data.labels import label_text, unify_labels
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
+from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS
+from saim2_jax.errors import InputError
+from saim2_jax.model import serialization, storage
+from saim2_jax.model.estimator import DEFAULT_METHOD, DEFAULT_SEEDS, SAIM2Classifier
+from saim2_jax.progress import Progress, silent
+
+
+class SAIM2TextClassifier(ClassifierMixin, BaseEstimator):
+    """`SAIM2Classifier` on texts. `saim2 fit` saves one of these, and `load` reads it.
+
+    Args:
+        features: "tfidf", or the name or folder of a sentence-transformers model.
+        method, settings, seeds, random_state: As for `SAIM2Classifier`.
+
+    Attributes:
+        classes_: The labels, sorted. They name the columns of `predict_proba`.
+        classifier_: The fitted `SAIM2Classifier`, with its `warnings_` and `findings_`.
+        featurizer_: Its `transform(texts)` gives the rows that `classifier_` takes.
+        metadata_: A dictionary of JSON values that is saved and loaded with the model.
+    """
+
+    def __init__(
+        self,
+        features: str = TFIDF,
+        method: str = DEFAULT_METHOD,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        seeds: int = DEFAULT_SEEDS,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.features = features
+        self.method = method
+        self.settings = settings
+        self.seeds = seeds
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Iterable[str],
+        y: Iterable[Any],
+        X_target: Iterable[str] | None = None,
+        *,
+        progress: Progress = silent,
+    ) -> Self:
+        """Trains on the texts `X` with labels `y`, and adapts to the texts `X_target`."""
+        parameters = {
+            name: value for name, value in self.get_params().items() if name != "features"
+        }
+        classifier = SAIM2Classifier(**parameters)
+        classifier._plan()  # A wrong setting should not wait for the embeddings.
+        texts, labels = self._texts(X, "X"), _labels(y)
+        if not texts or len(texts) != len(labels):
+            raise InputError(f"X has {len(texts)} texts and y has {len(labels)} labels.")
+        target_texts = [] if X_target is None else self._texts(X_target, "X_target")
+        featurizer, source, target = fit_features(self.features, texts, target_texts, progress)
+        classifier.fit(source, labels, None if X_target is None else target, progress=progress)
+        self.featurizer_, self.classifier_ = featurizer, classifier
+        self.metadata_: dict[str, Any] = {}
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.classifier_.classes_
+
+    def predict_proba(self, X: Iterable[str], *, progress: Progress = silent) -> np.ndarray:
+        """`[texts, classes]`."""
+        matrix = self._matrix(X, progress)
+        if matrix.shape[0] == 0:
+            return np.zeros((0, len(self.classes_)))
+        return self.classifier_.predict_proba(matrix)
+
+    def predict(self, X: Iterable[str], *, progress: Progress = silent) -> np.ndarray:
+        """The likeliest label of each text."""
+        likeliest = self.predict_proba(X, progress=progress).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def unadapted(self) -> Self:
+        """The fitted classifier that learnt from the source only: what adaptation has to beat."""
+        check_is_fitted(self)
+        other = copy.copy(self)
+        other.classifier_ = self.classifier_.unadapted()
+        return other.set_params(**other.classifier_.get_params())
+
+    def save(
+        self, folder: str | Path, *, overwrite: bool = False, report: str | None = None
+    ) -> None:
+        """Writes the model as a folder, whole or not at all, with the HTML `report` if given."""
+        check_is_fitted(self)
+        description, arrays = serialization.take_apart(self.featurizer_, self.classifier_)
+        description = {"features": self.features, "metadata": self.metadata_, **description}
+        storage.write_model(folder, description, arrays, report, overwrite)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """The model that `save` or `saim2 fit` wrote. It predicts exactly as it did."""
+        description, arrays = storage.read_model(folder)
+        featurizer, classifier = serialization.put_together(folder, description, arrays)
+        model = cls(description["features"], **classifier.get_params())
+        model.featurizer_, model.classifier_ = featurizer, classifier
+        model.metadata_ = description["metadata"]
+        return model
+
+    def _matrix(self, X: Iterable[str], progress: Progress) -> Matrix:
+        check_is_fitted(self)
+        return self.featurizer_.transform(self._texts(X, "X"), progress)
+
+    def _texts(self, X: Iterable[str], name: str) -> list[str]:
+        # A string or a data frame can be iterated too, and would give letters or column names.
+        if isinstance(X, str | bytes | Mapping) or getattr(X, "ndim", 1) != 1:
+            raise InputError(f"{name} must be a list of texts, not one {type(X).__name__}.")
+        texts = list(X)
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(
+                    f'{name}[{index}] is {type(text).__name__}, not a text. Put "" for a missing'
+                    " one; for feature matrices use SAIM2Classifier."
+                )
+            if len(text) > MAX_TEXT_CHARACTERS and self.features != SVMLIGHT:
+                raise InputError(
+                    f"{name}[{index}] is over the limit of {MAX_TEXT_CHARACTERS:,} characters."
+                )
+        return texts
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+
+def _labels(y: Iterable[Any]) -> np.ndarray:
+    """Numbers and booleans as they are; strings in one spelling for each class."""
+    labels = list(y)
+    spelt = [label_text(label) for label in labels]
+    for index, label in enumerate(labels):
+        if not spelt[index] or not np.isscalar(label):
+            raise InputError(f"y[{index}] is {label!r}, not a label. Leave that row out.")
+    if not labels:
+        return np.array([])
+    unified = unify_labels(spelt, lambda index: f"y[{index}]")
+    return np.array(unified if any(isinstance(label, str) for label in labels) else labels)
