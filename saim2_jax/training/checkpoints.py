@@ -1,7 +1,7 @@
 """A checkpoint after each stage, named by its recipe. The only file that knows Orbax.
 
 <stage>-<digest of the recipe>/
-    checkpoint.json   format version, recipe, warnings, SHA-256 of the arrays
+    checkpoint.json   format version, recipe, warnings, SHA-256 of every other file
     arrays/           Orbax: `params` and `losses`, plain arrays with the seed first
 """
 
@@ -18,7 +18,8 @@ import numpy as np
 
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import InputError
-from saim2_jax.training.recipes import Recipe, digest_arrays, digest_recipe
+from saim2_jax.files import sha256_of
+from saim2_jax.training.recipes import Recipe, digest_recipe
 
 FORMAT_VERSION = 1
 _MANIFEST = "checkpoint.json"
@@ -43,16 +44,19 @@ class Checkpoints:
         partial = path.with_name(f".{path.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)  # Left by a run that was killed.
         partial.mkdir(parents=True)
-        arrays = {"params": result.params, "losses": result.losses}
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "recipe": recipe,
-            "warnings": result.warnings,
-            "sha256": digest_arrays(arrays),
-        }
         try:
             with _orbax() as orbax:
-                orbax.save(partial / "arrays", arrays)
+                orbax.save(partial / "arrays", {"params": result.params, "losses": result.losses})
+            manifest = {
+                "format_version": FORMAT_VERSION,
+                "recipe": recipe,
+                "warnings": result.warnings,
+                "sha256": {
+                    file.relative_to(partial).as_posix(): sha256_of(file)
+                    for file in sorted(partial.rglob("*"))
+                    if file.is_file()
+                },
+            }
             (partial / _MANIFEST).write_text(json.dumps(manifest, indent=1))
             partial.rename(path)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
@@ -103,10 +107,12 @@ def _read(path: Path, recipe: Recipe) -> StageResult:
         raise InputError(f"The checkpoint {path} is from a newer saim2-jax. Upgrade to read it.")
     if manifest["recipe"] != recipe:
         raise ValueError("it was made from other data or settings than its name says")
+    # Checked first, since Orbax misses some damage and prints tracebacks for some.
+    for name, checksum in manifest["sha256"].items():
+        if not (path / name).is_file() or sha256_of(path / name) != checksum:
+            raise ValueError(f"{name} is missing or has changed")
     with _orbax() as orbax:
         arrays = jax.tree.map(np.asarray, orbax.load(path / "arrays"))
-    if digest_arrays(arrays) != manifest["sha256"]:
-        raise ValueError("its arrays do not match their checksum")
     return StageResult(arrays["params"], arrays["losses"], manifest["warnings"])
 
 
