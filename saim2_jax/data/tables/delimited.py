@@ -19,6 +19,7 @@ from saim2_jax.data.tables.text_stream import MAX_LINE_CHARACTERS, TextStream
 
 Line = tuple[int, str]
 
+_MAX_QUOTES = 1_000  # In a line that is to be repaired, which takes quadratic time.
 _FORMATS = {",": "CSV", "\t": "TSV"}
 _ONE_COLUMN = Dialect(separator="\uffff", width=1, padded=False, regular={})  # A non-character.
 
@@ -34,9 +35,9 @@ def read_delimited(stream: TextStream, suffix: str, options: ReadOptions) -> Tab
     dialect = find_dialect(start, suffix, options)
     if dialect:
         kind = _FORMATS.get(dialect.separator, f"CSV with {dialect.separator!r}")
-        rows = _records(lines, dialect)
+        rows = _records(stream, lines, dialect)
     elif options.separator != "" and _is_csv_column(start, suffix):
-        kind, rows = "CSV", _records(lines, _ONE_COLUMN)
+        kind, rows = "CSV", _records(stream, lines, _ONE_COLUMN)
     else:
         kind = "one text a line"
         rows = (Row(number, [line.rstrip("\r\n")]) for number, line in lines)
@@ -50,8 +51,9 @@ def _is_csv_column(start: list[str], suffix: str) -> bool:
     return suffix in (".csv", ".tsv") or (bool(start) and is_usual_name(start[0].strip('"\r\n')))
 
 
-def _records(lines: Iterator[Line], dialect: Dialect) -> Iterator[Row]:
+def _records(stream: TextStream, lines: Iterator[Line], dialect: Dialect) -> Iterator[Row]:
     unread: collections.deque[Line] = collections.deque()
+    noted = False
 
     def next_line() -> Line | None:
         return unread.popleft() if unread else next(lines, None)
@@ -75,6 +77,12 @@ def _records(lines: Iterator[Line], dialect: Dialect) -> Iterator[Row]:
             if repaired or cells is None:
                 cells = repaired or _split(line, dialect)
                 unread.extendleft(reversed(taken[1:]))
+                if len(taken) > 1 and not noted:
+                    noted = True
+                    stream.notes.append(
+                        f"{stream.name}, line {number} is the first to open a quotation mark that"
+                        " it does not close. It was read as plain text, and the line as one row."
+                    )
         yield Row(number, cells)
 
 
@@ -100,6 +108,8 @@ def _is_row(line: str, dialect: Dialect) -> bool:
     cells = _with_stray_quotes(line, dialect)
     if not line.strip() or cells is None:
         return not line.strip()
+    if not dialect.padded and any(cell.startswith(" ") for cell in cells[1:]):
+        return False  # "2, maybe 3" is prose.
     if not dialect.regular:
         return dialect.separator == "\t"  # Texts hold commas, but hardly a tab on every line.
     return all(test(cells[i]) for i, test in dialect.regular.items())
@@ -114,7 +124,7 @@ def _with_stray_quotes(line: str, dialect: Dialect) -> list[str] | None:
         rf'(?:[^"]++|"(?!{mark}|$))*+',  # With inner quotes that were not doubled.
         rf'(?:[^"]++|"(?!{mark}(?! )|$))*+',  # The same, even before a comma in the text.
     )
-    for inside in quoted_fields:
+    for inside in quoted_fields if line.count('"') <= _MAX_QUOTES else ():
         fields = re.findall(rf'{mark}{space}(?:"({inside})" *(?={mark}|$)|([^{mark}]*))', line)
         if len(fields) == dialect.width:
             return [quoted.replace('""', '"') or plain for quoted, plain in fields]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from saim2_jax.data.tables.header import MAX_TITLE_ROWS, regular_columns
 from saim2_jax.data.tables.names import is_usual_name, name_key
-from saim2_jax.data.tables.table import ReadOptions
+from saim2_jax.data.tables.table import MAX_COLUMNS, ReadOptions
 
 _SEPARATORS = "\t;|,"  # Ties go to the one that is rarest in prose.
 
@@ -52,6 +52,8 @@ def _dialect_of(rows: list[list[str]], separator: str, options: ReadOptions) -> 
     header = _named_header(rows, options)
     if header and widths[width] < 0.8 * len(rows):
         width = len(header)
+    if width > MAX_COLUMNS:  # Refused when the rows are read; studying them would take long.
+        return Dialect(separator, width, False, {})
     table = [row for row in rows if len(row) == width]
     padded = all(cell.startswith(" ") for row in table for cell in row[1:] if cell)
     return Dialect(separator, width, padded, regular_columns(table[1:] if header else table))
@@ -62,7 +64,7 @@ def _named_header(rows: list[list[str]], options: ReadOptions) -> list[str] | No
     named = [
         row
         for index, row in enumerate(rows[:MAX_TITLE_ROWS])
-        if len(row) > 1
+        if 1 < len(row) <= MAX_COLUMNS
         and any(is_usual_name(cell) or name_key(cell) in expected for cell in row)
         and (index == 0 or sum(len(other) > 1 for other in rows) > len(rows) / 2)
         and not all(cell.startswith(" ") and len(cell.split()) > 1 for cell in row[1:])

@@ -6,10 +6,19 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 
 from saim2_jax.data.tables.names import is_usual_name, name_key
-from saim2_jax.data.tables.table import ReadOptions, Row, as_number, cell_text, peek, shorten
+from saim2_jax.data.tables.table import (
+    MAX_COLUMNS,
+    ReadOptions,
+    Row,
+    as_number,
+    cell_text,
+    peek,
+    shorten,
+)
 from saim2_jax.errors import InputError
 
 MAX_TITLE_ROWS = 20
+_STUDIED_COLUMNS = 100
 
 Grid = Sequence[Sequence[str]]
 
@@ -22,6 +31,8 @@ def split_header(
     filled = [row for row in head if not _is_empty(row)]
     if not filled:
         return ["text"], _single_column(rows, keep_trailing=True)
+    if len((widest := max(filled, key=lambda row: len(row.cells))).cells) > MAX_COLUMNS:
+        raise InputError(f"{name}, {row_word} {widest.number}: over {MAX_COLUMNS:,} columns.")
     grid = [[cell_text(cell).strip() for cell in row.cells] for row in filled]
     index = _find_header(grid, options)
     if index is None:
@@ -47,8 +58,10 @@ def split_header(
 def regular_columns(grid: Grid) -> dict[int, Callable[[str], bool]]:
     """For each column of numbers or of a few repeated values, a test that a cell belongs in it."""
     tests: dict[int, Callable[[str], bool]] = {}
-    for column in range(max(map(len, grid), default=0)):
-        cells = [name_key(row[column]) for row in grid if column < len(row) and row[column].strip()]
+    for column in range(min(max(map(len, grid), default=0), _STUDIED_COLUMNS)):
+        # The start of a cell says enough, and a review may be long.
+        cells = [row[column][:100] for row in grid if column < len(row)]
+        cells = [key for cell in cells if (key := name_key(cell))]
         shapes = collections.Counter(map(_shape, cells))
         if not cells:
             continue

@@ -7,11 +7,10 @@ from typing import Any
 
 from saim2_jax.data.tables.header import split_header
 from saim2_jax.data.tables.json_scanner import JsonScanner
-from saim2_jax.data.tables.table import ABSENT, ReadOptions, Row, Table, peek
+from saim2_jax.data.tables.names import is_text_name
+from saim2_jax.data.tables.table import ABSENT, MAX_COLUMNS, ReadOptions, Row, Table, peek
 from saim2_jax.data.tables.text_stream import TextStream
 from saim2_jax.errors import InputError
-
-MAX_KEYS = 10_000
 
 
 def read_json(stream: TextStream, suffix: str, options: ReadOptions) -> Table:
@@ -41,8 +40,8 @@ def _rows(name: str, records: Iterator[Any], columns: list[str]) -> Iterator[Row
         if not known.issuperset(record):
             columns.extend(key for key in record if key not in known)
             known.update(record)
-            if len(known) > MAX_KEYS:
-                raise InputError(f"{name}, record {number}: over {MAX_KEYS:,} different keys.")
+            if len(known) > MAX_COLUMNS:
+                raise InputError(f"{name}, record {number}: over {MAX_COLUMNS:,} different keys.")
         yield Row(number, [record.get(column, ABSENT) for column in columns])
 
 
@@ -81,6 +80,11 @@ def _unwrap(name: str, document: dict[str, Any]) -> tuple[str, list[Any]]:
         if len(set(map(len, values))) > 1:
             raise InputError(f"{name}: its lists differ in length, so they are not columns.")
         return "", [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    longest = max(document, key=lambda key: len(str(document[key])), default="")
+    if isinstance(document.get(longest), list) and not any(
+        is_text_name(key) and isinstance(value, str) for key, value in document.items()
+    ):  # {"count": 2, "reviews": ["…", "…"]}
+        return longest, document[longest]
     if values and all(isinstance(value, dict) for value in values):
         if all(key.isdecimal() for key in values[0]):  # {column: {row number: cell}}
             return "", [

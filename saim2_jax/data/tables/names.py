@@ -38,9 +38,10 @@ def is_label_name(name: str) -> bool:
 
 def is_usual_name(name: str) -> bool:
     """Whether `name` is far likelier a column's name than a short review such as "Five stars"."""
-    one_word = len(name.split()) == 1 and name.strip()[-1].isalnum()
-    words = name_key(name).split()
-    if one_word and len(name) <= 40:
+    if len(name) > 40:
+        return False
+    words = name_key(name).replace("-", " ").split()
+    if re.fullmatch(r"\w+([./]\w+)*", name.strip()):
         return is_text_name(name) or (is_label_name(name) and len(name.strip()) > 1)
     return 0 < len(words) <= 2 and all(word in _TEXT or word in _LABEL for word in words)
 

@@ -37,7 +37,8 @@ def guess_text_column(
     named = [column for column in columns if is_text_name(column.name)]
     # A column that is named as the text, and is empty so far, is not to be replaced by a title.
     candidates = (
-        [column for column in named if column in prose or column in candidates]
+        [column for column in named if column in varied and words[column] > 0.5]
+        or [column for column in named if column in prose]
         or [column for column in named if not cells[column] or not prose]
         or candidates
     )

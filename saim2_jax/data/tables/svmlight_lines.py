@@ -12,7 +12,7 @@ from saim2_jax.errors import InputError
 
 SVMLIGHT = "svmlight"
 
-_PAIR = r"\d{1,15}:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_PAIR = r"\d{1,15}:[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _PAIRS = re.compile(rf"(?:{_PAIR}(?:\s+|$))*+", re.ASCII)
 _LINE = re.compile(r"([^\s:]+(?:\s+|$))?(?:qid:\d+\s*)?(.*)")
 _MAY_BE_HUGE = re.compile(r"[eE]\+?\d\d|\d{19}")

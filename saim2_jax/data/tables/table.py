@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 MAX_TEXT_CHARACTERS = 1_000_000
+MAX_COLUMNS = 10_000
 HEAD_ROWS = 1_000  # Guesses about a file's layout rest on this many rows.
 
 ABSENT: Any = object()  # The cell of a JSON record that lacks the key, as opposed to a null.

@@ -93,7 +93,7 @@ def _open(path: str | Path) -> Iterator[BinaryIO]:
 def _same_columns(blocks: Iterable[Block]) -> Iterator[Block]:
     first = None
     for block in blocks:
-        first = first or block.columns
+        first = first or set(block.columns)
         if new := [name for name in block.columns if name not in first]:
             raise InputError(
                 f"The key {new[0]!r} first appears after the header was written. Write JSON Lines,"
@@ -142,6 +142,8 @@ def _write_json(file: BinaryIO, blocks: Iterable[Block], as_array: bool) -> None
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:
+    if len(set(columns)) == len(columns):
+        return list(columns)
     names: list[str] = []
     for name in columns:
         names += unused_names([name], [*names, *columns]) if name in names else [name]

@@ -178,6 +178,11 @@ def test_prose_with_a_comma_in_every_line_is_one_column(save, name):
     assert texts(save("\n".join(lines), name)) == lines
 
 
+@pytest.mark.parametrize("first", ["Five stars", "5-stars", "Great review!"])
+def test_a_short_first_review_is_not_a_header(save, first):
+    assert texts(save(f"{first}\nIt broke on the second day\n"))[0] == first
+
+
 def test_blank_lines_are_empty_texts_in_one_column(save):
     assert cells(save("good\n\nbad\n", "a.txt")) == [["good"], [""], ["bad"]]
     assert cells(save('text\n"a, b"\n\nc, d\n""\n\n')) == [["a, b"], [""], ["c, d"], [""]]
@@ -197,6 +202,16 @@ def test_stray_quotation_marks_swallow_no_row(save, separator, label_first):
     ]
     lines = [separator.join(row[::-1] if label_first else row) for row in [("text", "y"), *rows]]
     assert labelled(save("\n".join(lines))) == rows
+
+
+def test_a_quoted_list_is_not_taken_for_rows(save):
+    text = "Pros:\n2, maybe 3 things\n\n4, more"
+    assert texts(save(as_csv([("id", "text"), (1, text), (2, "fine")]))) == [text, "fine"]
+
+
+@pytest.mark.parametrize("document", [["a b", "c d"], {"count": 2, "reviews": ["a b", "c d"]}])
+def test_json_of_bare_texts(save, document):
+    assert texts(save(json.dumps(document), "export")) == ["a b", "c d"]
 
 
 def test_inner_quotes_that_were_not_doubled(save):
@@ -269,6 +284,7 @@ def test_a_pipe_is_read_as_it_comes(monkeypatch):
         ("a.parquet", b"PAR1\x15broken", "cannot be read as Parquet"),
         ("a.csv", CLEAN + "good, really,pos\n", "line 9 has 3 fields"),
         ("a.csv", CLEAN + "x " * 500_001 + ",pos", "line 9: the text has 1,000,002 characters"),
+        ("a.csv", "text,label\n" + ',"a' * 50_000, "line 2: over 10,000 columns"),
         ("a.csv", CLEAN.encode("utf-16")[:-1], "not valid utf-16"),
         ("a.json", json.dumps(RECORDS)[:-20], "line 1 cannot be read as JSON"),
         ("a.jsonl", '{"text": "a"}\n{"text": oops}\n', "line 2 cannot be read as JSON"),
