@@ -14,7 +14,8 @@ from saim2_jax.data.tokens import terms
 from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
 
-# A training step costs time in proportion to the vocabulary.
+# A training step costs time in proportion to this, and twice as many gain nothing on the
+# development tasks (benchmarks/vocabulary.py).
 MAX_TERMS = 10_000
 # Listing every bigram of a large corpus takes gigabytes, and a sample finds the frequent ones.
 _SAMPLE_CHARACTERS = 10_000_000
