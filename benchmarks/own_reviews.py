@@ -1,0 +1,158 @@
+"""What a user gets: `saim2 fit` and `saim2 evaluate` on CSV files, with their defaults.
+
+    python -m benchmarks.own_reviews
+    python -m benchmarks.own_reviews --features intfloat/e5-small-v2
+    python -m benchmarks.own_reviews --dataset nusax
+    python -m benchmarks.own_reviews --timing
+
+The figure is that of the saved model, scored once. Logistic regression gets the saved model's own
+features, and its C by five-fold cross-validation on the source.
+"""
+
+import argparse
+import contextlib
+import csv
+import io
+import itertools
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, f1_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+
+from benchmarks.runs import markdown
+from saim2_jax import SAIM2TextClassifier
+from saim2_jax.cli.main import main as saim2
+from saim2_jax.data.benchmarks.dataset import Split
+from saim2_jax.data.benchmarks.locations import DataFiles
+from saim2_jax.data.benchmarks.tasks import DATASETS, Splits, TaskSpec, load_splits, task_name
+from saim2_jax.model.estimator import DEFAULT_METHOD
+
+_TIMED_RUNS = 3
+
+
+def write_csv(path: Path, split: Split, classes: tuple[str, ...]) -> None:
+    columns = {"text": split.documents}
+    if split.labels is not None:
+        columns["label"] = [classes[label] for label in split.labels]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+def prepare(options: argparse.Namespace, task: str, folder: Path) -> tuple[Splits, list[str]]:
+    """Writes a task's files, of which the target has no labels, and gives `fit`'s arguments."""
+    dataset = DATASETS[options.dataset]
+    splits = load_splits(TaskSpec(dataset.name, task), DataFiles(dataset, options.data_dir))
+    for name, split in {
+        "source": splits.source,
+        "target": splits.pool,
+        "test": splits.test,
+    }.items():
+        write_csv(folder / f"{name}.csv", split, dataset.classes)
+    return splits, [
+        "fit",
+        f"--source={folder / 'source.csv'}",
+        f"--target={folder / 'target.csv'}",
+        f"--model={folder / 'model'}",
+        f"--features={options.features}",
+        f"--method={options.method}",
+        "--overwrite",
+    ]
+
+
+def output_of(*arguments: str) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        if status := saim2(arguments):
+            sys.exit(status)
+    return output.getvalue()
+
+
+def logistic_regression(model: SAIM2TextClassifier, splits: Splits) -> dict[str, float]:
+    search = GridSearchCV(
+        LogisticRegression(max_iter=1000),
+        {"C": np.logspace(-1, 3, 9)},
+        cv=StratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    search.fit(model.featurizer_.transform(splits.source.documents), splits.source.labels)
+    predicted = search.predict(model.featurizer_.transform(splits.test.documents))
+    return {
+        "accuracy": 100 * accuracy_score(splits.test.labels, predicted),
+        "macro_f1": 100 * f1_score(splits.test.labels, predicted, average="macro"),
+    }
+
+
+def measure(options: argparse.Namespace, task: str, folder: Path) -> dict[str, Any]:
+    splits, fit = prepare(options, task, folder)
+    output_of(*fit)
+    model, test = folder / "model", folder / "test.csv"
+    result = json.loads(output_of("evaluate", f"--model={model}", f"--input={test}", "--json"))
+    return result | {"logistic": logistic_regression(SAIM2TextClassifier.load(model), splits)}
+
+
+def print_accuracy(options: argparse.Namespace, tasks: list[str], folder: Path) -> None:
+    results = {task: measure(options, task, folder) for task in tasks}
+    models = ("logistic", "unadapted", "adapted")
+    rows = [
+        ["Task", "Logistic regression", "Unadapted", f"`{options.method}`", "Gain, 95% interval"]
+    ]
+    for task, result in results.items():
+        gain = "{points:+.1f} ({low:+.1f} to {high:+.1f})".format(**result["accuracy_gain"])
+        rows.append([task, *(f"{result[model]['accuracy']:.1f}" for model in models), gain])
+    for title, score in (("Mean", "accuracy"), ("Mean macro-F1", "macro_f1")):
+        means = [statistics.fmean(r[model][score] for r in results.values()) for model in models]
+        rows.append([title, *(f"**{mean:.2f}**" for mean in means), f"{means[2] - means[1]:+.2f}"])
+    protocol = ", transductive" * DATASETS[options.dataset].pool_is_test
+    print(f"Accuracy in percent on {options.dataset}{protocol}: {results[tasks[0]]['model']}\n")
+    print(markdown(rows))
+
+
+def print_timing(options: argparse.Namespace, task: str, folder: Path) -> None:
+    """The whole process, with its imports, compilation and report."""
+    splits, fit = prepare(options, task, folder)
+    program, seconds = Path(sysconfig.get_path("scripts"), "saim2"), []
+    for _ in range(_TIMED_RUNS):
+        start = time.perf_counter()
+        subprocess.run([program, *fit], check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    print(
+        f"saim2 fit on {splits.source.size:,} + {splits.pool.size:,} texts ({task},"
+        f" {options.features}, {options.method}) on {os.cpu_count()} {platform.machine()} cores:"
+        f" {', '.join(f'{value:.1f} s' for value in seconds)}"
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    with_text = ["sorted_data_acl", "nusax", "fdu_mtl", "synthetic"]
+    parser.add_argument("--dataset", choices=with_text, default=with_text[0])
+    parser.add_argument("--tasks", nargs="+", help="by default, every pair of domains")
+    parser.add_argument("--features", default="tfidf")
+    parser.add_argument("--method", default=DEFAULT_METHOD)
+    parser.add_argument("--timing", action="store_true", help="time `fit` on the first task")
+    parser.add_argument("--data_dir")
+    options = parser.parse_args(arguments)
+    dataset = DATASETS[options.dataset]
+    pairs = map(":".join, itertools.permutations(dataset.domains, 2))
+    tasks = [task_name(dataset, task) for task in options.tasks or pairs]
+    with tempfile.TemporaryDirectory() as folder:
+        if options.timing:
+            print_timing(options, tasks[0], Path(folder))
+        else:
+            print_accuracy(options, tasks, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
