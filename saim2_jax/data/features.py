@@ -58,7 +58,8 @@ def fit_features(
     texts are rows of `index:value` pairs.
     """
     if name.lower().replace("-", "") == TFIDF:
-        return fit_tfidf(source_texts, target_texts, progress)
+        # Each is worth half a point after adaptation (benchmarks/tfidf_defaults.py).
+        return fit_tfidf(source_texts, target_texts, progress, target_first=True, idf_power=1.5)
     if name == SVMLIGHT:
         return fit_ready_features(source_texts, target_texts)
     # A saved classifier must find a local model from any working directory.

@@ -15,7 +15,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
 
 # A training step costs time in proportion to this, and twice as many gain nothing on the
-# development tasks (benchmarks/vocabulary.py).
+# development tasks (benchmarks/tfidf_defaults.py).
 MAX_TERMS = 10_000
 # Listing every bigram of a large corpus takes gigabytes, and a sample finds the frequent ones.
 _SAMPLE_CHARACTERS = 10_000_000
@@ -43,14 +43,20 @@ def fit_tfidf(
     target_texts: Sequence[str],
     progress: Progress = silent,
     max_terms: int = MAX_TERMS,
+    target_first: bool = False,
+    idf_power: float = 1.0,
 ) -> tuple[Tfidf, sparse.csr_matrix, sparse.csr_matrix]:
-    """The tf-idf of both domains together, and each domain's matrix under it."""
-    vocabulary = _choose_vocabulary([source_texts, target_texts], max_terms)
+    """The tf-idf of both domains together, and each domain's matrix under it.
+
+    With `target_first`, a term that the target lacks gets only the room that the target's leave.
+    An `idf_power` above 1 gives rare terms more weight.
+    """
+    vocabulary = _choose_vocabulary(source_texts, target_texts, max_terms, target_first)
     counter = _counter_of(vocabulary)
     source = _count(counter, source_texts, progress)
     target = _count(counter, target_texts, progress)
     documents = source.shape[0] + target.shape[0]
-    idf = smooth_idf(documents, source.getnnz(axis=0) + target.getnnz(axis=0))
+    idf = smooth_idf(documents, source.getnnz(axis=0) + target.getnnz(axis=0)) ** idf_power
     return Tfidf(vocabulary, idf), weigh(source, idf), weigh(target, idf)
 
 
@@ -68,24 +74,29 @@ def weigh(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
     return transformer.transform(counts, copy=False)
 
 
-def _choose_vocabulary(domains: Sequence[Sequence[str]], max_terms: int) -> tuple[str, ...]:
+def _choose_vocabulary(
+    source_texts: Sequence[str], target_texts: Sequence[str], max_terms: int, target_first: bool
+) -> tuple[str, ...]:
     """The terms in the largest share of texts. Shares, so a small domain has an equal say."""
-    share: collections.Counter[str] = collections.Counter()
-    documents_with_term: collections.Counter[str] = collections.Counter()
-    for texts in domains:
-        sample = _sample(texts)
-        counts: collections.Counter[str] = collections.Counter()
-        for text in sample:
-            counts.update(set(terms(text)))
-        documents_with_term.update(counts)
-        # In a handful of texts every term has a large share; the floor keeps them from crowding
-        # out the other domain's.
-        share.update({term: count / max(len(sample), 500) for term, count in counts.items()})
+    samples = _sample(source_texts), _sample(target_texts)
+    in_source, in_target = (
+        collections.Counter(term for text in sample for term in set(terms(text)))
+        for sample in samples
+    )
+    # In a handful of texts every term has a large share; the floor keeps them from crowding out
+    # the other domain's.
+    source_size, target_size = (max(len(sample), 500) for sample in samples)
+
+    def rank(term: str) -> tuple[bool, float, str]:
+        share = in_source[term] / source_size + in_target[term] / target_size
+        return target_first and term not in in_target, -share, term
+
+    in_either = in_source + in_target
     # A term seen once links no two texts, so it is kept only when there is nothing else.
-    candidates = [term for term, count in documents_with_term.items() if count > 1] or list(share)
+    candidates = [term for term, count in in_either.items() if count > 1] or list(in_either)
     if not candidates:
         raise InputError("The texts hold no words. Check that the right column is the text.")
-    return tuple(sorted(heapq.nsmallest(max_terms, candidates, key=lambda t: (-share[t], t))))
+    return tuple(sorted(heapq.nsmallest(max_terms, candidates, key=rank)))
 
 
 def _sample(texts: Sequence[str]) -> Sequence[str]:

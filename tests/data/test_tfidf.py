@@ -50,6 +50,14 @@ def test_a_small_domain_keeps_its_terms_beside_a_large_one():
     assert fitted.vocabulary == ("kettle", "superb")
 
 
+def test_the_targets_terms_can_come_first_and_rare_ones_weigh_more():
+    source, target = ["plot"] * 9 + ["good"] * 2, ["good", "lid", "lid"]
+    plain, _, _ = fit_tfidf(source, target, max_terms=2)
+    tuned, _, _ = fit_tfidf(source, target, max_terms=2, target_first=True, idf_power=2)
+    assert (plain.vocabulary, tuned.vocabulary) == (("good", "plot"), ("good", "lid"))
+    assert tuned.idf[0] == pytest.approx(plain.idf[0] ** 2)
+
+
 def test_a_sampled_vocabulary_still_counts_every_text(monkeypatch):
     whole, expected, _ = fit_tfidf(SOURCE * 100, TARGET * 100)
     monkeypatch.setattr(tfidf, "_SAMPLE_CHARACTERS", 1000)
