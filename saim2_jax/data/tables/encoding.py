@@ -29,8 +29,11 @@ _TYPOGRAPHY = "‘’“”„«»–—…•€°®™©´\xa0"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
-def detect_encoding(head: bytes, blocks: Iterable[bytes]) -> str:
-    """The encoding of a file that starts with `head`; `blocks` give all that can be seen."""
+def detect_encoding(head: bytes, blocks: Iterable[bytes], given: str | None = None) -> str:
+    """The encoding of a file that starts with `head`; `blocks` give all that can be seen.
+
+    A `given` one replaces guesses but not proof: it may be meant for another of a command's files.
+    """
     for mark, encoding in _BYTE_ORDER_MARKS:
         if head.startswith(mark):
             return encoding
@@ -40,6 +43,8 @@ def detect_encoding(head: bytes, blocks: Iterable[bytes]) -> str:
     sample = _lines_beyond_ascii(blocks)
     as_utf8 = sample.decode("utf-8", "surrogateescape")
     invalid = len(re.findall(r"[\udc80-\udcff]", as_utf8))
+    if given and (invalid or not sample):
+        return given
     if len(re.findall(r"[^\x00-\x7f]", as_utf8)) >= 2 * invalid:
         return "utf-8"
     in_runs = sum(map(len, re.findall(rb"(?:[\x80-\xff][\x40-\xff]){2,}", sample)))

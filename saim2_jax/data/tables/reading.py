@@ -58,7 +58,7 @@ def _read(name: str, file: BinaryIO, suffix: str, options: ReadOptions) -> Table
     stream = TextStream(name, file, head, options.encoding)
     if _MARKUP_START.match(stream.start):
         raise InputError(f"{name} is HTML or XML, not a table. Export it as CSV, XLSX or JSON.")
-    if options.separator is None:
+    if options.separator != "":  # A separator may be meant for another of the command's files.
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(stream.start):
             return read_json(stream, suffix, options)
         if suffix in (".svmlight", ".libsvm", ".svm") or looks_like_svmlight(stream.start):

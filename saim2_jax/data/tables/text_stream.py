@@ -26,7 +26,7 @@ class TextStream:
         self._file, self._head = file, head
         self._chosen_by_user = encoding is not None
         self._repaired = False
-        self.encoding = _known(encoding) if encoding else detect_encoding(head, self._blocks())
+        self.encoding = detect_encoding(head, self._blocks(), encoding and _known(encoding))
         if is_binary(head, self.encoding):
             raise InputError(
                 f"{name} is a binary file, not text. Give CSV, TSV, XLSX, JSON, JSON Lines,"

@@ -253,6 +253,12 @@ def test_stray_bytes_in_utf8_are_repaired_and_reported(save):
         texts(path, encoding="utf8")
 
 
+def test_flags_meant_for_another_file_do_not_garble_this_one(save):
+    assert labelled(save(CLEAN), encoding="cp1250") == ROWS
+    assert labelled(save(json.dumps(RECORDS), "a.json"), separator=",") == ROWS
+    assert texts(save("Très".encode("cp850"), "a.txt"), encoding="cp850") == ["Très"]
+
+
 def test_a_pipe_is_read_as_it_comes(monkeypatch):
     reader, writer = os.pipe()
     first_rows_seen = threading.Event()
