@@ -58,7 +58,7 @@ def fit_features(
     texts are rows of `index:value` pairs.
     """
     if name.lower().replace("-", "") == TFIDF:
-        # Each is worth half a point after adaptation (benchmarks/tfidf_defaults.py).
+        # Together worth most of a point after adaptation (benchmarks/tfidf_defaults.py).
         return fit_tfidf(source_texts, target_texts, progress, target_first=True, idf_power=1.5)
     if name == SVMLIGHT:
         return fit_ready_features(source_texts, target_texts)
