@@ -1,6 +1,6 @@
 import pytest
 
-from saim2_jax.data.labels import LabelMap, blank_missing_numbers, unify_labels, label_text
+from saim2_jax.data.labels import LabelMap, blank_missing_numbers, label_text, unify_labels
 from saim2_jax.errors import InputError
 
 
