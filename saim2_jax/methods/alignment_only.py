@@ -32,11 +32,11 @@ class AlignmentOnly(PretrainedMethod, kw_only=True):
     """Aligns the two domains' embeddings by the sliced Wasserstein distance (Eq. 2)."""
 
     name = "alignment_only"
-    swd_weight: float = setting(100.0, "λ, on the mean squared SWD.", NOT_NEGATIVE)
+    swd_weight: float = setting(300.0, "λ, on the mean squared SWD.", NOT_NEGATIVE)
     projections: int = setting(16, "New SWD directions in each step.", POSITIVE)
-    steps: int = setting(800, "Adaptation steps.", POSITIVE)
-    learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
-    weight_decay: float = setting(1e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
+    steps: int = setting(1500, "Adaptation steps.", POSITIVE)
+    learning_rate: float = setting(1e-3, "Adam's rate in adaptation.", POSITIVE)
+    weight_decay: float = setting(3e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         alignment = Alignment(
