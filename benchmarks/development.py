@@ -4,6 +4,8 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
+from sklearn.metrics import f1_score
 
 from saim2_jax.data.benchmarks.fdu_mtl import FDU_MTL
 from saim2_jax.data.benchmarks.locations import DataFiles
@@ -37,3 +39,41 @@ def development_task(source_domain: str, target_domain: str) -> DevelopmentTask:
     tfidf, source_rows, pool_rows = fit_tfidf(source.documents, pool.documents, max_terms=_TERMS)
     problem = Problem(source_rows, source.labels, pool_rows, FDU_MTL.classes)
     return DevelopmentTask(problem, pool.labels, tfidf.transform(test.documents), test.labels)
+
+
+class Condition(NamedTuple):
+    """A harder form of a development task."""
+
+    source_rows: int = _ROWS
+    pool_rows: int = 800
+    positive_share: float = 0.5
+
+
+class SkewedTask(NamedTuple):
+    problem: Problem
+    test: Matrix
+    test_labels: np.ndarray
+    test_weights: np.ndarray  # They give the test rows the pool's class shares.
+
+    def macro_f1(self, probabilities: np.ndarray) -> float:
+        """In percent, of `[seeds, rows, classes]` averaged over the seeds."""
+        predicted = probabilities.mean(axis=0).argmax(axis=1)
+        weights = self.test_weights
+        return 100 * f1_score(self.test_labels, predicted, average="macro", sample_weight=weights)
+
+
+def skewed_task(pair: tuple[str, str], condition: Condition) -> SkewedTask:
+    """Rows that the pool does not take join the test rows."""
+    task, share = development_task(*pair), condition.positive_share
+    source, labels, target, classes = task.problem
+    positives = round(share * condition.pool_rows)
+    wanted = condition.pool_rows - positives, positives
+    pool = np.concatenate(
+        [np.flatnonzero(task.pool_labels == label)[:size] for label, size in enumerate(wanted)]
+    )
+    rest = np.setdiff1d(np.arange(len(task.pool_labels)), pool)
+    test_labels = np.concatenate([task.test_labels, task.pool_labels[rest]])
+    weights = (np.array([1 - share, share]) / np.bincount(test_labels))[test_labels]
+    kept = slice(condition.source_rows)
+    problem = Problem(source[kept], labels[kept], target[pool], classes)
+    return SkewedTask(problem, scipy.sparse.vstack([task.test, target[rest]]), test_labels, weights)

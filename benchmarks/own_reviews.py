@@ -26,11 +26,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
+from benchmarks.logistic import tuned_logistic_regression
 from benchmarks.runs import markdown
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.cli.main import main as saim2
@@ -79,13 +77,8 @@ def output_of(*arguments: str) -> str:
 
 
 def logistic_regression(model: SAIM2TextClassifier, splits: Splits) -> dict[str, float]:
-    search = GridSearchCV(
-        LogisticRegression(max_iter=1000),
-        {"C": np.logspace(-1, 3, 9)},
-        cv=StratifiedKFold(5, shuffle=True, random_state=0),
-    )
-    search.fit(model.featurizer_.transform(splits.source.documents), splits.source.labels)
-    predicted = search.predict(model.featurizer_.transform(splits.test.documents))
+    source, test = (model.featurizer_.transform(s.documents) for s in (splits.source, splits.test))
+    predicted = tuned_logistic_regression(source, splits.source.labels).predict(test)
     return {
         "accuracy": 100 * accuracy_score(splits.test.labels, predicted),
         "macro_f1": 100 * f1_score(splits.test.labels, predicted, average="macro"),

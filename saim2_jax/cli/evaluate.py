@@ -13,6 +13,7 @@ import numpy as np
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
+from saim2_jax.core.linear.calibration import calibration_error
 from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled
 from saim2_jax.data.labels import label_key
 from saim2_jax.data.tables.table import shorten
@@ -41,15 +42,21 @@ def main(arguments: Sequence[str]) -> None:
     with show_progress() as progress:
         matrix = model.featurizer_.transform(corpus.texts, progress)
     adapted, unadapted = (
-        classifier.predict_proba(matrix).argmax(axis=1)
+        classifier.predict_proba(matrix)
         for classifier in (model.classifier_, model.classifier_.unadapted())
     )
-    result = evaluate(truth, adapted, unadapted, classes)
+    result = evaluate(truth, adapted.argmax(axis=1), unadapted.argmax(axis=1), classes)
+    errors = {
+        "adapted": 100 * calibration_error(adapted, truth),
+        "unadapted": 100 * calibration_error(unadapted, truth),
+    }
     if flags.values.json:
         heading = {"format_version": JSON_VERSION, "model": describe_model(model)}
-        print(json.dumps(heading | dataclasses.asdict(result), indent=2))
+        figures = dataclasses.asdict(result) | {"calibration_error": errors}
+        print(json.dumps(heading | figures, indent=2))
     else:
-        print(f"\n{describe_model(model)}\nPercent, on {result.rows:,} rows\n\n{_tables(result)}")
+        print(f"\n{describe_model(model)}\nPercent, on {result.rows:,} rows\n")
+        print(_tables(result, errors))
         was_adapted = model.classifier_.method_ != "source_only"
         verdict = _VERDICTS[result.accuracy_gain.verdict]
         print(f"\n{verdict if was_adapted else 'This model was not adapted: the two are one.'}")
@@ -97,13 +104,15 @@ def _class_indices(corpus: Corpus, classes: Sequence[str]) -> np.ndarray:
     return np.array([indices[label] for label in corpus.labels])
 
 
-def _tables(result: Evaluation) -> str:
+def _tables(result: Evaluation, calibration_errors: dict[str, float]) -> str:
     overall = [["", "adapted", "unadapted", "gain", "95% interval", ""]]
     for name, title in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")):
         gain = getattr(result, f"{name}_gain")
         scores = [f"{getattr(model, name):.1f}" for model in (result.adapted, result.unadapted)]
         interval = f"{gain.low:+.1f} to {gain.high:+.1f}"
         overall.append([title, *scores, f"{gain.points:+.1f}", interval, gain.verdict])
+    errors = [f"{error:.1f}" for error in calibration_errors.values()]
+    overall.append(["calibration error", *errors, "", "", ""])
     details = [_by_class("adapted", result.adapted), _by_class("unadapted", result.unadapted)]
     return "\n\n".join([format_table(overall), *details])
 

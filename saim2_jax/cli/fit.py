@@ -26,7 +26,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.model import storage
 from saim2_jax.model.estimator import DEFAULT_METHOD, DEFAULT_SEEDS
 from saim2_jax.model.inspection import Inspection, inspect
-from saim2_jax.model.report import describe_model, render_report
+from saim2_jax.model.report import describe_findings, describe_model, render_report
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
 _SAMPLE_COLUMNS = ["text", "label", "origin"]
@@ -148,11 +148,14 @@ def _summary(flags: Flags, model: SAIM2TextClassifier, seen: Inspection) -> str:
     table = [["class", "source labels", "target before", "target after"]]
     for name, row in zip(seen.classes, shares, strict=True):
         table.append([name, *(f"{share:.1%}" for share in row)])
-    folder = shlex.quote(values.model)
+    folder, count = shlex.quote(values.model), len(model.classifier_.warnings_)
     lines = [
         f"\nFitted {describe_model(model)}.\n",
         format_table(table),
-        f"\nAdaptation changed {seen.changed_share:.1%} of the target's predictions.\n",
+        f"\nAdaptation changed {seen.changed_share:.1%} of the target's predictions.",
+        *(f"{title}: {finding}." for title, finding in describe_findings(model).items()),
+        *([f"Heed the {count} warning{'s' * (count > 1)} above."] if count else []),
+        "",
         f"Report   {Path(values.model, storage.REPORT)}",
         f"Predict  saim2 predict --model={folder} --input=FILE --output=FILE",
     ]

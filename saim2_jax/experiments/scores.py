@@ -5,6 +5,8 @@ from typing import TypedDict
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
+from saim2_jax.core.linear.calibration import calibration_error
+
 
 class Spread(TypedDict):
     mean: float
@@ -26,6 +28,7 @@ def score(
     scores = {
         "accuracy": spread(correct.mean(axis=1)),
         "macro_f1": spread([f1_score(labels, seed, average="macro") for seed in predictions]),
+        "calibration_error": spread([calibration_error(seed, labels) for seed in probabilities]),
     }
     if not repeats_pool.all():
         scores["accuracy_without_repeats"] = spread(correct[:, ~repeats_pool].mean(axis=1))

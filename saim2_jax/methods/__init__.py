@@ -7,10 +7,11 @@ from saim2_jax.errors import InputError
 from saim2_jax.methods.alignment_only import AlignmentOnly
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.saim2 import Saim2
+from saim2_jax.methods.saim2_plus import Saim2Plus
 from saim2_jax.methods.source_only import SourceOnly
 
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (SourceOnly, AlignmentOnly, Saim2)
+    method.name: method for method in (SourceOnly, AlignmentOnly, Saim2, Saim2Plus)
 }
 
 

@@ -6,7 +6,7 @@ differ only in those share one compilation.
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import optax
@@ -44,9 +44,11 @@ class Stage(struct.PyTreeNode, kw_only=True):
         """What the user should know of one seed's context, whose arrays are now NumPy's."""
         return []
 
-    def findings(self) -> dict[str, Any]:
-        """What was estimated from the data for all seeds, as JSON for results and reports."""
-        return {}
+
+class Plan(NamedTuple):
+    stages: Sequence[Stage]
+    findings: dict[str, Any]  # what was estimated from the data, as JSON for results and reports
+    warnings: list[str]
 
 
 class Method(struct.PyTreeNode, kw_only=True):
@@ -54,6 +56,10 @@ class Method(struct.PyTreeNode, kw_only=True):
 
     name: ClassVar[str]
     hidden_units: int = setting(50, "Width of the embedding.", POSITIVE)
+
+    def plan(self, problem: Problem) -> Plan:
+        """The stages and what was learnt in choosing them. Most methods define only `stages`."""
+        return Plan(self.stages(problem), {}, [])
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         """Runs once for all seeds and outside jit, so it may study the problem with any library."""

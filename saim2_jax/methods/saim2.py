@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from saim2_jax.core.gmm import fit_mixture, support_sets
 from saim2_jax.core.networks import Params, classification_loss, classify, encode
 from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch, draw_pseudo_dataset
 from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
-from saim2_jax.methods.contract import Stage
+from saim2_jax.methods.contract import Plan, Stage
 from saim2_jax.methods.pretraining import PretrainedMethod
-from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, by_class, resolve_prior
+from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
 
 
@@ -30,6 +32,7 @@ class Adaptation(Stage, kw_only=True):
     name = "adapt"
     tau: float
     swd_weight: float
+    target_shares: np.ndarray | None  # [k]; None takes the mixture's own weights, as the paper does
     batch_size: int = static()
     projections: int = static()
     pseudo_samples: int = static()
@@ -47,18 +50,26 @@ class Adaptation(Stage, kw_only=True):
         return Anchor(pseudo_dataset, mixture.weights, recognised)
 
     def loss(self, params: Params, context: Anchor, key: jax.Array, data: Data) -> jax.Array:
+        keys = jax.random.split(key, 3)
+        batch = data.draw(keys[0], self.batch_size, self.batch_size)
+        return self.objective(params, context, keys[1:], batch, encode(params, batch.rows))
+
+    def objective(
+        self, params: Params, anchor: Anchor, keys: jax.Array, batch: Batch, embeddings: jax.Array
+    ) -> jax.Array:
         """Eq. 6: L(source) + L(pseudo) + λ D(φ(target), pseudo) + λ D(φ(source), pseudo)."""
-        batch_key, pseudo_key, directions_key = jax.random.split(key, 3)
-        batch = data.draw(batch_key, self.batch_size, self.batch_size)
-        source, target = batch.split(encode(params, batch.rows))
-        pseudo, pseudo_labels = draw_pseudo_batch(
-            pseudo_key, context.pseudo_dataset, context.weights, self.batch_size
-        )
+        pseudo_key, directions_key = keys
+        source, target = batch.split(embeddings)
+        draw = functools.partial(draw_pseudo_batch, pseudo_key, anchor.pseudo_dataset)
+        pseudo, pseudo_labels = draw(anchor.weights, self.batch_size)
+        like_target = pseudo
+        if self.target_shares is not None:
+            like_target, _ = draw(jnp.asarray(self.target_shares), self.batch_size)
         directions = random_directions(directions_key, self.projections, source.shape[1])
         return (
             classification_loss(params, source, batch.labels)
             + classification_loss(params, pseudo, pseudo_labels)
-            + self.swd_weight * sliced_wasserstein(target, pseudo, directions)
+            + self.swd_weight * sliced_wasserstein(target, like_target, directions)
             + self.swd_weight * sliced_wasserstein(source, pseudo, directions)
         )
 
@@ -95,16 +106,20 @@ class Saim2(PretrainedMethod, kw_only=True):
     steps: int = setting(800, "Adaptation steps.", POSITIVE)
     learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
     weight_decay: float = setting(1e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
+    target_prior: str = setting("source", TARGET_PRIOR_HELP, TARGET_PRIOR)
 
-    def stages(self, problem: Problem) -> Sequence[Stage]:
+    def plan(self, problem: Problem) -> Plan:
+        shares = resolve_prior(self.target_prior, problem)
         adaptation = Adaptation(
             steps=self.steps,
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
             tau=self.tau,
             swd_weight=self.swd_weight,
+            target_shares=None if self.target_prior == "source" else shares.astype(np.float32),
             batch_size=self.batch_size,
             projections=self.projections,
             pseudo_samples=self.pseudo_samples,
         )
-        return [self.pretraining(), adaptation]
+        findings = {"target_shares": by_class(shares, problem.classes)}
+        return Plan([self.pretraining(), adaptation], findings, [])

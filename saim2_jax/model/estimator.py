@@ -20,7 +20,7 @@ from saim2_jax.model.validation import checked_matrix, split_domains
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.loop import train
 
-DEFAULT_METHOD = "saim2"
+DEFAULT_METHOD = "saim2_plus"
 DEFAULT_SEEDS = 2  # A core each, so on a laptop the second costs no time.
 MAX_SEEDS = 1_000
 # Adaptation matches distributions. With fewer rows it would force chance onto the classes.

@@ -29,6 +29,29 @@ def describe_model(model: SAIM2TextClassifier) -> str:
     return f"{model.classifier_.method_} on {features}, {seeds}"
 
 
+def describe_findings(model: SAIM2TextClassifier) -> dict[str, str]:
+    """The estimated shares and the signs that proved useful, as titles and sentences."""
+    findings = model.classifier_.findings_
+    if "signs" not in findings:
+        return {}
+    signs = findings["signs"]
+
+    def listed(shares: dict[str, float]) -> str:
+        return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+
+    error = signs["share_error"]
+    give_or_take = "" if error is None else f", give or take {100 * error:.0f} points"
+    lines = {"Estimated target shares": listed(findings["estimated_shares"]) + give_or_take}
+    if findings["target_shares"] != findings["estimated_shares"]:
+        lines["Assumed target shares"] = listed(findings["target_shares"])
+    lines["Source accuracy"] = f"{signs['source_accuracy']:.0%}, balanced and cross-validated"
+    lines["Reverse validation"] = (
+        f"{signs['reverse_accuracy_before']:.0%} before adapting and "
+        f"{signs['reverse_accuracy_after']:.0%} after; a fall suggests harm"
+    )
+    return lines
+
+
 def render_report(
     model: SAIM2TextClassifier, source: Corpus, target: Corpus, inspection: Inspection
 ) -> str:
@@ -43,6 +66,7 @@ def render_report(
     return environment.from_string(template.read_text("utf-8")).render(
         description=describe_model(model),
         warnings=[*model.classifier_.warnings_, *(note for _, f in files for note in f.notes)],
+        findings=describe_findings(model),
         files=files,
         target=target,
         seen=inspection,

@@ -31,15 +31,12 @@ class Trained(NamedTuple):
     stages: list[StageResult]
     finished: bool  # false if the phase left stages to do
     findings: dict[str, Any]
+    warnings: list[str]
 
     @property
     def params(self) -> Params:
         """After the last stage; NumPy arrays whose first axis is the seed."""
         return self.stages[-1].params
-
-    @property
-    def warnings(self) -> list[str]:
-        return [warning for stage in self.stages for warning in stage.warnings]
 
 
 def train(
@@ -62,7 +59,7 @@ def train(
     problem.check()
     if not len(seeds):
         raise InputError("seeds must be 1 or more.")
-    stages = list(method.stages(problem))
+    stages, findings, warnings = method.plan(problem)
     width, classes = problem.source.shape[1], len(problem.classes)
     shapes = jax.eval_shape(lambda: method.init(jax.random.key(0), width, classes))
     seed_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
@@ -85,8 +82,8 @@ def train(
             if checkpoints:
                 checkpoints.save(recipes[number], result)
         results.append(result)
-    findings = dict(collections.ChainMap(*(stage.findings() for stage in stages)))
-    return Trained(results, len(results) == len(stages), findings)
+    warnings = warnings + [warning for result in results for warning in result.warnings]
+    return Trained(results, len(results) == len(stages), findings, warnings)
 
 
 @dataclasses.dataclass(frozen=True)

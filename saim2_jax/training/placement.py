@@ -5,13 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
+from saim2_jax.core.linear.matrices import DENSE_SHARE, canonical_csr, count_filled
 from saim2_jax.core.sparse import Rows, SparseRows
 from saim2_jax.errors import InputError
 from saim2_jax.methods.problem import Data, Matrix, Problem
 
 PATHS = ("auto", "sparse", "dense")
-# On a CPU the dense product wins only when about this share of the entries is not zero.
-_DENSE_SHARE = 0.25
 # On an accelerator a matrix of up to 1 GB is held dense; a larger one is densified batch by batch.
 _MOST_DENSE_ENTRIES = 2**28
 
@@ -25,8 +24,7 @@ def choose_path(matrix: Matrix, path: str = "auto") -> str:
     entries = matrix.shape[0] * matrix.shape[1]
     if jax.default_backend() != "cpu" and entries <= _MOST_DENSE_ENTRIES:
         return "dense"
-    filled = np.count_nonzero(matrix if isinstance(matrix, np.ndarray) else matrix.data)
-    return "dense" if filled > _DENSE_SHARE * entries else "sparse"
+    return "dense" if count_filled(matrix) > DENSE_SHARE * entries else "sparse"
 
 
 def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> Rows:
@@ -55,14 +53,3 @@ def place_problem(problem: Problem, path: str = "auto") -> Data:
     else:
         features = scipy.sparse.vstack([canonical_csr(domain) for domain in domains], format="csr")
     return Data(place_rows(features, path), jnp.asarray(np.asarray(problem.labels, np.int32)))
-
-
-def canonical_csr(matrix: Matrix) -> scipy.sparse.csr_matrix:
-    """float32 with sorted, distinct indices, all in range: the native kernels trust them."""
-    csr = scipy.sparse.csr_matrix(matrix, dtype=np.float32)
-    csr.check_format(full_check=True)
-    if not csr.has_canonical_format or not csr.data.all():
-        csr = csr.copy()  # It may share memory with the caller's.
-        csr.sum_duplicates()
-        csr.eliminate_zeros()
-    return csr

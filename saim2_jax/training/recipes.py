@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
+from saim2_jax.core.linear.matrices import canonical_csr
 from saim2_jax.methods.contract import Stage
 from saim2_jax.methods.problem import Problem
-from saim2_jax.training.placement import canonical_csr
 
 # Flat JSON, so that two recipes can be told apart by the names of the entries that differ.
 Recipe: TypeAlias = dict[str, Any]

@@ -42,7 +42,7 @@ def distance(x, y, key):
 
 
 def test_the_loss_is_the_four_terms_of_equation_6(params):
-    stage = quick_method("saim2", swd_weight=3.0).stages(PROBLEM)[1]
+    stage = quick_method("saim2", swd_weight=3.0).plan(PROBLEM).stages[1]
     anchor = jax.jit(stage.prepare)(KEY, params, DATA)
     batch_key, pseudo_key, directions_key = jax.random.split(KEY, 3)
     batch = DATA.draw(batch_key, 32, 32)
@@ -59,7 +59,7 @@ def test_the_loss_is_the_four_terms_of_equation_6(params):
 
 
 def test_alignment_only_is_equation_2(params):
-    stage = quick_method("alignment_only", swd_weight=3.0).stages(PROBLEM)[1]
+    stage = quick_method("alignment_only", swd_weight=3.0).plan(PROBLEM).stages[1]
     batch_key, directions_key = jax.random.split(KEY)
     batch = DATA.draw(batch_key, 32, 32)
     source, target = np.split(embed(params, np.asarray(batch.rows)), 2)
@@ -69,14 +69,14 @@ def test_alignment_only_is_equation_2(params):
 
 
 def test_the_pretrained_classifier_is_confident_of_every_pseudo_sample(params):
-    stage = quick_method("saim2", tau=0.9).stages(PROBLEM)[1]
+    stage = quick_method("saim2", tau=0.9).plan(PROBLEM).stages[1]
     samples = jax.jit(stage.prepare)(KEY, params, DATA).pseudo_dataset.samples
     for label, of_class in enumerate(samples):
         assert probabilities(params, of_class)[:, label].min() > 0.9
 
 
 def test_weight_decay_is_the_gradient_of_a_penalty_on_the_encoders_weights_alone(params):
-    optimizer = quick_method("saim2", weight_decay=0.5).stages(PROBLEM)[1].optimizer()
+    optimizer = quick_method("saim2", weight_decay=0.5).plan(PROBLEM).stages[1].optimizer()
     no_gradient = jax.tree.map(np.zeros_like, params)
     _, (_, (adam, _)) = optimizer.update(no_gradient, optimizer.init(params), params)
     kernel = adam.mu["encoder"].pop("kernel")

@@ -1,0 +1,81 @@
+"""Studies a problem with the teacher: the class shares, and labels for the target."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from saim2_jax.core.linear.calibration import best_sharpness, offsets_for_shares, with_shares
+from saim2_jax.core.linear.class_shares import Estimate, shares_from_scores, shares_from_terms
+from saim2_jax.core.linear.matrices import Features, holds_terms, in_natural_form
+from saim2_jax.core.linear.self_training import Fit, Teacher, pseudo_labels
+
+# Learning from its own labels makes the teacher surer than it has become right, so its log-odds
+# may spread only this much wider than before.
+_MOST_WIDENING = 1.3
+
+
+class Guidance(NamedTuple):
+    """What the teacher tells the network."""
+
+    probabilities: np.ndarray  # [M, k]: of the target's rows, out of fold and calibrated
+    labels: np.ndarray  # [M, k]: the same, sharpened, to train on
+    term_scale: np.ndarray  # [d]
+    # Reverse validation (Zhong et al., ECML 2010): the balanced accuracy on the source of a model
+    # that learnt only from these labels.
+    reverse_accuracy: float
+
+
+class Study:
+    """Begins with the teacher that knows the source alone."""
+
+    def __init__(
+        self, source: Features, labels: np.ndarray, target: Features, weigh_terms: bool = True
+    ) -> None:
+        self._source, self._target = in_natural_form(source, target)
+        self._labels, self._source_shares = labels, np.bincount(labels) / len(labels)
+        classes = len(self._source_shares)
+        self._teacher = Teacher(self._source, labels, self._target, classes, weigh_terms)
+        self._unadapted = self._teacher.fit_source()
+        # A unit of score is taken to be worth the same log-odds in the target as in the source.
+        scores = self._unadapted.source_scores
+        self._log_odds = best_sharpness(scores, labels) / _spread(scores)
+        self.source_accuracy = self._balanced_accuracy(self._unadapted)
+
+    def estimate_shares(self) -> Estimate:
+        source_scores, target_scores = self._unadapted[:2]
+        if not (holds_terms(self._source) and holds_terms(self._target)):
+            return shares_from_scores(source_scores, self._labels, target_scores)
+        offsets = offsets_for_shares(self._log_odds * source_scores, self._source_shares)
+        predicted = softmax(self._log_odds * target_scores + offsets, axis=1).mean(axis=0)
+        # Of rows whose terms it has never seen, a classifier's predictions say nothing.
+        known = _known_share(self._source, self._target)
+        predicted = known * predicted + (1 - known) * self._source_shares
+        return shares_from_terms(self._source, self._labels, self._target, predicted)
+
+    def guidance(self, shares: np.ndarray, rounds: int) -> Guidance:
+        """After `rounds` of self-training on a target that has those class shares."""
+        fit = self._teacher.self_train(self._unadapted, shares, rounds)
+        widening = _spread(fit.target_scores) / _spread(self._unadapted.target_scores)
+        logits = self._log_odds * min(1, _MOST_WIDENING / widening) * fit.target_scores
+        return Guidance(
+            with_shares(logits, shares),
+            pseudo_labels(fit.target_scores, shares),
+            fit.term_scale,
+            self._balanced_accuracy(self._teacher.fit_reverse(fit, shares)),
+        )
+
+    def _balanced_accuracy(self, fit: Fit) -> float:
+        predicted = pseudo_labels(fit.source_scores, self._source_shares).argmax(axis=1)
+        correct = np.bincount(self._labels, predicted == self._labels)
+        return float(np.mean(correct / np.bincount(self._labels)))
+
+
+def _known_share(source: Features, target: Features) -> float:
+    """How much of the target rows' squared length lies in terms that the source has too."""
+    squares, is_known = target.data**2, source.getnnz(axis=0) > 0
+    return float(squares[is_known[target.indices]].sum() / max(squares.sum(), 1e-12))
+
+
+def _spread(scores: np.ndarray) -> float:
+    return max(float(np.std(scores - scores.mean(axis=0))), 1e-12)

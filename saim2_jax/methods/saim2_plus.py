@@ -1,0 +1,143 @@
+"""SAIM² for a target whose class shares are unknown. docs/saim2-plus.md explains each part.
+
+Once for all seeds, the shares are estimated and a linear teacher labels the target. Each seed then
+pretrains, adapts to a mixture with those shares under the teacher's guidance, and is calibrated.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from saim2_jax.core.linear.guidance import Guidance, Study
+from saim2_jax.core.networks import Params, classify, encode
+from saim2_jax.methods.contract import Plan, Stage
+from saim2_jax.methods.priors import (
+    TARGET_PRIOR,
+    TARGET_PRIOR_HELP,
+    by_class,
+    prior_range,
+    resolve_prior,
+)
+from saim2_jax.methods.problem import Batch, Data, Problem
+from saim2_jax.methods.saim2 import Adaptation, Anchor, Saim2
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting
+from saim2_jax.methods.signs import read_signs
+
+_DECISION_PRIOR = prior_range("target", "balanced", "source")
+_CALIBRATION_ROWS = 2048
+_TERM_POWER = 3  # 2 would be the teacher's own penalty; the network does a little better with 3.
+
+
+class GuidedAdaptation(Adaptation, kw_only=True):
+    teacher_weight: float
+    teacher_labels: np.ndarray  # [M, k]
+
+    def objective(
+        self, params: Params, anchor: Anchor, keys: jax.Array, batch: Batch, embeddings: jax.Array
+    ) -> jax.Array:
+        """Eq. 6 + γ L(target, the teacher's labels)."""
+        assert self.target_shares is not None
+        # The classifier has the source's class shares, and the labels have the target's.
+        shift = jnp.log(self.target_shares / anchor.weights)
+        logits = classify(params, batch.split(embeddings)[1]) + shift
+        labels = jnp.asarray(self.teacher_labels)[batch.target_rows]
+        guidance = optax.softmax_cross_entropy(logits, labels).mean()
+        equation_6 = super().objective(params, anchor, keys, batch, embeddings)
+        return equation_6 + self.teacher_weight * guidance
+
+
+class Calibration(Stage, kw_only=True):
+    """Refits the softmax layer to the teacher's probabilities.
+
+    Eq. 6 puts every row beyond τ, so without this the network is sure even of its mistakes.
+    """
+
+    name = "calibrate"
+    rows: np.ndarray  # [n], places within the target
+    probabilities: np.ndarray  # [n, k]
+    shift: np.ndarray  # [k]: log(the target's shares / the shares that decisions are for)
+
+    def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array:
+        return encode(params, data.target[jnp.asarray(self.rows)])
+
+    def loss(self, params: Params, context: jax.Array, key: jax.Array, data: Data) -> jax.Array:
+        logits = classify(params, context) + self.shift
+        return optax.softmax_cross_entropy(logits, self.probabilities).mean()
+
+    def optimizer(self) -> optax.GradientTransformation:
+        def rate(step: Any) -> jax.Array:
+            return self.learning_rate * (1 - step / self.steps)
+
+        rules = {"encoder": optax.set_to_zero(), "classifier": optax.adam(rate)}
+        return optax.partition(rules, {"encoder": "encoder", "classifier": "classifier"})
+
+
+class Saim2Plus(Saim2, kw_only=True):
+    """SAIM² with estimated class shares, a self-trained teacher and calibrated probabilities."""
+
+    name = "saim2_plus"
+    target_prior: str = setting("estimate", TARGET_PRIOR_HELP, TARGET_PRIOR)
+    decision_prior: str = setting(
+        "target",
+        f"The class shares of the rows to be predicted: {_DECISION_PRIOR.description}.",
+        _DECISION_PRIOR,
+    )
+    steps: int = setting(500, "Adaptation steps.", POSITIVE)
+    weight_decay: float = setting(2e-4, "Encoder's L2 penalty, on a typical term.", NOT_NEGATIVE)
+    teacher_rounds: int = setting(3, "Rounds of the teacher's self-training.", NOT_NEGATIVE)
+    teacher_weight: float = setting(10.0, "γ, on the teacher's labels.", NOT_NEGATIVE)
+    weigh_terms: bool = setting(True, "Let terms that differ between the classes weigh more.")
+    calibration_steps: int = setting(200, "Steps that calibrate; 0 for none.", NOT_NEGATIVE)
+    fallback: bool = setting(True, "Do not self-train or align where the signs show harm.")
+
+    def plan(self, problem: Problem) -> Plan:
+        study = Study(problem.source, problem.labels, problem.target, self.weigh_terms)
+        estimate = study.estimate_shares()
+        shares = resolve_prior(self.target_prior, problem, {"estimate": estimate.shares})
+        decision_shares = resolve_prior(
+            self.decision_prior, problem, {"target": shares}, "decision_prior"
+        )
+        before, after = (study.guidance(shares, rounds) for rounds in (0, self.teacher_rounds))
+        seen = read_signs(study, estimate, shares, before, after)
+        falls_back = self.fallback and seen.show_harm
+        guidance, swd_weight = (before, 0.0) if falls_back else (after, self.swd_weight)
+        stages: list[Stage] = [self.pretraining(), self._adaptation(guidance, shares, swd_weight)]
+        if self.calibration_steps:
+            stages.append(self._calibration(guidance, shares / decision_shares))
+        findings = {
+            "target_shares": by_class(shares, problem.classes),
+            "estimated_shares": by_class(estimate.shares, problem.classes),
+            "signs": seen._asdict(),
+            "fell_back": falls_back,
+        }
+        is_estimate = self.target_prior == "estimate"
+        return Plan(stages, findings, seen.warnings(len(shares), is_estimate, falls_back))
+
+    def _adaptation(self, guidance: Guidance, shares: np.ndarray, swd_weight: float) -> Stage:
+        return GuidedAdaptation(
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay / guidance.term_scale[:, None] ** _TERM_POWER,
+            tau=self.tau,
+            swd_weight=swd_weight,
+            target_shares=shares.astype(np.float32),
+            teacher_weight=self.teacher_weight,
+            teacher_labels=guidance.labels,
+            batch_size=self.batch_size,
+            projections=self.projections,
+            pseudo_samples=self.pseudo_samples,
+        )
+
+    def _calibration(self, guidance: Guidance, ratio: np.ndarray) -> Calibration:
+        rows = np.random.default_rng(0).permutation(len(guidance.labels))[:_CALIBRATION_ROWS]
+        return Calibration(
+            steps=self.calibration_steps,
+            learning_rate=0.03,
+            weight_decay=0.0,
+            rows=rows.astype(np.int32),
+            probabilities=guidance.probabilities[rows],
+            shift=np.log(ratio).astype(np.float32),
+        )

@@ -1,0 +1,70 @@
+"""Signs of whether adapting helps, with no target labels. `benchmarks/signs.py` rates them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from saim2_jax.core.linear.class_shares import Estimate
+from saim2_jax.core.linear.guidance import Guidance, Study
+
+_TOLERATED_DROP = 0.02
+_VAGUE_SHARES = 0.15
+_TOLERATED_CONFLICT = 0.2
+# How much of the source classifier's lead over chance must survive reverse validation.
+_LEAST_TRANSFER = 0.3
+
+
+class Signs(NamedTuple):
+    """All are between 0 and 1. Accuracies are balanced, and of the teacher on the source."""
+
+    source_accuracy: float
+    reverse_accuracy_before: float
+    reverse_accuracy_after: float
+    labels_changed: float  # by self-training
+    share_error: float | None  # typical, of the estimated shares
+    share_conflict: float  # how much of the target the assumed and estimated shares disagree on
+
+    @property
+    def show_harm(self) -> bool:
+        return self.reverse_accuracy_after < self.reverse_accuracy_before - _TOLERATED_DROP
+
+    def warnings(self, classes: int, shares_are_estimated: bool, fell_back: bool) -> list[str]:
+        found = []
+        before, after = self.reverse_accuracy_before, self.reverse_accuracy_after
+        if self.show_harm:
+            found.append(
+                f"Adapting seems to do harm: reverse validation falls from {before:.0%} to "
+                f"{after:.0%}."
+                + " So the model was only corrected for the class shares, and not adapted further."
+                * fell_back
+            )
+        if before - 1 / classes < _LEAST_TRANSFER * (self.source_accuracy - 1 / classes):
+            found.append(
+                f"Little carries over between the domains: reverse validation gives {before:.0%}, "
+                f"where chance is {1 / classes:.0%}. Trust neither this model nor the unadapted "
+                "one before checking them on labelled target rows."
+            )
+        if shares_are_estimated and (self.share_error or 0) > _VAGUE_SHARES:
+            found.append(
+                "There is too little shared text to estimate the target's class shares well, so "
+                "they stay near what the unadapted model predicts. If you know them, set "
+                "target_prior."
+            )
+        if self.share_conflict > max(_TOLERATED_CONFLICT, 2 * (self.share_error or 0)):
+            found.append(
+                f"The class shares in target_prior are {100 * self.share_conflict:.0f} points from "
+                "those estimated. They were used, but wrong shares do more harm than not adapting: "
+                "unless you are sure of them, set target_prior=estimate."
+            )
+        return found
+
+
+def read_signs(
+    study: Study, estimate: Estimate, shares: np.ndarray, before: Guidance, after: Guidance
+) -> Signs:
+    """From the teacher's guidance before and after self-training with the assumed `shares`."""
+    changed = np.mean(before.labels.argmax(axis=1) != after.labels.argmax(axis=1))
+    conflict = np.abs(shares - estimate.shares).sum() / 2
+    reverse = before.reverse_accuracy, after.reverse_accuracy
+    values = study.source_accuracy, *reverse, changed, estimate.error, conflict
+    return Signs._make(None if value is None else round(float(value), 4) for value in values)

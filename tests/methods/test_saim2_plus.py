@@ -1,0 +1,111 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from saim2_jax.core.linear.guidance import Study
+from saim2_jax.training.inference import predict
+from saim2_jax.training.loop import train
+from tests.support import quick_method, toy_problem
+
+PROBLEM, _ = toy_problem()
+SKEWED, SKEWED_LABELS = toy_problem(target_shares=[0.8, 0.1, 0.1])
+TRUE_SHARES = "a=0.8,b=0.1,c=0.1"
+
+
+def probabilities(name, rows=SKEWED.target, **settings):
+    method = quick_method(name, **settings)
+    return predict(method, train(method, SKEWED, [0]).params, rows)[0]
+
+
+def accuracy(name, **settings):
+    return np.mean(probabilities(name, **settings).argmax(axis=1) == SKEWED_LABELS)
+
+
+def test_the_papers_method_fails_on_a_skewed_target_unless_it_is_told_the_shares():
+    assert accuracy("saim2") < 0.65
+    assert accuracy("saim2", target_prior=TRUE_SHARES) > 0.75
+
+
+def test_saim2_plus_needs_no_telling():
+    assert accuracy("saim2_plus") > accuracy("saim2") + 0.15
+
+
+def test_the_mean_probabilities_are_the_assumed_shares():
+    mean = probabilities("saim2_plus", target_prior=TRUE_SHARES).mean(axis=0)
+    np.testing.assert_allclose(mean, [0.8, 0.1, 0.1], atol=0.02)
+
+
+def test_the_decision_prior_follows_bayes_rule():
+    settings = {"target_prior": TRUE_SHARES, "calibration_steps": 400}
+    plain = probabilities("saim2_plus", **settings)
+    expected = plain / [0.8, 0.1, 0.1]
+    expected /= expected.sum(axis=1, keepdims=True)
+    balanced = probabilities("saim2_plus", decision_prior="balanced", **settings)
+    assert np.abs(balanced - expected).mean() < 0.2 * np.abs(plain - expected).mean()
+
+
+def test_calibration_leaves_the_encoder_alone():
+    _, adapted, calibrated = train(quick_method("saim2_plus"), PROBLEM, [0]).stages
+    np.testing.assert_array_equal(*(s.params["encoder"]["kernel"] for s in (adapted, calibrated)))
+    assert calibrated.losses[0, -1] < calibrated.losses[0, 0]
+
+
+def test_shares_far_from_the_estimate_are_used_but_questioned():
+    plan = quick_method("saim2_plus", target_prior="a=0.05,b=0.05,c=0.9").plan(SKEWED)
+    assert plan.findings["target_shares"] == {"a": 0.05, "b": 0.05, "c": 0.9}
+    assert any("points from those estimated" in warning for warning in plan.warnings)
+
+
+def test_a_target_in_other_words_is_reported():
+    source = scipy.sparse.hstack([PROBLEM.source, 0 * PROBLEM.source], format="csr")
+    target = scipy.sparse.hstack([0 * PROBLEM.target, PROBLEM.target], format="csr")
+    plan = quick_method("saim2_plus").plan(PROBLEM._replace(source=source, target=target))
+    assert any("too little shared text" in warning for warning in plan.warnings)
+    assert any("Little carries over" in warning for warning in plan.warnings)
+
+
+@pytest.mark.parametrize("fallback", [True, False])
+def test_where_self_training_does_harm_it_falls_back_and_says_so(monkeypatch, fallback):
+    def ruinous(teacher, fit, shares, rounds):
+        return (
+            fit._replace(weights=-fit.weights, target_scores=-fit.target_scores) if rounds else fit
+        )
+
+    monkeypatch.setattr("saim2_jax.core.linear.self_training.Teacher.self_train", ruinous)
+    plan = quick_method("saim2_plus", target_prior="source", fallback=fallback).plan(PROBLEM)
+    unadapted = Study(*PROBLEM[:3]).guidance(PROBLEM.source_shares, 0)
+    assert plan.findings["fell_back"] == fallback
+    assert (plan.stages[1].swd_weight == 0) == fallback
+    assert np.array_equal(plan.stages[1].teacher_labels, unadapted.labels) == fallback
+    assert "seems to do harm" in plan.warnings[0]
+    assert ("not adapted further" in plan.warnings[0]) == fallback
+
+
+@pytest.mark.parametrize("kind", ["empty rows", "one row repeated", "a class of one row"])
+@pytest.mark.parametrize("offset", [0, 1], ids=["terms", "dense"])
+def test_degenerate_problems_give_finite_guidance(kind, offset):
+    source, target = PROBLEM.source.toarray() + offset, PROBLEM.target.toarray() + offset
+    problem = PROBLEM._replace(source=source, target=target)._replace(
+        **{
+            "empty rows": {"target": 0 * target},
+            "one row repeated": {"target": target[[0] * 30]},
+            "a class of one row": {"labels": np.r_[2, PROBLEM.labels[1:] % 2]},
+        }[kind]
+    )
+    plan = quick_method("saim2_plus").plan(problem)
+    json.dumps(plan.findings, allow_nan=False)
+    np.testing.assert_allclose(plan.stages[2].probabilities.sum(axis=1), 1, atol=1e-5)
+    assert np.isfinite(plan.stages[1].weight_decay).all()
+
+
+def test_a_real_skewed_task_gains_over_source_only(saim2, real_data):
+    skew = "--target_positive_share=0.9", "--test_positive_share=0.9"
+    flags = "--task=B2K", "--seeds=1", "--workdir=out", f"--data_dir={real_data}"
+    assert saim2("run", "--method=saim2_plus", *skew, *flags)[0] == 0
+    result = json.loads(Path("out/result.json").read_text())
+    final, source_only = (result["scores"][model] for model in ("final", "source_only"))
+    assert final["macro_f1"]["mean"] > source_only["macro_f1"]["mean"] + 3
+    assert result["findings"]["target_shares"]["positive"] > 0.75
