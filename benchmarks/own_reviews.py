@@ -78,6 +78,7 @@ def output_of(*arguments: str) -> str:
 
 def logistic_regression(model: SAIM2TextClassifier, splits: Splits) -> dict[str, float]:
     source, test = (model.featurizer_.transform(s.documents) for s in (splits.source, splits.test))
+    assert splits.source.labels is not None
     predicted = tuned_logistic_regression(source, splits.source.labels).predict(test)
     return {
         "accuracy": 100 * accuracy_score(splits.test.labels, predicted),

@@ -39,7 +39,7 @@ def time_jax(task: Task, path: str, seeds_per_group: int | None) -> tuple[float,
     train(
         METHOD.replace(pretrain_steps=50, steps=50), problem_of(task), SEEDS, **options
     )  # Compiles.
-    reported = {}
+    reported: dict[tuple[str, int], float] = {}
 
     def note_time(what: str, done: int, total: int) -> None:
         reported.setdefault((what, done), time.perf_counter())
@@ -54,7 +54,7 @@ def time_torch(task: Task) -> tuple[float, float]:
     problem = problem_of(task)
     pretrained = train(METHOD, problem, SEEDS, phase="pretrain").params
     prepare, data = jax.jit(METHOD.plan(problem).stages[1].prepare), place_problem(problem)
-    domains, test = Domains(problem), np.float32(task.test.toarray())  # type: ignore[union-attr]
+    domains, test = Domains(problem), task.test.toarray()  # type: ignore[union-attr]
     seconds, accuracies = 0.0, []
     for seed, params in enumerate(unstack(pretrained, len(SEEDS))):
         torch.manual_seed(seed)
@@ -65,7 +65,7 @@ def time_torch(task: Task) -> tuple[float, float]:
             model.step()
         seconds += time.perf_counter() - started
         accuracies.append(np.mean(model.predict(test) == task.test_labels))
-    return seconds, np.mean(accuracies)
+    return seconds, float(np.mean(accuracies))
 
 
 def measure_whole_task(task: str) -> tuple[float, float]:

@@ -28,7 +28,7 @@ RESULTS = Path(__file__).parent / "results" / "tuning"
 
 Settings = dict[str, Any]
 # The first value of every setting makes the first trial.
-_ADAPTATION = {
+_ADAPTATION: dict[str, list[Any]] = {
     "steps": [800, 400, 1500],
     "learning_rate": [3e-3, 1e-3, 1e-2],
     "weight_decay": [1e-4, 3e-5, 3e-4, 1e-3],

@@ -36,14 +36,13 @@ def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> R
         raise InputError(f"The features hold {csr.nnz:,} entries; the limit is {2**31 - 1:,}.")
     # Padded to a power of two, so that matrices of like size share a compilation.
     padding = 0, max(2 ** csr.nnz.bit_length(), fewest_entries) - csr.nnz
-    rows = SparseRows(
-        starts=csr.indptr.astype(np.int32),
-        columns=np.pad(csr.indices.astype(np.int32, copy=False), padding),
-        values=np.pad(csr.data, padding),
-        chosen=np.arange(csr.shape[0], dtype=np.int32),
+    return SparseRows(
+        starts=jax.device_put(csr.indptr.astype(np.int32)),
+        columns=jax.device_put(np.pad(csr.indices.astype(np.int32, copy=False), padding)),
+        values=jax.device_put(np.pad(csr.data, padding)),
+        chosen=jax.device_put(np.arange(csr.shape[0], dtype=np.int32)),
         width=csr.shape[1],
     )
-    return jax.device_put(rows)
 
 
 def place_problem(problem: Problem, path: str = "auto") -> Data:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.optimize
 import scipy.sparse
-from scipy.special import softmax
+import scipy.stats
+from scipy.special import expit, logit, softmax
 from sklearn.utils.extmath import randomized_svd
 
 # No class is ever taken to be absent: its share is at least this, over the number of classes.
 _LEAST_SHARE = 0.08
+_SOFT_LEAST_SHARE = 0.16
 _FEWEST_SOURCE_ROWS = 5
 _TOPICS = 20
 _POLARITY_SHRINKAGE = 12.0  # In occurrences of a term within a class.
@@ -23,7 +25,9 @@ _OUTLIER_SCALE = 1.7  # In standard errors.
 _ERROR_INFLATION = 3.5
 # How far the true shares may be from those that the unadapted classifier predicts.
 _PRIOR_SPREAD = 0.25
+_CHANCE_OF_SAME_SHARES = 0.4
 _EM_ROUNDS = 50
+_MIXTURE_NOISE = 0.03  # A share's error where the bumps are distinct.
 _PRIOR_ROWS = 0.005  # The first guess counts as this share of the target's rows.
 
 
@@ -44,8 +48,8 @@ def shares_from_terms(
 
     m_cj is the term's mean value in the source's class c. The topics are the ways in which the
     source's rows differ within a class; they take up the change of subject and style. Terms that
-    belong to one domain are outliers, which a Cauchy loss ignores. The less the shared terms
-    tell, the nearer π stays to the shares `predicted` by the unadapted classifier.
+    belong to one domain are outliers, which a Cauchy loss ignores. `predicted` are the shares
+    that the unadapted classifier gives the target.
     """
     one_hot = np.eye(labels.max() + 1)[labels]
     source_shares = one_hot.mean(axis=0)
@@ -77,18 +81,34 @@ def shares_from_terms(
         residuals, start, loss="cauchy", f_scale=_OUTLIER_SCALE, ftol=1e-6, max_nfev=50
     )
     design = np.hstack([by_class[:, 1:] - by_class[:, :1], nuisance]) / error[:, None]
-    return _shrunk(softmax(fit.x[: len(source_shares)]), predicted, design)
-
-
-def _shrunk(shares: np.ndarray, predicted: np.ndarray, design: np.ndarray) -> Estimate:
-    """The posterior under a Gaussian prior at `predicted`, for a regression with that design."""
-    free = len(shares) - 1  # The design's first columns are for all shares but the first.
+    free = len(source_shares) - 1  # The design's first columns are for all shares but the first.
     covariance = np.linalg.inv(design.T @ design + 1e-6 * np.eye(design.shape[1]))[:free, :free]
-    precision = np.linalg.inv(_ERROR_INFLATION**2 * covariance)
-    posterior = np.linalg.inv(precision + np.eye(free) / _PRIOR_SPREAD**2)
-    change = posterior @ precision @ (shares - predicted)[1:]
-    error = float(np.sqrt(np.diag(posterior).mean()))
-    return Estimate(_floored(predicted + np.r_[-change.sum(), change]), error)
+    fitted = softmax(fit.x[: len(source_shares)])
+    return _cautious(fitted, _ERROR_INFLATION**2 * covariance, predicted, source_shares)
+
+
+def _cautious(
+    fitted: np.ndarray, covariance: np.ndarray, predicted: np.ndarray, source_shares: np.ndarray
+) -> Estimate:
+    """Holds back noisy shares `[k]`, all but the first of which have that covariance."""
+    # The less the terms tell, the nearer to what the unadapted classifier predicts.
+    spread, precision = _PRIOR_SPREAD**2 * np.eye(len(covariance)), np.linalg.inv(covariance)
+    posterior = np.linalg.inv(precision + np.linalg.inv(spread))
+    change = posterior @ precision @ (fitted - predicted)[1:]
+    shares = _discounted(predicted + np.r_[-change.sum(), change], posterior, source_shares)
+    # Taking a rare class for rarer than it is costs far more than the opposite.
+    shares = shares + np.hypot(shares, 2 * _SOFT_LEAST_SHARE / len(shares))
+    return Estimate(shares / shares.sum(), float(np.sqrt(np.diag(posterior).mean())))
+
+
+def _discounted(shares: np.ndarray, covariance: np.ndarray, source_shares: np.ndarray) -> np.ndarray:
+    """Domains often have the same shares, so a difference that noise explains counts less."""
+    difference, spread = shares - source_shares, _PRIOR_SPREAD**2 * np.eye(len(covariance))
+    same, other = (
+        scipy.stats.multivariate_normal.logpdf(difference[1:], cov=variance)
+        for variance in (covariance, covariance + spread)
+    )
+    return source_shares + difference * expit(other - same - logit(_CHANCE_OF_SAME_SHARES))
 
 
 def shares_from_scores(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> Estimate:
@@ -100,7 +120,7 @@ def shares_from_scores(source: np.ndarray, labels: np.ndarray, target: np.ndarra
     source, target = (scores[:, 1:].astype(np.float64) for scores in (source, target))
     memberships = np.eye(labels.max() + 1)[labels]
     means, precision = _tied_gaussians(source, memberships)
-    shares = first_guess = memberships.mean(axis=0)
+    shares = first_guess = source_shares = memberships.mean(axis=0)
     for number in range(2 * _EM_ROUNDS):
         offsets = np.log(shares) - 0.5 * np.sum(means @ precision * means, axis=1)
         memberships = softmax(target @ precision @ means.T + offsets, axis=1)
@@ -110,7 +130,8 @@ def shares_from_scores(source: np.ndarray, labels: np.ndarray, target: np.ndarra
             first_guess = shares
         if number >= _EM_ROUNDS:
             means, precision = _tied_gaussians(target, memberships)
-    return Estimate(_floored(shares), None)
+    noise = _MIXTURE_NOISE**2 * np.eye(len(shares) - 1)
+    return Estimate(_floored(_discounted(shares, noise, source_shares)), None)
 
 
 def _topic_scores(source: scipy.sparse.csr_matrix, one_hot: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from saim2_jax.core.linear.self_training import Fit, Teacher, pseudo_labels
 # Learning from its own labels makes the teacher surer than it has become right, so its log-odds
 # may spread only this much wider than before.
 _MOST_WIDENING = 1.3
+_REESTIMATION_ROUNDS = 3
 
 
 class Guidance(NamedTuple):
@@ -45,7 +46,10 @@ class Study:
     def estimate_shares(self) -> Estimate:
         source_scores, target_scores = self._unadapted[:2]
         if not (holds_terms(self._source) and holds_terms(self._target)):
-            return shares_from_scores(source_scores, self._labels, target_scores)
+            first = shares_from_scores(source_scores, self._labels, target_scores)
+            # Self-training parts the bumps further. On terms it would only confirm any first guess.
+            fit = self._teacher.self_train(self._unadapted, first.shares, _REESTIMATION_ROUNDS)
+            return shares_from_scores(fit.source_scores, self._labels, fit.target_scores)
         offsets = offsets_for_shares(self._log_odds * source_scores, self._source_shares)
         predicted = softmax(self._log_odds * target_scores + offsets, axis=1).mean(axis=0)
         # Of rows whose terms it has never seen, a classifier's predictions say nothing.

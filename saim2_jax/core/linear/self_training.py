@@ -23,6 +23,7 @@ from saim2_jax.core.linear.ridge import fit_ridge
 
 FOLDS = 8
 _PENALTY = 2.0  # For rows of unit length.
+_DENSE_SCALE = 0.5  # Embeddings, whose every feature is in every row, want smaller weights.
 _LABEL_SHARPNESS = 2.5  # About twice what is calibrated, so that each round sharpens the last.
 _COUNT_SMOOTHING = 2.0
 _LEAST_POLARITY = 0.3
@@ -52,6 +53,7 @@ class Teacher:
         # Orthonormal, [k - 1, k]. Scores that sum to zero need one regression fewer.
         self._contrasts = scipy.linalg.helmert(classes).astype(np.float32)
         self._held_out = assign_folds(self._features, FOLDS)[:, None] == np.arange(FOLDS)
+        self._plain_scale = 1.0 if holds_terms(source) else _DENSE_SCALE
         self._penalty = _PENALTY * mean_squared_length(self._features)
         self._presence = presence(self._features) if weigh_terms and holds_terms(source) else None
 
@@ -110,7 +112,7 @@ class Teacher:
         This is the naive Bayes log-count ratio of Wang and Manning (ACL 2012).
         """
         if self._presence is None:
-            return np.ones((self._features.shape[1], FOLDS), np.float32)
+            return np.full((self._features.shape[1], FOLDS), self._plain_scale, np.float32)
         by_class = np.concatenate([_balanced(source), _balanced(target)]).swapaxes(0, 1)
         counts = np.stack([self._presence.T @ (rows * members) for members in by_class])
         counts += _COUNT_SMOOTHING
