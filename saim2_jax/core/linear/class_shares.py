@@ -13,19 +13,21 @@ import scipy.stats
 from scipy.special import expit, logit, softmax
 from sklearn.utils.extmath import randomized_svd
 
-# No class is ever taken to be absent: its share is at least this, over the number of classes.
+# No class is ever taken to be absent. Both floors are divided by the number of classes.
 _LEAST_SHARE = 0.08
 _SOFT_LEAST_SHARE = 0.16
+# How far the true shares may be from a first guess, and how often they are just the source's.
+_PRIOR_SPREAD = 0.25
+_CHANCE_OF_SAME_SHARES = 0.4
+
 _FEWEST_SOURCE_ROWS = 5
 _TOPICS = 20
 _POLARITY_SHRINKAGE = 12.0  # In occurrences of a term within a class.
+_TOPIC_SHRINKAGE = 30.0  # In occurrences of a term.
 _DOMAIN_NOISE = 0.15  # How far a typical term's log-frequency differs between domains.
 _OUTLIER_SCALE = 1.7  # In standard errors.
-# Terms do not err independently, so real errors are this many times the formula's.
-_ERROR_INFLATION = 3.5
-# How far the true shares may be from those that the unadapted classifier predicts.
-_PRIOR_SPREAD = 0.25
-_CHANCE_OF_SAME_SHARES = 0.4
+_ERROR_INFLATION = 3.5  # Terms do not err independently, so errors exceed the formula's.
+
 _EM_ROUNDS = 50
 _MIXTURE_NOISE = 0.03  # A share's error where the bumps are distinct.
 _PRIOR_ROWS = 0.005  # The first guess counts as this share of the target's rows.
@@ -66,7 +68,7 @@ def shares_from_terms(
     by_class = (source.T @ (one_hot / one_hot.sum(axis=0)))[shared] / overall
     by_class = 1 + (by_class - 1) * expected / (expected + _POLARITY_SHRINKAGE)
     topics = (source.T @ _topic_scores(source, one_hot))[shared] / len(labels) / overall
-    nuisance = np.hstack([np.ones_like(overall), topics * in_source / (in_source + 30)])
+    nuisance = np.hstack([np.ones_like(overall), topics * in_source / (in_source + _TOPIC_SHRINKAGE)])
     error = np.sqrt(_DOMAIN_NOISE**2 + 1 / in_source + 1 / (in_target + 0.5))[:, 0]
 
     def residuals(unknowns: np.ndarray) -> np.ndarray:
@@ -114,7 +116,7 @@ def _discounted(shares: np.ndarray, covariance: np.ndarray, source_shares: np.nd
 def shares_from_scores(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> Estimate:
     """The weights `[k]` of a Gaussian mixture fitted to a classifier's target scores `[M, k]`.
 
-    EM starts from the classes of the source's out-of-fold scores `[N, k]`, and lets them move.
+    EM first fits weights to the classes of the source's scores `[N, k]`, then lets those move too.
     That needs classes which form distinct bumps, as they do in pretrained embeddings.
     """
     source, target = (scores[:, 1:].astype(np.float64) for scores in (source, target))
