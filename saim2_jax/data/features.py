@@ -1,4 +1,4 @@
-"""From texts to the rows of a matrix: tf-idf, or a pretrained sentence-embedding model."""
+"""From texts to the rows of a matrix: tf-idf, a pretrained model's embeddings, or token ids."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from saim2_jax.data.embeddings import embed
 from saim2_jax.data.ready_features import ReadyFeatures, fit_ready_features
 from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
 from saim2_jax.data.tfidf import Tfidf, fit_tfidf
+from saim2_jax.data.token_ids import TokenIds, TokenLimits, fit_token_ids
 from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
 
@@ -46,18 +47,30 @@ class CentredEmbeddings:
         return normalize(vectors - self.mean).astype(np.float32, copy=False)
 
 
-Featurizer = Tfidf | CentredEmbeddings | ReadyFeatures
+Featurizer = Tfidf | CentredEmbeddings | ReadyFeatures | TokenIds
 
 
 def fit_features(
-    name: str, source_texts: Sequence[str], target_texts: Sequence[str], progress: Progress = silent
+    name: str,
+    source_texts: Sequence[str],
+    target_texts: Sequence[str],
+    progress: Progress = silent,
+    token_limits: TokenLimits | None = None,
 ) -> tuple[Featurizer, Matrix, Matrix]:
     """Fits features on both domains; returns them with the source and the target matrix.
 
     `name` is "tfidf", the name or folder of a sentence-embedding model, or "svmlight" if the
-    texts are rows of `index:value` pairs.
+    texts are rows of `index:value` pairs. A method that has `token_limits` gets token ids instead.
     """
-    if name.lower().replace("-", "") == TFIDF:
+    is_tfidf = name.lower().replace("-", "") == TFIDF
+    if token_limits:
+        if not is_tfidf:
+            raise InputError(
+                f"This method reads words in order, which the features {name!r} do not keep. "
+                "Give it plain text and leave the features unset, or choose another method."
+            )
+        return fit_token_ids(source_texts, target_texts, token_limits, progress)
+    if is_tfidf:
         # Together worth most of a point after adaptation (benchmarks/tfidf_defaults.py).
         return fit_tfidf(source_texts, target_texts, progress, target_first=True, idf_power=1.5)
     if name == SVMLIGHT:

@@ -14,6 +14,7 @@ from flax import struct
 
 from saim2_jax.core.networks import Params, classify, encode, init_network
 from saim2_jax.core.sparse import Rows
+from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.settings import POSITIVE, check_setting, setting
 
@@ -34,11 +35,15 @@ class Stage(struct.PyTreeNode, kw_only=True):
         """The loss of one step, on batches that it draws with `key`."""
         raise NotImplementedError
 
+    def descent(self) -> optax.GradientTransformation:
+        """The rule that turns gradients into updates."""
+        return optax.adam(self.learning_rate)
+
     def optimizer(self) -> optax.GradientTransformation:
-        """Adam on the loss plus `weight_decay` times the encoder's squared weights."""
+        """`descent` on the loss plus `weight_decay` times the encoder's squared weights."""
         # Adding the penalty's gradient here spares the pass over the weights that its value costs.
         penalty = optax.add_decayed_weights(2 * self.weight_decay, mask=_encoder_weights)
-        return optax.chain(penalty, optax.adam(self.learning_rate))
+        return optax.chain(penalty, self.descent())
 
     def warnings(self, context: Any, classes: Sequence[str]) -> list[str]:
         """What the user should know of one seed's context, whose arrays are now NumPy's."""
@@ -65,6 +70,10 @@ class Method(struct.PyTreeNode, kw_only=True):
         """Runs once for all seeds and outside jit, so it may study the problem with any library."""
         raise NotImplementedError
 
+    def token_limits(self) -> TokenLimits | None:
+        """A method that reads words in order says how many. Its rows are then token ids."""
+        return None
+
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         return init_network(key, features, self.hidden_units, classes)
 
@@ -84,5 +93,5 @@ class Method(struct.PyTreeNode, kw_only=True):
 
 def _encoder_weights(params: Params) -> Params:
     return jax.tree.map_with_path(
-        lambda path, _: (path[0].key, path[-1].key) == ("encoder", "kernel"), params
+        lambda path, _: [entry.key for entry in path[-2:]] == ["encoder", "kernel"], params
     )

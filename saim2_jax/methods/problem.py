@@ -26,6 +26,15 @@ class Problem(NamedTuple):
     def source_shares(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.classes)) / len(self.labels)
 
+    def check_token_ids(self, words: int) -> None:
+        """Raises `InputError` unless the rows are ids from a vocabulary of that many words."""
+        for rows in (self.source, self.target):
+            if not (isinstance(rows, np.ndarray) and np.isin(rows, np.arange(words + 1)).all()):
+                raise InputError(
+                    "This method reads words in order, so it needs texts, or a dense matrix of "
+                    f"token ids from 0 to {words}. Give the texts to SAIM2TextClassifier."
+                )
+
     def check(self) -> None:
         """Raises `InputError` if no method could learn from this."""
         if len(self.labels) != self.source.shape[0]:

@@ -57,6 +57,8 @@ def train(
     """
     method.check()
     problem.check()
+    if limits := method.token_limits():
+        problem.check_token_ids(limits.words)
     if not len(seeds):
         raise InputError("seeds must be 1 or more.")
     stages, findings, warnings = method.plan(problem)
