@@ -46,6 +46,14 @@ def matmul(rows: Rows, weights: jax.Array) -> jax.Array:
     return jax.lax.map(one_row, rows.chosen, batch_size=_MOST_DENSE_ROWS)
 
 
+def row_sums(rows: Rows, power: int = 1) -> jax.Array:
+    """Σ_j x_ij^power: `[n, d]` to `[n]`."""
+    if not isinstance(rows, SparseRows):
+        return jnp.sum(rows**power, axis=1)
+    ones = jnp.ones((rows.width, 1), rows.values.dtype)
+    return matmul(rows.replace(values=rows.values**power), ones)[:, 0]
+
+
 def to_dense(rows: Rows) -> jax.Array:
     """`[n, d]`, at a cost set by the longest of these rows and not of the whole matrix."""
     if not isinstance(rows, SparseRows):

@@ -1,0 +1,56 @@
+"""CMD: Zellinger et al., "Central Moment Discrepancy (CMD) for Domain-Invariant Representation
+Learning", ICLR 2017."""
+
+from collections.abc import Sequence
+
+import jax
+import optax
+
+from saim2_jax.core.divergences import central_moment_discrepancy
+from saim2_jax.core.networks import Params, classification_loss, encode
+from saim2_jax.methods.contract import Method, Stage
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+
+
+class MomentMatching(Stage, kw_only=True):
+    name = "adapt"
+    cmd_weight: float
+    moments: int = static()
+    batch_size: int = static()
+
+    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
+        """L(source) + λ CMD_K(φ(source), φ(target))."""
+        batch = data.draw(key, self.batch_size, self.batch_size)
+        source, target = batch.split(encode(params, batch.rows))
+        discrepancy = central_moment_discrepancy(source, target, self.moments)
+        return classification_loss(params, source, batch.labels) + self.cmd_weight * discrepancy
+
+    def descent(self) -> optax.GradientTransformation:
+        # Keras's Adagrad, as the authors used. Optax's starts its sums at 0.1, which would drown
+        # the small gradients of rows of unit length.
+        return optax.adagrad(self.learning_rate, initial_accumulator_value=0.0, eps=1e-16)
+
+
+class Cmd(Method, kw_only=True):
+    """Matches the mean and the central moments of the two domains' embeddings."""
+
+    name = "cmd"
+    cmd_weight: float = setting(1.0, "λ, on the central moment discrepancy.", NOT_NEGATIVE)
+    moments: int = setting(5, "K, the highest order of moment that is matched.", POSITIVE)
+    batch_size: int = setting(128, "Rows of each domain in a step.", POSITIVE)
+    steps: int = setting(600, "Training steps.", POSITIVE)
+    learning_rate: float = setting(0.05, "Adagrad's rate.", POSITIVE)
+    weight_decay: float = setting(1e-5, "Encoder's L2 penalty.", NOT_NEGATIVE)
+
+    def stages(self, problem: Problem) -> Sequence[Stage]:
+        return [
+            MomentMatching(
+                steps=self.steps,
+                learning_rate=self.learning_rate,
+                weight_decay=self.weight_decay,
+                cmd_weight=self.cmd_weight,
+                moments=self.moments,
+                batch_size=self.batch_size,
+            )
+        ]

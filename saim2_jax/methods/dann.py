@@ -1,0 +1,80 @@
+"""DANN: Ganin et al., "Domain-Adversarial Training of Neural Networks", JMLR 2016."""
+
+from collections.abc import Sequence
+
+import jax
+import optax
+
+from saim2_jax.core.adversarial import domain_losses, reverse_gradient
+from saim2_jax.core.networks import Params, classification_loss, encode, init_linear, linear
+from saim2_jax.methods.contract import Method, Stage
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+
+
+def discriminate(discriminator: Params, embeddings: jax.Array) -> jax.Array:
+    """Embeddings `[n, p]` to the logits `[n, 1]` of their being the target's."""
+    inputs = embeddings - 0.5  # Sigmoids crowd around 0.5, which would drown their differences.
+    if "hidden" in discriminator:
+        inputs = jax.nn.relu(linear(discriminator["hidden"], inputs))
+    return linear(discriminator["output"], inputs)
+
+
+class DomainConfusion(Stage, kw_only=True):
+    name = "adapt"
+    domain_weight: float
+    discriminator_learning_rate: float
+    batch_size: int = static()
+
+    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
+        """L(source) + L_domain. The discriminator descends L_domain; φ ascends λ times it."""
+        batch = data.draw(key, self.batch_size, self.batch_size)
+        embeddings = encode(params, batch.rows)
+        source, _ = batch.split(embeddings)
+        opposed = reverse_gradient(embeddings, self.domain_weight)
+        domain_loss = domain_losses(discriminate(params["discriminator"], opposed), len(source))
+        return classification_loss(params, source, batch.labels) + domain_loss.mean()
+
+    def descent(self) -> optax.GradientTransformation:
+        """With momentum, or with a discriminator no faster than φ, the two players circle."""
+        players = {
+            "network": optax.adam(self.learning_rate, b1=0),
+            "discriminator": optax.adam(self.discriminator_learning_rate, b1=0),
+        }
+        sides = {"encoder": "network", "classifier": "network", "discriminator": "discriminator"}
+        return optax.multi_transform(players, sides)
+
+
+class Dann(Method, kw_only=True):
+    """Trains the encoder to fool a discriminator that tells the domains' embeddings apart."""
+
+    name = "dann"
+    domain_weight: float = setting(1.0, "λ, on the reversed gradient.", NOT_NEGATIVE)
+    discriminator_units: int = setting(
+        32, "Its hidden layer's width; 0 gives a logistic regression.", NOT_NEGATIVE
+    )
+    discriminator_learning_rate: float = setting(3e-2, "Adam's rate for it.", POSITIVE)
+    batch_size: int = setting(128, "Rows of each domain in a step.", POSITIVE)
+    steps: int = setting(600, "Training steps.", POSITIVE)
+    learning_rate: float = setting(3e-3, "Adam's rate for the encoder and classifier.", POSITIVE)
+    weight_decay: float = setting(1e-5, "Encoder's L2 penalty.", NOT_NEGATIVE)
+
+    def init(self, key: jax.Array, features: int, classes: int) -> Params:
+        network_key, hidden_key, output_key = jax.random.split(key, 3)
+        units = self.discriminator_units
+        discriminator = {"output": init_linear(output_key, units or self.hidden_units, 1)}
+        if units:
+            discriminator["hidden"] = init_linear(hidden_key, self.hidden_units, units)
+        return {**super().init(network_key, features, classes), "discriminator": discriminator}
+
+    def stages(self, problem: Problem) -> Sequence[Stage]:
+        return [
+            DomainConfusion(
+                steps=self.steps,
+                learning_rate=self.learning_rate,
+                weight_decay=self.weight_decay,
+                domain_weight=self.domain_weight,
+                discriminator_learning_rate=self.discriminator_learning_rate,
+                batch_size=self.batch_size,
+            )
+        ]

@@ -1,0 +1,106 @@
+"""DSN: Bousmalis et al., "Domain Separation Networks", NIPS 2016, with MMD as its similarity."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from saim2_jax.core.divergences import maximum_mean_discrepancy
+from saim2_jax.core.networks import Params, classification_loss, encode, init_linear, linear
+from saim2_jax.core.sparse import Rows, matmul, row_sums
+from saim2_jax.methods.contract import Stage
+from saim2_jax.methods.pretraining import PretrainedMethod
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+
+# Of the Gaussian kernels. They span the squared distances that occur between sigmoid embeddings.
+_VARIANCES = np.array([0.01, 0.1, 1.0, 10.0], np.float32)
+
+
+def reconstruction_loss(decoder: jax.Array, codes: jax.Array, rows: Rows) -> jax.Array:
+    """The scale-invariant squared error of a linear decoder `[d, p + 1]`, whose bias comes last.
+
+        (1/n) Σ_i ‖x_i - x̂_i‖² - (1/d) (Σ_j x_ij - x̂_ij)²,   x̂_i = decoder (z_i, 1)
+
+    The square is expanded, so that the dense `[n, d]` reconstruction is never formed.
+    """
+    codes = jnp.pad(codes, ((0, 0), (0, 1)), constant_values=1)
+    cross_terms = codes @ (decoder.T @ decoder) - 2 * matmul(rows, decoder)
+    squared_error = row_sums(rows, power=2) + jnp.sum(codes * cross_terms, axis=1)
+    summed_error = row_sums(rows) - codes @ decoder.sum(axis=0)
+    return jnp.mean(squared_error - summed_error**2 / len(decoder))
+
+
+def difference_loss(shared: jax.Array, private: jax.Array) -> jax.Array:
+    """The mean square of sharedᵀ private, both `[n, p]`, centred and with rows of unit length."""
+
+    def standardised(codes: jax.Array) -> jax.Array:
+        centred = codes - codes.mean(axis=0)
+        return centred / optax.safe_norm(centred, 1e-6, axis=1, keepdims=True)
+
+    return jnp.mean((standardised(shared).T @ standardised(private)) ** 2)
+
+
+class Separation(Stage, kw_only=True):
+    name = "adapt"
+    reconstruction_weight: float
+    difference_weight: float
+    similarity_weight: float
+    batch_size: int = static()
+
+    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
+        """L_task + α L_reconstruction + β L_difference + γ L_similarity."""
+        batch = data.draw(key, self.batch_size, self.batch_size)
+        shared = encode(params, batch.rows)
+        source, target = batch.split(shared)
+        private_source, private_target = (
+            jax.nn.sigmoid(linear(params["private_source"], batch.rows[: self.batch_size])),
+            jax.nn.sigmoid(linear(params["private_target"], batch.rows[self.batch_size :])),
+        )
+        codes = shared + jnp.concatenate([private_source, private_target])
+        difference = difference_loss(source, private_source) + difference_loss(
+            target, private_target
+        )
+        return (
+            classification_loss(params, source, batch.labels)
+            + self.reconstruction_weight * reconstruction_loss(params["decoder"], codes, batch.rows)
+            + self.difference_weight * difference
+            + self.similarity_weight * maximum_mean_discrepancy(source, target, _VARIANCES)
+        )
+
+
+class Dsn(PretrainedMethod, kw_only=True):
+    """Splits each row's code into a part that the domains share and a part of its own domain."""
+
+    name = "dsn"
+    pretrain_steps: int = setting(50, "Steps on the source alone.", POSITIVE)
+    reconstruction_weight: float = setting(0.1, "α, on the reconstruction error.", NOT_NEGATIVE)
+    difference_weight: float = setting(0.05, "β, on the two codes' correlation.", NOT_NEGATIVE)
+    similarity_weight: float = setting(1.0, "γ, on the shared codes' squared MMD.", NOT_NEGATIVE)
+    steps: int = setting(300, "Adaptation steps.", POSITIVE)
+    learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
+    weight_decay: float = setting(1e-5, "Shared encoder's L2 penalty in them.", NOT_NEGATIVE)
+
+    def init(self, key: jax.Array, features: int, classes: int) -> Params:
+        network_key, source_key, target_key = jax.random.split(key, 3)
+        return {
+            **super().init(network_key, features, classes),
+            "private_source": init_linear(source_key, features, self.hidden_units),
+            "private_target": init_linear(target_key, features, self.hidden_units),
+            # A random decoder would start with an error many times the rows' own length.
+            "decoder": jnp.zeros((features, self.hidden_units + 1), jnp.float32),
+        }
+
+    def stages(self, problem: Problem) -> Sequence[Stage]:
+        separation = Separation(
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            reconstruction_weight=self.reconstruction_weight,
+            difference_weight=self.difference_weight,
+            similarity_weight=self.similarity_weight,
+            batch_size=self.batch_size,
+        )
+        return [self.pretraining(), separation]
