@@ -1,4 +1,4 @@
-"""Three forms of the Amazon reviews of Blitzer, Dredze and Pereira (ACL 2007)."""
+"""Four forms of the Amazon reviews of Blitzer, Dredze and Pereira (ACL 2007)."""
 
 import re
 from collections.abc import Callable
@@ -26,10 +26,11 @@ def _read_5k(locate: Locate, domain: str, role: Role) -> Split:
     return Split(counts, (labels > 0).astype(np.int32))
 
 
-def _read_by_class(locate: Locate, folder: str, parse: Callable[[Path], list[Any]]) -> Split:
+def _read_by_class(locate: Locate, pattern: str, parse: Callable[[Path], list[Any]]) -> Split:
+    """`pattern` is a file's name, with `{}` for its class."""
     documents, labels = [], []
     for label, name in enumerate(("negative", "positive")):
-        path = locate(f"{folder}/{name}.review")
+        path = locate(pattern.format(name))
         reviews = parse(path)
         if not reviews:
             raise DamagedFileError(f"{path} has no reviews")
@@ -62,11 +63,19 @@ def _parse_counts(path: Path) -> list[dict[str, int]]:
 
 def _read_sorted(locate: Locate, domain: str, role: Role) -> Split:
     folder = "kitchen_&_housewares" if domain == "kitchen" else domain
-    return _read_by_class(locate, folder, _parse_texts)
+    return _read_by_class(locate, f"{folder}/{{}}.review", _parse_texts)
 
 
 def _read_processed(locate: Locate, domain: str, role: Role) -> Split:
-    return _read_by_class(locate, domain, _parse_counts)
+    return _read_by_class(locate, f"{domain}/{{}}.review", _parse_counts)
+
+
+def _parse_lines(path: Path) -> list[str]:
+    return [line.decode(errors="replace") for line in path.read_bytes().splitlines() if line]
+
+
+def _read_hatn(locate: Locate, domain: str, role: Role) -> Split:
+    return _read_by_class(locate, f"{domain}/review_{{}}", _parse_lines)
 
 
 AMAZON_5K = Dataset(
@@ -90,5 +99,13 @@ PROCESSED_ACL = Dataset(
     _read_processed,
     f"{_GITHUB}/RyosukeOzaki/Logistic-Regression/"
     "9ec5348a0cd608863ef3bf9ee5d1c4c57baf81c8/processed_acl/",
+    pool_is_test=True,
+)
+# The selection of Li, Wei, Zhang and Yang (AAAI 2018). A line is a review's title and its body.
+HATN_AMAZON = Dataset(
+    "hatn_amazon",
+    DOMAINS,
+    _read_hatn,
+    f"{_GITHUB}/hsqmlzno1/HATN/23facdb09a5ec0f29e9f69c5733e7ac7977b2211/raw_data/",
     pool_is_test=True,
 )

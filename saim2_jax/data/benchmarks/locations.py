@@ -47,6 +47,14 @@ class DataFiles:
         except DamagedFileError as error:
             raise InputError(f"{str(error).rstrip('.')}. {self._way_out()}") from error
 
+    def read_from(self, dataset: Dataset, domain: str, role: Role) -> Split:
+        """`read`, from another data set. Its files join this record."""
+        other = DataFiles(dataset, self._named_dir)
+        split = other.read(domain, role)
+        self.checksums |= {f"{dataset.name}/{name}": sha for name, sha in other.checksums.items()}
+        self.warnings += other.warnings
+        return split
+
     def _locate(self, name: str) -> Path:
         if self._named_dir:
             path = Path(self._named_dir).expanduser() / self._dataset.name / name

@@ -13,9 +13,11 @@ from saim2_jax.data.benchmarks.dataset import Dataset, Documents, Split
 from saim2_jax.data.benchmarks.fdu_mtl import FDU_MTL
 from saim2_jax.data.benchmarks.locations import DataFiles
 from saim2_jax.data.benchmarks.nusax import NUSAX
+from saim2_jax.data.benchmarks.overlap import texts_without
 from saim2_jax.data.benchmarks.skew import skewed_rows
 from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
 from saim2_jax.data.features import TFIDF, Matrix, fit_features
+from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
 
@@ -25,6 +27,7 @@ DATASETS = {
         amazon.AMAZON_5K,
         amazon.SORTED_DATA_ACL,
         amazon.PROCESSED_ACL,
+        amazon.HATN_AMAZON,
         FDU_MTL,
         NUSAX,
         SYNTHETIC,
@@ -47,6 +50,7 @@ class TaskSpec:
     transductive: bool = False
     target_positive_share: float | None = None
     test_positive_share: float | None = None
+    extra_pool: str | None = None  # a data set whose texts of the target domain join the pool
 
 
 class Splits(NamedTuple):
@@ -101,11 +105,18 @@ def task_name(dataset: Dataset, task: str) -> str:
     return short_names[domains] if dataset.domains == amazon.DOMAINS else ":".join(domains)
 
 
-def load_task(spec: TaskSpec, data_dir: str | None = None, progress: Progress = silent) -> Task:
+def load_task(
+    spec: TaskSpec,
+    data_dir: str | None = None,
+    progress: Progress = silent,
+    token_limits: TokenLimits | None = None,
+) -> Task:
     dataset = find_dataset(spec.dataset)
     files = DataFiles(dataset, data_dir)
     splits = load_splits(spec, files)
-    source, pool, test = _features(spec, splits, progress)
+    if spec.extra_pool:
+        splits = splits._replace(pool=splits.pool.joined(_extra_pool(spec, splits, files)))
+    source, pool, test = _features(spec, splits, progress, token_limits)
     assert splits.source.labels is not None and splits.test.labels is not None
     return Task(
         name=task_name(dataset, spec.task),
@@ -139,6 +150,26 @@ def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
     return Splits(source, Split(pool.documents, None), test, test_rows, repeats_pool)
 
 
+def _extra_pool(spec: TaskSpec, splits: Splits, files: DataFiles) -> Split:
+    """Another data set's texts of the target domain, less those that hold a test review."""
+    assert spec.extra_pool is not None
+    extra = find_dataset(spec.extra_pool)
+    _, domain = find_domains(find_dataset(spec.dataset), spec.task)
+    if domain not in extra.domains:
+        raise InputError(f"--extra_pool={extra.name} has no domain {domain!r}.")
+    if spec.target_positive_share is not None:
+        raise InputError("--extra_pool would undo --target_positive_share. Give one of them.")
+    pool = files.read_from(extra, domain, "pool")
+    for name, split in ((spec.dataset, splits.test), (extra.name, pool)):
+        if not _is_text(split.documents):
+            raise InputError(f"--extra_pool joins texts, and {name} holds word counts.")
+    return Split(texts_without(pool.documents, splits.test.documents), None)
+
+
+def _is_text(documents: Documents) -> bool:
+    return isinstance(documents, list) and isinstance(documents[0], str)
+
+
 def _identities(documents: Documents) -> list[Hashable]:
     if isinstance(documents, list):
         return [row if isinstance(row, str) else frozenset(row.items()) for row in documents]
@@ -147,12 +178,19 @@ def _identities(documents: Documents) -> list[Hashable]:
     return [(c.tobytes(), n.tobytes()) for c, n in zip(columns, counts, strict=True)]
 
 
-def _features(spec: TaskSpec, splits: Splits, progress: Progress) -> tuple[Matrix, Matrix, Matrix]:
+def _features(
+    spec: TaskSpec, splits: Splits, progress: Progress, token_limits: TokenLimits | None
+) -> tuple[Matrix, Matrix, Matrix]:
     """Whatever is fitted, is fitted on the source and the pool alone."""
     source, pool, test = (split.documents for split in splits[:3])
-    if isinstance(source, list) and isinstance(source[0], str):
-        featurizer, source, pool = fit_features(spec.features, source, pool, progress)
+    if _is_text(source):
+        featurizer, source, pool = fit_features(spec.features, source, pool, progress, token_limits)
         return source, pool, featurizer.transform(test, progress)
+    if token_limits:
+        raise InputError(
+            f"This method reads words in order, and {spec.dataset} holds only word counts. "
+            "Use --dataset=sorted_data_acl, which has Amazon reviews as text."
+        )
     if spec.features != TFIDF:
         raise InputError(
             f"{spec.dataset} holds word counts and no text, so --features={spec.features} cannot "
