@@ -35,9 +35,27 @@ def toy_problem(classes=3, rows=120, target_shares=None):
     return Problem(source, labels, target, tuple("abcde"[:classes])), target_labels
 
 
+def toy_token_problem(classes=3, rows=120):
+    """`toy_problem`'s words as rows of token ids, in random order."""
+    problem, target_labels = toy_problem(classes, rows)
+    rng = np.random.default_rng(0)
+
+    def as_ids(bags):
+        ids = np.zeros((rows, 16), np.float32)
+        for row, bag in zip(ids, bags, strict=True):
+            words = rng.permutation(bag.indices)[: len(row)]
+            row[: len(words)] = words + 1
+        return ids
+
+    source, target = as_ids(problem.source), as_ids(problem.target)
+    return problem._replace(source=source, target=target), target_labels
+
+
 def quick_settings(name):
     """A method's defaults, with every stage and size cut down."""
     small = {"hidden_units": 8, "batch_size": 32, "pseudo_samples": 64, "tau": 0.6}
+    small |= {"rounds": 2, "refinements": 1, "pivots": 12, "pivot_batch_size": 8, "window": 8}
+    small |= {"lstm_units": 16, "word_units": 8, "vocabulary": 64, "max_length": 16}
     fields = [field.name for field in dataclasses.fields(METHODS[name])]
     steps = {field: 100 for field in fields if field.endswith("steps")}
     rates = {field: 0.03 for field in fields if field == "pretrain_learning_rate"}

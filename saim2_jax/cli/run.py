@@ -63,6 +63,9 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     flags.add("workdir", None, "The run's folder. By default runs/DATASET/TASK/METHOD.")
     flags.add_choice("stage", PHASES, "Which phase to run; the other may be another job.")
     flags.add("transductive", False, "Add the test rows, unlabelled, to the target's pool.")
+    flags.add(
+        "extra_pool", None, "A data set, such as hatn_amazon, with more of the target's text."
+    )
     flags.add("features", "tfidf", "tfidf, or the name or folder of a sentence-embedding model.")
     flags.add("target_positive_share", None, "Drop pool rows until this share is positive.", float)
     flags.add("test_positive_share", None, "Drop test rows until this share is positive.", float)
@@ -89,6 +92,7 @@ def _task(flags: Flags) -> TaskSpec:
         values.transductive,
         values.target_positive_share,
         values.test_positive_share,
+        values.extra_pool,
     )
 
 
@@ -111,8 +115,10 @@ def _summary(result: dict[str, Any]) -> str:
     columns = [name for name in _COLUMNS if name in scores["final"]]
     if not data["test_rows_in_pool"]:
         columns.remove("accuracy_without_repeats")
-    models = {"source only": scores["source_only"]}
-    if result["method"] != "source_only":
+    baseline = result["source_only_method"]
+    title = "source only" if baseline == "source_only" else f"source only ({baseline})"
+    models = {title: scores["source_only"]}
+    if result["method"] != baseline:
         models[result["method"]] = scores["final"]
     rows = [["", *(_COLUMNS[name] for name in columns)]]
     for model, score in models.items():

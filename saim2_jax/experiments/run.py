@@ -17,9 +17,9 @@ from saim2_jax.data.benchmarks.tasks import Task, TaskSpec, load_task
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.results import environment, write_result
 from saim2_jax.experiments.scores import score
+from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.problem import Problem
-from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
@@ -60,7 +60,7 @@ def execute(
 ) -> dict[str, Any] | None:
     """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
     started = time.perf_counter()
-    task = load_task(run.task, data_dir, progress)
+    task = load_task(run.task, data_dir, progress, run.method.token_limits())
     _announce(run, task)
     problem = Problem(task.source, task.labels, task.pool, task.classes)
     path = choose_path(task.source, path)
@@ -76,9 +76,8 @@ def execute(
         trained = fit(run.method, checkpoints=Checkpoints(workdir / "checkpoints"), phase=phase)
         for warning in trained.warnings:
             _log.warning("%s", warning)
-        baseline, unadapted = run.method, trained
-        if not isinstance(baseline, SourceOnly):
-            baseline = SourceOnly()
+        baseline, unadapted = baseline_of(run.method), trained
+        if baseline is not run.method:
             unadapted = fit(baseline, checkpoints=Checkpoints(workdir / "checkpoints" / "baseline"))
         if not trained.finished:
             return None
@@ -90,6 +89,7 @@ def execute(
         }
         result = {
             **_scored(run, task, probabilities),
+            "source_only_method": baseline.name,
             "source_only_config": dataclasses.asdict(baseline),
             "findings": trained.findings,
             "warnings": task.warnings + trained.warnings,

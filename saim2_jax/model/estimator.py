@@ -1,6 +1,7 @@
 """The scikit-learn estimator, for feature matrices."""
 
 import copy
+import dataclasses
 import logging
 import numbers
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from saim2_jax.errors import InputError
-from saim2_jax.methods import make_method
+from saim2_jax.methods import baseline_of, make_method
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.problem import Matrix, Problem
 from saim2_jax.model.ensemble import Ensemble
@@ -26,7 +27,6 @@ MAX_SEEDS = 1_000
 # Adaptation matches distributions. With fewer rows it would force chance onto the classes.
 MIN_TARGET_ROWS = 20
 
-_UNADAPTED = "source_only"
 _log = logging.getLogger(__name__)
 
 
@@ -85,10 +85,11 @@ class SAIM2Classifier(ClassifierMixin, BaseEstimator):
         if len(classes) < 2:
             raise InputError(f"y has one class only, {classes[0]}. Learning takes two or more.")
         warnings = []
-        if method.name != _UNADAPTED and (cause := _why_not_adapt(target)):
+        baseline = baseline_of(method)
+        if method is not baseline and (cause := _why_not_adapt(target)):
             warnings.append(f"The classifier was not adapted: {cause}.")
-            method = make_method(_UNADAPTED)
-        self._scale = _unit_scale(source)
+            method = baseline
+        self._scale = 1.0 if method.token_limits() else _unit_scale(source)
         problem = Problem(
             self._scaled(source),
             labels,
@@ -97,8 +98,7 @@ class SAIM2Classifier(ClassifierMixin, BaseEstimator):
         )
         trained = train(method, problem, seeds, progress=progress)
         self._ensemble = self._unadapted = Ensemble(method, trained.params)
-        if method.name != _UNADAPTED:
-            baseline = make_method(_UNADAPTED)
+        if method is not baseline:
             params = train(baseline, problem, seeds, progress=progress).params
             self._unadapted = Ensemble(baseline, params)
         self.classes_, self.method_ = classes, method.name
@@ -131,8 +131,10 @@ class SAIM2Classifier(ClassifierMixin, BaseEstimator):
     def unadapted(self) -> Self:
         """The fitted classifier that saw the source only: what adaptation has to beat."""
         check_is_fitted(self)
-        other = copy.copy(self).set_params(method=_UNADAPTED, settings=None)
-        other._ensemble, other.method_ = self._unadapted, _UNADAPTED
+        baseline = self._unadapted.method
+        settings = None if baseline == type(baseline)() else dataclasses.asdict(baseline)
+        other = copy.copy(self).set_params(method=baseline.name, settings=settings)
+        other._ensemble, other.method_ = self._unadapted, baseline.name
         other.warnings_, other.findings_ = [], {}
         return other
 

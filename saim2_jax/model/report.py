@@ -8,6 +8,7 @@ from saim2_jax import __version__
 from saim2_jax.data.corpus import Corpus
 from saim2_jax.data.features import CentredEmbeddings
 from saim2_jax.data.tfidf import Tfidf
+from saim2_jax.data.token_ids import TokenIds
 from saim2_jax.model.inspection import Inspection
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
@@ -22,6 +23,8 @@ def describe_model(model: SAIM2TextClassifier) -> str:
         features = f"tf-idf of {width:,} terms"
     elif isinstance(featurizer, CentredEmbeddings):
         features = f"embeddings from {featurizer.model}"
+    elif isinstance(featurizer, TokenIds):
+        features = f"texts of up to {width:,} words"
     else:
         weighed = "" if featurizer.idf is None else " (counts, weighed by tf-idf)"
         features = f"{width:,} svmlight features{weighed}"

@@ -15,6 +15,7 @@ from saim2_jax.data import tokens
 from saim2_jax.data.features import CentredEmbeddings, Featurizer
 from saim2_jax.data.ready_features import ReadyFeatures
 from saim2_jax.data.tfidf import Tfidf
+from saim2_jax.data.token_ids import TokenIds
 from saim2_jax.methods import METHODS, make_method
 from saim2_jax.model.ensemble import Ensemble
 from saim2_jax.model.estimator import SAIM2Classifier
@@ -27,6 +28,7 @@ _FEATURIZERS: dict[str, Any] = {
     "tfidf": Tfidf,
     "embeddings": CentredEmbeddings,
     "svmlight": ReadyFeatures,
+    "token_ids": TokenIds,
 }
 
 
@@ -70,7 +72,7 @@ def put_together(
         arrays = traverse_util.unflatten_dict(flat_arrays, sep="/")
         stored = description["featurizer"]
         fields = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["fields"].items()}
-        featurizer = _FEATURIZERS[stored["kind"]](**fields, **arrays["featurizer"])
+        featurizer = _FEATURIZERS[stored["kind"]](**fields, **arrays.get("featurizer", {}))
         classifier = SAIM2Classifier(**description["parameters"])
         classifier._ensemble, classifier._unadapted = (
             Ensemble(_method(description["methods"][role]), arrays[role])

@@ -62,12 +62,14 @@ class SAIM2TextClassifier(ClassifierMixin, BaseEstimator):
             name: value for name, value in self.get_params().items() if name != "features"
         }
         classifier = SAIM2Classifier(**parameters)
-        classifier._plan()  # A wrong setting should not wait for the embeddings.
+        method, _ = classifier._plan()  # A wrong setting should not wait for the embeddings.
         texts, labels = self._texts(X, "X"), _labels(y)
         if not texts or len(texts) != len(labels):
             raise InputError(f"X has {len(texts)} texts and y has {len(labels)} labels.")
         target_texts = [] if X_target is None else self._texts(X_target, "X_target")
-        featurizer, source, target = fit_features(self.features, texts, target_texts, progress)
+        featurizer, source, target = fit_features(
+            self.features, texts, target_texts, progress, method.token_limits()
+        )
         classifier.fit(source, labels, None if X_target is None else target, progress=progress)
         self.featurizer_, self.classifier_ = featurizer, classifier
         self.metadata_: dict[str, Any] = {}

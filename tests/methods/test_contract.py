@@ -1,5 +1,6 @@
 """What every registered method must do."""
 
+import csv
 import dataclasses
 import functools
 
@@ -14,14 +15,18 @@ from saim2_jax.methods import METHODS
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
-from tests.support import quick_method, toy_problem
+from tests.support import quick_flags, quick_method, toy_problem, toy_token_problem
 
 pytestmark = pytest.mark.parametrize("name", METHODS)
 PROBLEM, TARGET_LABELS = toy_problem(classes=3)
 
 
-def probabilities(name, seeds, problem=PROBLEM, path="sparse", **options):
-    method = quick_method(name)
+def problem_for(name):
+    return toy_token_problem(classes=3)[0] if quick_method(name).token_limits() else PROBLEM
+
+
+def probabilities(name, seeds, path="sparse", **options):
+    method, problem = quick_method(name), problem_for(name)
     params = train(method, problem, seeds, path=path, **options).params
     return predict(method, params, problem.target, path)
 
@@ -52,7 +57,8 @@ def test_one_vmap_of_ten_seeds_on_the_dense_path_agrees(name):
 
 
 def test_resumed_equals_uninterrupted(name, tmp_path):
-    train(quick_method(name), PROBLEM, [3], checkpoints=Checkpoints(tmp_path), phase="pretrain")
+    first_stage = {"checkpoints": Checkpoints(tmp_path), "phase": "pretrain", "path": "sparse"}
+    train(quick_method(name), problem_for(name), [3], **first_stage)
     resumed = probabilities(name, [3], checkpoints=Checkpoints(tmp_path), phase="adapt")
     np.testing.assert_array_equal(resumed[0], ten_seeds(name)[3])
 
@@ -79,3 +85,16 @@ def test_every_setting_is_in_the_help(name, saim2):
     assert status == 0
     for field in dataclasses.fields(METHODS[name]):
         assert f"--{field.name}" in help_text
+
+
+def test_fits_saves_and_predicts_from_files(name, saim2, tmp_path):
+    source, target = (SYNTHETIC.read(None, domain, "source") for domain in SYNTHETIC.domains)
+    for file, split in ("source.csv", source), ("target.csv", target):
+        rows = (f"{text},{label}\n" for text, label in zip(*split, strict=True))
+        (tmp_path / file).write_text("text,label\n" + "".join(rows))
+    files = "--source=source.csv", "--target=target.csv", "--model=model"
+    assert saim2("fit", *files, "--seeds=1", *quick_flags(name))[0] == 0
+    assert saim2("predict", "--model=model", "--input=target.csv", "--output=out.csv")[0] == 0
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        assert np.mean([row["prediction"] == row["label"] for row in csv.DictReader(file)]) > 0.6
+    assert saim2("evaluate", "--model=model", "--input=target.csv")[0] == 0

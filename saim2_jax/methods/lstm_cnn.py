@@ -1,0 +1,71 @@
+"""PBLM's network, trained on the source alone: what its pivot prediction has to beat."""
+
+from collections.abc import Sequence
+
+import jax
+
+from saim2_jax.core.networks import Params, classification_loss, init_linear
+from saim2_jax.core.sequences import convolve_and_pool, init_lstm, lstm_states, token_ids
+from saim2_jax.core.sparse import Rows
+from saim2_jax.data.token_ids import TokenLimits
+from saim2_jax.methods.contract import Method, Stage
+from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+
+# The settings that shape the network, beside the token limits.
+SIZES = ("hidden_units", "filter_width", "lstm_units", "word_units")
+
+
+def _embed(params: Params, rows: Rows) -> jax.Array:
+    ids = token_ids(rows)
+    return convolve_and_pool(params["encoder"], lstm_states(params["lstm"], ids), ids)
+
+
+class EndToEnd(Stage, kw_only=True):
+    name = "classify"
+    batch_size: int = static()
+
+    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
+        batch = data.draw(key, self.batch_size)
+        return classification_loss(params, _embed(params, batch.rows), batch.labels)
+
+
+class LstmCnn(Method, kw_only=True):
+    """An LSTM reads the words in order and a CNN classifies its states. Ignores the target."""
+
+    name = "lstm_cnn"
+    hidden_units: int = setting(64, "The CNN's filters. Published: 250.", POSITIVE)
+    filter_width: int = setting(3, "How many states a filter reads.", POSITIVE)
+    lstm_units: int = setting(96, "Width of the LSTM. Published: 256.", POSITIVE)
+    word_units: int = setting(64, "Width of a word's vector. Published: 256.", POSITIVE)
+    vocabulary: int = setting(5000, "The most words to know. Published: 10000.", POSITIVE)
+    max_length: int = setting(128, "Words kept of a text's end. Published: 500.", POSITIVE)
+    batch_size: int = setting(16, "Texts in a step of the classifier.", POSITIVE)
+    steps: int = setting(300, "Steps of the classifier.", POSITIVE)
+    learning_rate: float = setting(3e-3, "Adam's rate in those steps.", POSITIVE)
+    weight_decay: float = setting(1e-4, "The filters' L2 penalty.", NOT_NEGATIVE)
+
+    def token_limits(self) -> TokenLimits:
+        return TokenLimits(self.vocabulary, self.max_length)
+
+    def init(self, key: jax.Array, features: int, classes: int) -> Params:
+        lstm_key, filters_key, classifier_key = jax.random.split(key, 3)
+        filter_inputs = self.filter_width * self.lstm_units
+        return {
+            "lstm": init_lstm(lstm_key, self.vocabulary, self.word_units, self.lstm_units),
+            "encoder": init_linear(filters_key, filter_inputs, self.hidden_units),
+            "classifier": init_linear(classifier_key, self.hidden_units, classes),
+        }
+
+    def embed(self, params: Params, rows: Rows) -> jax.Array:
+        return _embed(params, rows)
+
+    def stages(self, problem: Problem) -> Sequence[Stage]:
+        return [
+            EndToEnd(
+                steps=self.steps,
+                learning_rate=self.learning_rate,
+                weight_decay=self.weight_decay,
+                batch_size=self.batch_size,
+            )
+        ]

@@ -1,0 +1,20 @@
+"""TRL: Ziser and Reichart, "Task Refinement Learning for Improved Accuracy and Stability of
+Unsupervised Domain Adaptation", ACL 2019, with pivots ranked by mutual information."""
+
+from collections.abc import Sequence
+
+from saim2_jax.methods.pblm import Pblm
+from saim2_jax.methods.settings import POSITIVE, setting
+
+
+class Trl(Pblm, kw_only=True):
+    """PBLM that first predicts only a pivot's class, and then names more and more of the pivots.
+
+    The stages share the LSTM and `pivot_steps`. Each has a softmax layer of its own.
+    """
+
+    name = "trl"
+    refinements: int = setting(2, "Stages after the first, each naming more pivots.", POSITIVE)
+
+    def exposures(self) -> Sequence[float]:
+        return [stage / self.refinements for stage in range(self.refinements + 1)]

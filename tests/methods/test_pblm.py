@@ -1,0 +1,88 @@
+"""PBLM, its refinement TRL, and their control."""
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+from saim2_jax import SAIM2Classifier, SAIM2TextClassifier
+from saim2_jax.data.pivots import Pivots
+from saim2_jax.errors import InputError
+from saim2_jax.methods import baseline_of, make_method
+from saim2_jax.methods.pblm import next_pivots, pivot_outputs
+from saim2_jax.training.loop import train
+from saim2_jax.training.placement import place_problem
+from tests.support import assert_refused, quick_method, toy_problem, toy_token_problem
+
+PROBLEM, KEY = toy_token_problem()[0], jax.random.key(0)
+
+
+def test_each_word_is_labelled_with_the_pivot_that_follows():
+    it, was, very, good, bad = range(1, 6)
+    pivots = np.array([[good, 0], [very, good], [very, 0], [bad, 0]])
+    texts = np.array(
+        [[it, was, very, good, bad, 0], [was, good, very, bad, it, very], [good, 0, 0, 0, 0, 0]]
+    )
+    expected = [[0, 2, 0, 4, 0, 0], [1, 3, 4, 0, 3, 0], [0] * 6]
+    assert next_pivots(texts, pivots).tolist() == expected
+
+
+def test_a_word_after_a_one_word_pivot_is_still_announced():
+    assert next_pivots(np.array([[1, 1, 1, 0]]), np.array([[1, 0]])).tolist() == [[1, 1, 0, 0]]
+
+
+def test_trl_names_more_pivots_at_each_stage_and_ends_as_pblm():
+    pivots = Pivots(np.zeros((4, 2)), classes=np.array([1, 0, 0, 1]))
+    outputs = [
+        pivot_outputs(pivots, exposure, classes=2).tolist()
+        for exposure in make_method("trl", refinements=2).exposures()
+    ]
+    assert outputs == [[0, 2, 1, 1, 2], [0, 3, 4, 1, 2], [0, 3, 4, 5, 6]]
+    assert make_method("pblm").exposures() == [1]
+
+
+def test_a_stages_softmax_is_over_its_own_outputs():
+    """A softmax layer of zeros is uniform: over none and 3 classes, then none and 12 pivots."""
+    method, data = quick_method("trl"), place_problem(PROBLEM)
+    params = method.init(KEY, 16, 3)
+    params["pivot_heads"] = jax.tree.map(np.zeros_like, params["pivot_heads"])
+    loss = jax.jit(lambda stage: stage.loss(params, None, KEY, data))
+    losses = [loss(stage) for stage in method.stages(PROBLEM)[:-1]]
+    np.testing.assert_allclose(losses, np.log([4, 13]), rtol=1e-5)
+
+
+def test_the_lstm_learns_pivots_and_is_then_frozen():
+    first, last, final = (s.params for s in train(quick_method("trl"), PROBLEM, [0]).stages)
+    assert (first["lstm"]["recurrent"] != last["lstm"]["recurrent"]).all()
+    chex.assert_trees_all_equal(first["encoder"], last["encoder"])
+    chex.assert_trees_all_equal(last["lstm"], final["lstm"])
+    assert (last["encoder"]["kernel"] != final["encoder"]["kernel"]).any()
+
+
+def test_kept_states_give_the_loss_and_gradient_of_recomputed_ones():
+    method, data = quick_method("pblm"), place_problem(PROBLEM)
+    params, stage = method.init(KEY, 16, 3), method.stages(PROBLEM)[-1]
+    kept, recomputed = (
+        jax.jit(jax.value_and_grad(stage.loss))(params, states, KEY, data)
+        for states in (stage.prepare(KEY, params, data), None)
+    )
+    chex.assert_trees_all_close(kept, recomputed, atol=1e-6)
+
+
+def test_the_baseline_is_the_same_network_without_pivots():
+    sizes = {"lstm_units": 7, "hidden_units": 5, "max_length": 9}
+    assert baseline_of(make_method("trl", steps=1, **sizes)) == make_method("lstm_cnn", **sizes)
+
+
+@pytest.mark.parametrize("name", ["pblm", "trl"])
+def test_word_counts_are_refused_with_the_data_set_to_use(name, saim2, real_data):
+    outcome = saim2("run", f"--method={name}", "--task=K2E", f"--data_dir={real_data}")
+    assert_refused(outcome, "words in order", "amazon5k", "--dataset=sorted_data_acl")
+
+
+def test_other_features_are_refused():
+    source, labels, target, _ = toy_problem()[0]
+    with pytest.raises(InputError, match="words in order"):
+        SAIM2Classifier("pblm").fit(source, labels, target)
+    with pytest.raises(InputError, match="words in order"):
+        SAIM2TextClassifier("a-model", "pblm").fit(["good", "bad"], [1, 0])
