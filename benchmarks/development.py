@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score
 from saim2_jax.data.benchmarks.fdu_mtl import FDU_MTL
 from saim2_jax.data.benchmarks.locations import DataFiles
 from saim2_jax.data.tfidf import fit_tfidf
+from saim2_jax.data.token_ids import TokenLimits, fit_token_ids
 from saim2_jax.methods.problem import Matrix, Problem
 
 # Each of fdu_mtl's development domains of product reviews is once a source and once a target.
@@ -27,7 +28,9 @@ class DevelopmentTask(NamedTuple):
 
 
 @functools.cache
-def development_task(source_domain: str, target_domain: str) -> DevelopmentTask:
+def development_task(
+    source_domain: str, target_domain: str, token_limits: TokenLimits | None = None
+) -> DevelopmentTask:
     """Shaped like amazon5k: the pool is the target's balanced training split, unlabelled."""
     files = DataFiles(FDU_MTL, None)
     source, pool = (
@@ -36,9 +39,12 @@ def development_task(source_domain: str, target_domain: str) -> DevelopmentTask:
     )
     test = files.read(target_domain, "test")
     assert source.labels is not None and pool.labels is not None and test.labels is not None
-    tfidf, source_rows, pool_rows = fit_tfidf(source.documents, pool.documents, max_terms=_TERMS)
+    texts = source.documents, pool.documents
+    featurizer, source_rows, pool_rows = (
+        fit_token_ids(*texts, token_limits) if token_limits else fit_tfidf(*texts, max_terms=_TERMS)
+    )
     problem = Problem(source_rows, source.labels, pool_rows, FDU_MTL.classes)
-    return DevelopmentTask(problem, pool.labels, tfidf.transform(test.documents), test.labels)
+    return DevelopmentTask(problem, pool.labels, featurizer.transform(test.documents), test.labels)
 
 
 class Condition(NamedTuple):

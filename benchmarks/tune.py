@@ -35,6 +35,14 @@ _ADAPTATION: dict[str, list[Any]] = {
     "pretrain_steps": [500, 200],
     "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
 }
+_TRI_TRAINING = {
+    "threshold": [0.9, 0.5, 0.7, 0.8, 0.95],
+    "penalty_weight": [0.01, 0.001, 0.1],
+    "rounds": [8, 2, 4, 16],
+    "learning_rate": [1e-3, 3e-4, 3e-3, 1e-2],
+    "weight_decay": [1e-5, 3e-5, 1e-4],
+    "pretrain_steps": [150, 50, 100, 300],
+}
 SEARCH_SPACES: dict[str, dict[str, list[Any]]] = {
     "source_only": {
         "steps": [300, 100, 200, 500, 1000, 2000],
@@ -43,6 +51,39 @@ SEARCH_SPACES: dict[str, dict[str, list[Any]]] = {
     },
     "alignment_only": {"swd_weight": [100.0, 10.0, 30.0, 300.0, 1000.0], **_ADAPTATION},
     "saim2": {"swd_weight": [100.0, 10.0, 30.0, 300.0, 1000.0], **_ADAPTATION},
+    "dann": {
+        "domain_weight": [1.0, 0.1, 0.3, 3.0],
+        "discriminator_units": [32, 0],
+        "discriminator_learning_rate": [3e-2, 3e-3, 1e-2],
+        "steps": [600, 300, 1200],
+        "learning_rate": [3e-3, 1e-3, 1e-2],
+        "weight_decay": [1e-5, 3e-5, 1e-4],
+    },
+    "cmd": {
+        "cmd_weight": [1.0, 0.3, 2.0, 4.0],
+        "batch_size": [300, 128],
+        "steps": [400, 200, 800],
+        "learning_rate": [0.03, 0.01, 0.02, 0.05],
+        "weight_decay": [1e-5, 0.0, 3e-5, 1e-4],
+    },
+    "dsn": {
+        "similarity_weight": [1.0, 0.3, 3.0, 10.0],
+        "reconstruction_weight": [0.1, 0.01, 1.0],
+        "difference_weight": [0.05, 0.005, 0.5],
+        "steps": [200, 100, 400],
+        "learning_rate": [3e-3, 1e-2],
+        "weight_decay": [1e-5, 3e-5, 1e-4],
+    },
+    "tat": {
+        "domain_rate": [0.1, 0.01, 0.03, 0.3, 1.0],
+        "class_rate": [1e-4, 1e-5, 1e-3],
+        "consistency_weight": [10.0, 1.0, 3.0, 30.0],
+        "steps": [300, 150, 600],
+        "learning_rate": [3e-3, 1e-2],
+        "weight_decay": [1e-4, 1e-5, 3e-5, 3e-4],
+    },
+    "asym": _TRI_TRAINING,
+    "mt_tri": _TRI_TRAINING,
 }
 
 
