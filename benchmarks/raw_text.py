@@ -1,6 +1,6 @@
 """The methods that read words in order, on the four tasks for which the paper lists TRL.
 
-    python -m benchmarks.raw_text --seeds 3
+    python -m benchmarks.raw_text --seeds 2
 
 Every method gets the same texts: sorted_data_acl, with hatn_amazon's as more of the target's.
 """
@@ -11,7 +11,7 @@ from benchmarks import runs
 from saim2_jax.data.benchmarks.tasks import TaskSpec
 from saim2_jax.experiments.published import PUBLISHED
 from saim2_jax.experiments.run import Run
-from saim2_jax.methods import baseline_of, make_method
+from saim2_jax.methods import METHODS, baseline_of, make_method
 
 TASKS = tuple(PUBLISHED["trl"])
 
@@ -27,10 +27,12 @@ def published_row(name: str) -> list[str]:
 
 
 def main() -> None:
-    options = runs.parser(__doc__).parse_args()
+    parser = runs.parser(__doc__)
+    parser.add_argument("--methods", nargs="+", default=["saim2", "pblm", "trl"], choices=METHODS)
+    options = parser.parse_args()
     specs = [TaskSpec("sorted_data_acl", task, extra_pool="hatn_amazon") for task in TASKS]
     accuracies = {}
-    for method in map(make_method, ("saim2", "pblm", "trl")):
+    for method in map(make_method, options.methods):
         results = [runs.result_of(Run(s, method, range(options.seeds)), options) for s in specs]
         accuracies[baseline_of(method).name] = [result["source_only"] for result in results]
         accuracies[method.name] = [result["accuracy"] for result in results]

@@ -38,8 +38,8 @@ class Cmd(Method, kw_only=True):
     name = "cmd"
     cmd_weight: float = setting(1.0, "λ, on the central moment discrepancy.", NOT_NEGATIVE)
     moments: int = setting(5, "K, the highest order of moment that is matched.", POSITIVE)
-    batch_size: int = setting(128, "Rows of each domain in a step.", POSITIVE)
-    steps: int = setting(600, "Training steps.", POSITIVE)
+    batch_size: int = setting(300, "Rows of each domain in a step.", POSITIVE)
+    steps: int = setting(400, "Training steps.", POSITIVE)
     learning_rate: float = setting(0.05, "Adagrad's rate.", POSITIVE)
     weight_decay: float = setting(1e-5, "Encoder's L2 penalty.", NOT_NEGATIVE)
 

@@ -55,8 +55,8 @@ class Dann(Method, kw_only=True):
     )
     discriminator_learning_rate: float = setting(3e-2, "Adam's rate for it.", POSITIVE)
     batch_size: int = setting(128, "Rows of each domain in a step.", POSITIVE)
-    steps: int = setting(600, "Training steps.", POSITIVE)
-    learning_rate: float = setting(3e-3, "Adam's rate for the encoder and classifier.", POSITIVE)
+    steps: int = setting(300, "Training steps.", POSITIVE)
+    learning_rate: float = setting(1e-2, "Adam's rate for the encoder and classifier.", POSITIVE)
     weight_decay: float = setting(1e-5, "Encoder's L2 penalty.", NOT_NEGATIVE)
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:

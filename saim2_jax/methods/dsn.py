@@ -76,12 +76,12 @@ class Dsn(PretrainedMethod, kw_only=True):
 
     name = "dsn"
     pretrain_steps: int = setting(50, "Steps on the source alone.", POSITIVE)
-    reconstruction_weight: float = setting(0.1, "α, on the reconstruction error.", NOT_NEGATIVE)
-    difference_weight: float = setting(0.05, "β, on the two codes' correlation.", NOT_NEGATIVE)
-    similarity_weight: float = setting(1.0, "γ, on the shared codes' squared MMD.", NOT_NEGATIVE)
-    steps: int = setting(300, "Adaptation steps.", POSITIVE)
+    reconstruction_weight: float = setting(0.01, "α, on the reconstruction error.", NOT_NEGATIVE)
+    difference_weight: float = setting(0.005, "β, on the two codes' correlation.", NOT_NEGATIVE)
+    similarity_weight: float = setting(0.3, "γ, on the shared codes' squared MMD.", NOT_NEGATIVE)
+    steps: int = setting(200, "Adaptation steps.", POSITIVE)
     learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
-    weight_decay: float = setting(1e-5, "Shared encoder's L2 penalty in them.", NOT_NEGATIVE)
+    weight_decay: float = setting(3e-5, "Shared encoder's L2 penalty in them.", NOT_NEGATIVE)
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, source_key, target_key = jax.random.split(key, 3)

@@ -25,7 +25,8 @@ def test_cmd_against_scipys_moments():
 
 
 def test_cmd_of_equal_samples_has_a_gradient_of_zero():
-    np.testing.assert_array_equal(jax.grad(central_moment_discrepancy)(X, X, 5), 0)
+    sample = jax.numpy.asarray(X)
+    np.testing.assert_array_equal(jax.grad(central_moment_discrepancy)(sample, sample, 5), 0)
 
 
 def test_mmd_against_scikit_learns_kernels():

@@ -21,6 +21,6 @@ def test_the_penalty_brings_the_domains_moments_together():
 def test_steps_are_adagrads_however_small_the_gradient():
     (stage,) = quick_method("cmd", learning_rate=0.5).stages(PROBLEM)
     adagrad = stage.descent()
-    first, state = adagrad.update(np.float32(3e-5), adagrad.init(np.float32(0)))
-    second, _ = adagrad.update(np.float32(4e-5), state)
+    first, state = adagrad.update(np.array(3e-5), adagrad.init(np.array(0.0)))
+    second, _ = adagrad.update(np.array(4e-5), state)
     np.testing.assert_allclose([first, second], [-0.5, -0.5 * 4 / 5], rtol=1e-5)

@@ -88,13 +88,14 @@ def test_every_setting_is_in_the_help(name, saim2):
 
 
 def test_fits_saves_and_predicts_from_files(name, saim2, tmp_path):
-    source, target = (SYNTHETIC.read(None, domain, "source") for domain in SYNTHETIC.domains)
-    for file, split in ("source.csv", source), ("target.csv", target):
+    """On the rows of the test of scrambled labels, so that nothing is compiled again."""
+    for role, domain in ("source", "novels"), ("pool", "gadgets"), ("test", "gadgets"):
+        split = SYNTHETIC.read(None, domain, role)
         rows = (f"{text},{label}\n" for text, label in zip(*split, strict=True))
-        (tmp_path / file).write_text("text,label\n" + "".join(rows))
-    files = "--source=source.csv", "--target=target.csv", "--model=model"
+        (tmp_path / f"{role}.csv").write_text("text,label\n" + "".join(rows))
+    files = "--source=source.csv", "--target=pool.csv", "--target=test.csv", "--model=model"
     assert saim2("fit", *files, "--seeds=1", *quick_flags(name))[0] == 0
-    assert saim2("predict", "--model=model", "--input=target.csv", "--output=out.csv")[0] == 0
+    assert saim2("predict", "--model=model", "--input=test.csv", "--output=out.csv")[0] == 0
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         assert np.mean([row["prediction"] == row["label"] for row in csv.DictReader(file)]) > 0.6
-    assert saim2("evaluate", "--model=model", "--input=target.csv")[0] == 0
+    assert saim2("evaluate", "--model=model", "--input=test.csv")[0] == 0

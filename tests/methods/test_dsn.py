@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from saim2_jax.methods.dsn import difference_loss, reconstruction_loss
-from saim2_jax.training.loop import train
-from saim2_jax.training.placement import place_rows
+from saim2_jax.training.placement import place_problem, place_rows
 from tests.support import quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
@@ -36,13 +35,13 @@ def test_difference_loss_of_uncorrelated_and_of_equal_codes():
 
 
 def test_each_private_encoder_learns_from_its_own_domain_alone():
-    before, after = (stage.params for stage in train(quick_method("dsn"), PROBLEM, [0]).stages)
-    assert not before["decoder"].any() and after["decoder"].any()
     in_halves = PROBLEM._replace(
         source=PROBLEM.source.multiply(np.arange(64) < 32).tocsr(),
         target=PROBLEM.target.multiply(np.arange(64) >= 32).tocsr(),
     )
-    before, after = (stage.params for stage in train(quick_method("dsn"), in_halves, [0]).stages)
-    for name, rows in ("private_source", in_halves.source), ("private_target", in_halves.target):
-        moved = (after[name]["kernel"] != before[name]["kernel"])[0].any(axis=1)
-        np.testing.assert_array_equal(moved, rows.toarray().any(axis=0))
+    method, key = quick_method("dsn"), jax.random.key(0)
+    loss = jax.jit(jax.grad(method.stages(in_halves)[-1].loss))
+    gradient = loss(method.init(key, 64, 3), None, key, place_problem(in_halves, "dense"))
+    assert gradient["decoder"].any()
+    for name, expected in ("private_source", [True, False]), ("private_target", [False, True]):
+        assert gradient[name]["kernel"].reshape(2, -1).any(axis=1).tolist() == expected

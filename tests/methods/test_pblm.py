@@ -9,7 +9,7 @@ from saim2_jax import SAIM2Classifier, SAIM2TextClassifier
 from saim2_jax.data.pivots import Pivots
 from saim2_jax.errors import InputError
 from saim2_jax.methods import baseline_of, make_method
-from saim2_jax.methods.pblm import next_pivots, pivot_outputs
+from saim2_jax.methods.pblm import PivotModelling, next_pivots, pivot_outputs
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import place_problem
 from tests.support import assert_refused, quick_method, toy_problem, toy_token_problem
@@ -46,13 +46,14 @@ def test_a_stages_softmax_is_over_its_own_outputs():
     method, data = quick_method("trl"), place_problem(PROBLEM)
     params = method.init(KEY, 16, 3)
     params["pivot_heads"] = jax.tree.map(np.zeros_like, params["pivot_heads"])
-    loss = jax.jit(lambda stage: stage.loss(params, None, KEY, data))
-    losses = [loss(stage) for stage in method.stages(PROBLEM)[:-1]]
+    loss = jax.jit(PivotModelling.loss)
+    losses = [loss(stage, params, None, KEY, data) for stage in method.stages(PROBLEM)[:-1]]
     np.testing.assert_allclose(losses, np.log([4, 13]), rtol=1e-5)
 
 
 def test_the_lstm_learns_pivots_and_is_then_frozen():
-    first, last, final = (s.params for s in train(quick_method("trl"), PROBLEM, [0]).stages)
+    trained = train(quick_method("trl"), PROBLEM, [0], path="sparse")
+    first, last, final = (stage.params for stage in trained.stages)
     assert (first["lstm"]["recurrent"] != last["lstm"]["recurrent"]).all()
     chex.assert_trees_all_equal(first["encoder"], last["encoder"])
     chex.assert_trees_all_equal(last["lstm"], final["lstm"])
@@ -85,4 +86,4 @@ def test_other_features_are_refused():
     with pytest.raises(InputError, match="words in order"):
         SAIM2Classifier("pblm").fit(source, labels, target)
     with pytest.raises(InputError, match="words in order"):
-        SAIM2TextClassifier("a-model", "pblm").fit(["good", "bad"], [1, 0])
+        SAIM2TextClassifier("a-model", "pblm").fit(["good", "bad"] * 3, [1, 0] * 3)

@@ -1,7 +1,6 @@
 import chex
 import jax
 import jax.numpy as jnp
-import pytest
 
 from saim2_jax.core.networks import classify, encode
 from saim2_jax.training.placement import place_problem
@@ -45,4 +44,4 @@ def test_steps_in_the_weights_span_equal_steps_on_the_rows():
     actual = jax.jit(jax.value_and_grad(stage.loss))(params, None, key, sparse)
     chex.assert_trees_all_close(actual, expected, atol=1e-5)
     unmoved, _ = plain(params, method.replace(domain_rate=0.0, class_rate=0.0), batch)
-    assert actual[0] != pytest.approx(unmoved, abs=0.1)
+    assert abs(actual[0] - unmoved) > 0.1
