@@ -59,6 +59,8 @@ def quick_settings(name):
     fields = [field.name for field in dataclasses.fields(METHODS[name])]
     steps = {field: 100 for field in fields if field.endswith("steps")}
     rates = {field: 0.03 for field in fields if field == "pretrain_learning_rate"}
+    if "lstm_units" in fields:
+        rates["learning_rate"] = 0.03
     return {key: value for key, value in small.items() if key in fields} | steps | rates
 
 

@@ -91,14 +91,14 @@ class Tat(Method, kw_only=True):
     name = "tat"
     discriminator_units: int = setting(14, "Width of the discriminator's hidden layer.", POSITIVE)
     ascents: int = setting(3, "K, the gradient steps that make an example.", POSITIVE)
-    domain_rate: float = setting(0.01, "β_d, their size against the discriminator.", NOT_NEGATIVE)
-    class_rate: float = setting(3e-4, "β_c, their size against the classifier.", NOT_NEGATIVE)
+    domain_rate: float = setting(0.1, "β_d, their size against the discriminator.", NOT_NEGATIVE)
+    class_rate: float = setting(1e-4, "β_c, their size against the classifier.", NOT_NEGATIVE)
     pull_back: float = setting(0.1, "γ, the share of its move that a step undoes.", BELOW_ONE)
-    consistency_weight: float = setting(1.0, "On the change in target predictions.", NOT_NEGATIVE)
+    consistency_weight: float = setting(10.0, "On the change in target predictions.", NOT_NEGATIVE)
     batch_size: int = setting(128, "Rows of each domain in a step.", POSITIVE)
-    steps: int = setting(300, "Training steps.", POSITIVE)
-    learning_rate: float = setting(1e-2, "Adam's rate.", POSITIVE)
-    weight_decay: float = setting(1e-5, "L2 penalty on both first layers.", NOT_NEGATIVE)
+    steps: int = setting(150, "Training steps.", POSITIVE)
+    learning_rate: float = setting(3e-3, "Adam's rate.", POSITIVE)
+    weight_decay: float = setting(3e-5, "L2 penalty on both first layers.", NOT_NEGATIVE)
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, discriminator_key = jax.random.split(key)
