@@ -43,6 +43,13 @@ _TRI_TRAINING = {
     "weight_decay": [1e-5, 3e-5, 1e-4],
     "pretrain_steps": [150, 50, 100, 300],
 }
+_PIVOTS = {
+    "pivots": [100, 200, 500],
+    "pivot_steps": [900, 3000, 9000],
+    "pivot_learning_rate": [2e-2, 3e-3, 1e-2],
+    "steps": [800, 400, 1600],
+    "learning_rate": [3e-3, 1e-3, 1e-2],
+}
 SEARCH_SPACES: dict[str, dict[str, list[Any]]] = {
     "source_only": {
         "steps": [300, 100, 200, 500, 1000, 2000],
@@ -84,13 +91,20 @@ SEARCH_SPACES: dict[str, dict[str, list[Any]]] = {
     },
     "asym": _TRI_TRAINING,
     "mt_tri": _TRI_TRAINING,
+    "lstm_cnn": {
+        "steps": [300, 150, 600, 1200],
+        "learning_rate": [3e-3, 1e-3, 1e-2],
+        "weight_decay": [1e-4, 0.0, 1e-3],
+    },
+    "pblm": _PIVOTS,
+    "trl": _PIVOTS,
 }
 
 
 def development_score(name: str, settings: Settings) -> float:
     method, accuracies = make_method(name, **settings), []
     for pair in PAIRS:
-        task = development_task(*pair)
+        task = development_task(*pair, method.token_limits())
         try:
             params = train(method, task.problem, seeds=[0]).params
         except InputError:  # It diverged.

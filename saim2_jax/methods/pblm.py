@@ -3,7 +3,6 @@ Adaptation", NAACL 2018."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -75,9 +74,6 @@ class PivotModelling(Stage, kw_only=True):
             jnp.where(in_use, logits, -jnp.inf), labels.ravel()
         )
         return jnp.sum(losses, where=ids.ravel() > 0) / jnp.maximum(jnp.sum(ids > 0), 1)
-
-    def findings(self) -> dict[str, Any]:
-        return {"pivots": len(self.pivots)}
 
 
 class FrozenClassification(Stage, kw_only=True):
