@@ -61,6 +61,8 @@ def quick_settings(name):
     rates = {field: 0.03 for field in fields if field == "pretrain_learning_rate"}
     if "lstm_units" in fields:
         rates["learning_rate"] = 0.03
+    if name == "dann":  # At faster rates its game blows a rounding error up into another result.
+        rates |= {"learning_rate": 0.005, "discriminator_learning_rate": 0.003}
     return {key: value for key, value in small.items() if key in fields} | steps | rates
 
 

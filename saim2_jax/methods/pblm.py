@@ -17,6 +17,7 @@ from saim2_jax.methods.lstm_cnn import LstmCnn
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.settings import POSITIVE, setting, static
 
+_COUNTED_TEXTS = 1024
 _MOST_KEPT_STATES = 2**25  # 128 MB a seed.
 
 
@@ -55,24 +56,33 @@ class PivotModelling(Stage, kw_only=True):
     window: int = static()
     batch_size: int = static()
 
-    def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
-        """The mean cross-entropy over the words of one random stretch of each text."""
+    def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array:
+        """The log-frequency of each output, which is added to its logit; -inf if it is unused.
+
+        Nearly every label is none. Left to learn that, the LSTM saturates and forgets the words.
+        """
+        ids, labels = self.draw(key, data, _COUNTED_TEXTS)
+        ones = jnp.zeros(params["pivot_heads"]["bias"].shape[1]).at[self.outputs].set(1)
+        return jnp.log(ones.at[labels].add(ids > 0))
+
+    def draw(self, key: jax.Array, data: Data, size: int) -> tuple[jax.Array, jax.Array]:
+        """Random stretches of random texts: their ids, and the right outputs, `[size, window]`."""
         rows_key, start_key = jax.random.split(key)
-        rows = jax.random.randint(rows_key, (self.batch_size,), 0, data.features.shape[0])
+        rows = jax.random.randint(rows_key, (size,), 0, data.features.shape[0])
         texts = token_ids(data.features[rows])
         last_starts = jnp.maximum(jnp.sum(texts > 0, axis=1) - self.window, 0)
-        starts = jax.random.randint(start_key, last_starts.shape, 0, last_starts + 1)
+        starts = jax.random.randint(start_key, (size,), 0, last_starts + 1)
         # The two words after a stretch decide its last labels.
         places = starts[:, None] + jnp.arange(self.window + 2)
         stretches = jnp.take_along_axis(texts, places, axis=1, mode="fill", fill_value=0)
-        ids, labels = stretches[:, :-2], self.outputs[next_pivots(stretches, self.pivots)[:, :-2]]
+        return stretches[:, :-2], self.outputs[next_pivots(stretches, self.pivots)[:, :-2]]
 
+    def loss(self, params: Params, context: jax.Array, key: jax.Array, data: Data) -> jax.Array:
+        """The mean cross-entropy over the words of a batch."""
+        ids, labels = self.draw(key, data, self.batch_size)
         head = jax.tree.map(lambda heads: heads[self.head], params["pivot_heads"])
-        logits = linear(head, lstm_states(params["lstm"], ids).reshape(ids.size, -1))
-        in_use = jnp.zeros(logits.shape[1], bool).at[self.outputs].set(True)
-        losses = optax.softmax_cross_entropy_with_integer_labels(
-            jnp.where(in_use, logits, -jnp.inf), labels.ravel()
-        )
+        logits = linear(head, lstm_states(params["lstm"], ids).reshape(ids.size, -1)) + context
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels.ravel())
         return jnp.sum(losses, where=ids.ravel() > 0) / jnp.maximum(jnp.sum(ids > 0), 1)
 
 

@@ -41,14 +41,14 @@ def test_trl_names_more_pivots_at_each_stage_and_ends_as_pblm():
     assert make_method("pblm").exposures() == [1]
 
 
-def test_a_stages_softmax_is_over_its_own_outputs():
-    """A softmax layer of zeros is uniform: over none and 3 classes, then none and 12 pivots."""
+def test_a_stage_starts_from_the_frequencies_of_its_own_outputs():
+    """These are none and 3 classes at first, then none and 12 pivots."""
     method, data = quick_method("trl"), place_problem(PROBLEM)
-    params = method.init(KEY, 16, 3)
-    params["pivot_heads"] = jax.tree.map(np.zeros_like, params["pivot_heads"])
-    loss = jax.jit(PivotModelling.loss)
-    losses = [loss(stage, params, None, KEY, data) for stage in method.stages(PROBLEM)[:-1]]
-    np.testing.assert_allclose(losses, np.log([4, 13]), rtol=1e-5)
+    params, prepare = method.init(KEY, 16, 3), jax.jit(PivotModelling.prepare)
+    first, last = (prepare(stage, KEY, params, data) for stage in method.stages(PROBLEM)[:-1])
+    assert np.flatnonzero(np.isfinite(first)).tolist() == [0, 1, 2, 3]
+    assert np.flatnonzero(np.isfinite(last)).tolist() == [0, *range(4, 16)]
+    assert first[0] == last[0] == last.max()
 
 
 def test_the_lstm_learns_pivots_and_is_then_frozen():
