@@ -27,15 +27,16 @@ TRIALS, RANDOM_TRIALS = 20, 10
 RESULTS = Path(__file__).parent / "results" / "tuning"
 
 Settings = dict[str, Any]
+Space = dict[str, list[Any]]
 # The first value of every setting makes the first trial.
-_ADAPTATION: dict[str, list[Any]] = {
+_ADAPTATION: Space = {
     "steps": [800, 400, 1500],
     "learning_rate": [3e-3, 1e-3, 1e-2],
     "weight_decay": [1e-4, 3e-5, 3e-4, 1e-3],
     "pretrain_steps": [500, 200],
     "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
 }
-_TRI_TRAINING = {
+_TRI_TRAINING: Space = {
     "threshold": [0.9, 0.5, 0.7, 0.8, 0.95],
     "penalty_weight": [0.01, 0.001, 0.1],
     "rounds": [8, 2, 4, 16],
@@ -43,14 +44,14 @@ _TRI_TRAINING = {
     "weight_decay": [1e-5, 3e-5, 1e-4],
     "pretrain_steps": [150, 50, 100, 300],
 }
-_PIVOTS = {
+_PIVOTS: Space = {
     "pivots": [100, 200, 500],
     "pivot_steps": [900, 3000, 9000],
     "pivot_learning_rate": [2e-2, 3e-3, 1e-2],
     "steps": [800, 400, 1600],
     "learning_rate": [3e-3, 1e-3, 1e-2],
 }
-SEARCH_SPACES: dict[str, dict[str, list[Any]]] = {
+SEARCH_SPACES: dict[str, Space] = {
     "source_only": {
         "steps": [300, 100, 200, 500, 1000, 2000],
         "learning_rate": [3e-3, 3e-4, 1e-3, 1e-2],
@@ -114,7 +115,7 @@ def development_score(name: str, settings: Settings) -> float:
     return 100 * float(np.mean(accuracies))
 
 
-def next_settings(space: dict[str, list[Any]], trials: list[dict[str, Any]]) -> Settings:
+def next_settings(space: Space, trials: list[dict[str, Any]]) -> Settings:
     rng = random.Random(len(trials))
     settings = {name: values[0] for name, values in space.items()}
     while settings in [trial["settings"] for trial in trials]:

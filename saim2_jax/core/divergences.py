@@ -1,5 +1,7 @@
 """Distances between two samples of embeddings, for the methods that SAIM² is compared with."""
 
+from collections.abc import Sequence
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -24,12 +26,12 @@ def central_moment_discrepancy(x: jax.Array, y: jax.Array, moments: int) -> jax.
     return optax.safe_norm(moments_of(x) - moments_of(y), 0.0, axis=1).sum()
 
 
-def maximum_mean_discrepancy(x: jax.Array, y: jax.Array, variances: jax.Array) -> jax.Array:
+def maximum_mean_discrepancy(x: jax.Array, y: jax.Array, variances: Sequence[float]) -> jax.Array:
     """The squared MMD between samples `[n, p]` and `[m, p]`, under a sum of Gaussian kernels.
 
         MMD²(x, y) = E κ(x, x') - 2 E κ(x, y) + E κ(y, y'),   κ(a, b) = Σ_v exp(-‖a - b‖² / 2v)
 
-    This is the biased estimate, which is never negative. `variances` is `[kernels]`.
+    This is the biased estimate, which is never negative.
     """
     chex.assert_shape([x, y], (None, x.shape[1]))
 

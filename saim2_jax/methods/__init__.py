@@ -17,8 +17,9 @@ def find_methods() -> dict[str, type[Method]]:
     found: dict[str, type[Method]] = {}
     for file in pkgutil.iter_modules(__path__, f"{__name__}."):
         for _, cls in inspect.getmembers(importlib.import_module(file.name), inspect.isclass):
-            is_method = issubclass(cls, Method) and "name" in vars(cls)
-            if is_method and found.setdefault(cls.name, cls) is not cls:
+            if not issubclass(cls, Method) or "name" not in vars(cls):
+                continue
+            if found.setdefault(cls.name, cls) is not cls:
                 files = f"{found[cls.name].__module__} and {cls.__module__}"
                 raise InputError(f"Two methods are named {cls.name!r}, in {files}. Rename one.")
     return found

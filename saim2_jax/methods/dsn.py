@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from saim2_jax.core.divergences import maximum_mean_discrepancy
@@ -16,7 +15,7 @@ from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
 # Of the Gaussian kernels. They span the squared distances that occur between sigmoid embeddings.
-_VARIANCES = np.array([0.01, 0.1, 1.0, 10.0], np.float32)
+_VARIANCES = (0.01, 0.1, 1.0, 10.0)
 
 
 def reconstruction_loss(decoder: jax.Array, codes: jax.Array, rows: Rows) -> jax.Array:

@@ -29,8 +29,8 @@ def majority_vote(probabilities: jax.Array) -> jax.Array:
 class MultiTaskRound(Round, kw_only=True):
     def label(self, probabilities: jax.Array) -> PseudoLabels:
         """Each head is taught by the other two."""
-        others = (jnp.roll(probabilities, shift, axis=0) for shift in (1, 2))
-        return jax.vmap(agreement, (0, 0, None))(*others, self.threshold)
+        one, other = (jnp.roll(probabilities, shift, axis=0) for shift in (1, 2))
+        return jax.vmap(agreement, (0, 0, None))(one, other, self.threshold)
 
 
 class MtTri(TriTraining, kw_only=True):

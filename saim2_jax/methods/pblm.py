@@ -21,7 +21,7 @@ _COUNTED_TEXTS = 1024
 _MOST_KEPT_STATES = 2**25  # 128 MB a seed.
 
 
-def next_pivots(ids: jax.Array, pivots: jax.Array) -> jax.Array:
+def next_pivots(ids: jax.Array, pivots: jax.Array | np.ndarray) -> jax.Array:
     """For each word `[n, T]`, which of the pivots `[P, 2]` comes next: 1 to P, or 0 for none.
 
     A pair wins over its first word, and its second word is not announced again.
