@@ -8,6 +8,7 @@ import chex
 import numpy as np
 import pytest
 
+from saim2_jax import SAIM2TextClassifier
 from saim2_jax.data.benchmarks import tasks
 from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
 from saim2_jax.experiments.run import Run, execute
@@ -15,7 +16,7 @@ from saim2_jax.methods import METHODS
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
-from tests.support import quick_flags, quick_method, toy_problem, toy_token_problem
+from tests.support import quick_flags, quick_method, quick_settings, toy_problem, toy_token_problem
 
 pytestmark = pytest.mark.parametrize("name", METHODS)
 PROBLEM, TARGET_LABELS = toy_problem(classes=3)
@@ -87,15 +88,20 @@ def test_every_setting_is_in_the_help(name, saim2):
         assert f"--{field.name}" in help_text
 
 
-def test_fits_saves_and_predicts_from_files(name, saim2, tmp_path):
+def test_a_model_saved_by_fit_predicts_as_one_in_memory(name, saim2, tmp_path):
     """On the rows of the test of scrambled labels, so that nothing is compiled again."""
-    for role, domain in ("source", "novels"), ("pool", "gadgets"), ("test", "gadgets"):
-        split = SYNTHETIC.read(None, domain, role)
+    roles = {"source": "novels", "pool": "gadgets", "test": "gadgets"}
+    source, pool, test = (SYNTHETIC.read(None, domain, role) for role, domain in roles.items())
+    for role, split in zip(roles, (source, pool, test), strict=True):
         rows = (f"{text},{label}\n" for text, label in zip(*split, strict=True))
         (tmp_path / f"{role}.csv").write_text("text,label\n" + "".join(rows))
     files = "--source=source.csv", "--target=pool.csv", "--target=test.csv", "--model=model"
     assert saim2("fit", *files, "--seeds=1", *quick_flags(name))[0] == 0
     assert saim2("predict", "--model=model", "--input=test.csv", "--output=out.csv")[0] == 0
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        assert np.mean([row["prediction"] == row["label"] for row in csv.DictReader(file)]) > 0.6
     assert saim2("evaluate", "--model=model", "--input=test.csv")[0] == 0
+
+    model = SAIM2TextClassifier(method=name, settings=quick_settings(name), seeds=1)
+    expected = model.fit(*source, pool.documents + test.documents).predict(test.documents)
+    assert set(expected) == {0, 1}
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        assert [int(row["prediction"]) for row in csv.DictReader(file)] == expected.tolist()
