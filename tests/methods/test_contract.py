@@ -101,7 +101,7 @@ def test_a_model_saved_by_fit_predicts_as_one_in_memory(name, saim2, tmp_path):
     assert saim2("evaluate", "--model=model", "--input=test.csv")[0] == 0
 
     model = SAIM2TextClassifier(method=name, settings=quick_settings(name), seeds=1)
-    expected = model.fit(*source, pool.documents + test.documents).predict(test.documents)
-    assert set(expected) == {0, 1}
+    expected = model.fit(*source, pool.documents + test.documents).predict_proba(test.documents)
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        assert [int(row["prediction"]) for row in csv.DictReader(file)] == expected.tolist()
+        written = [(int(r["prediction"]), float(r["confidence"])) for r in csv.DictReader(file)]
+    np.testing.assert_allclose(written, np.c_[expected.argmax(1), expected.max(1)], atol=1e-4)

@@ -103,7 +103,9 @@ def _cautious(
     return Estimate(shares / shares.sum(), float(np.sqrt(np.diag(posterior).mean())))
 
 
-def _discounted(shares: np.ndarray, covariance: np.ndarray, source_shares: np.ndarray) -> np.ndarray:
+def _discounted(
+    shares: np.ndarray, covariance: np.ndarray, source_shares: np.ndarray
+) -> np.ndarray:
     """Domains often have the same shares, so a difference that noise explains counts less."""
     difference, spread = shares - source_shares, _PRIOR_SPREAD**2 * np.eye(len(covariance))
     same, other = (
