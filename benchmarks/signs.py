@@ -84,7 +84,6 @@ def measure(task: SkewedTask, prior: str) -> dict[str, float]:
         "gain": plain - unadapted,
         "gain with fallback": with_fallback - unadapted,
         "fell back": signs.show_harm,
-        "warned": bool(signs.warnings(2, prior == "estimate", False)),
         "Reverse validation, after": after,
         "Reverse validation, after less before": after - before,
         "Source accuracy": signs.source_accuracy,
@@ -98,13 +97,13 @@ def measure(task: SkewedTask, prior: str) -> dict[str, float]:
 
 
 def main() -> None:
-    cases = [["Case", "Tasks", "Gain", "Gain with fallback", "Harmed", "Warned", "Fell back"]]
+    cases = [["Case", "Tasks", "Gain", "Gain with fallback", "Harmed", "Fell back"]]
     measured = []
     for title, (pairs, condition, prior) in CASES.items():
         tasks = [measure(skewed_task(pair, condition), prior) for pair in pairs]
         gains = [np.mean([task[name] for task in tasks]) for name in ("gain", "gain with fallback")]
         counts = [sum(task["gain"] < _HARM for task in tasks)]
-        counts += [int(sum(task[name] for task in tasks)) for name in ("warned", "fell back")]
+        counts.append(int(sum(task["fell back"] for task in tasks)))
         cases.append([title, str(len(tasks)), *(f"{g:+.1f}" for g in gains), *map(str, counts)])
         measured += tasks
     print(markdown(cases))
@@ -112,13 +111,10 @@ def main() -> None:
     columns = {name: np.array([task[name] for task in measured], float) for name in measured[0]}
     gain, harmed = columns["gain"], columns["gain"] < _HARM
     rows = [["Sign", "Rank correlation with the gain", "AUC for harm"]]
-    for name in list(columns)[4:]:
+    for name in list(columns)[3:]:
         correlation = scipy.stats.spearmanr(columns[name], gain).statistic
         rows.append([name, f"{correlation:+.2f}", f"{roc_auc_score(harmed, -columns[name]):.2f}"])
-    print(f"\n{markdown(rows)}\n")
-    warned = columns["warned"] > 0
-    print(f"Warned in {warned[harmed].sum()} of {harmed.sum()} harmed tasks,", end=" ")
-    print(f"and in {warned[~harmed].sum()} of the other {np.sum(~harmed)}.")
+    print(f"\n{markdown(rows)}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse
+from sklearn.preprocessing import normalize
 
 from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.problem import Problem
@@ -26,13 +27,21 @@ def toy_rows(rng, labels, classes, domain):
     return scipy.sparse.csr_matrix(rows / np.maximum(np.linalg.norm(rows, axis=1)[:, None], 1))
 
 
-def toy_problem(classes=3, rows=120, target_shares=None):
+def toy_problem(classes=3, rows=120):
     """A problem with a domain gap, and the target's labels for scoring."""
     rng = np.random.default_rng(0)
     labels = np.arange(rows) % classes
-    target_labels = labels if target_shares is None else rng.choice(classes, rows, p=target_shares)
-    source, target = toy_rows(rng, labels, classes, 0), toy_rows(rng, target_labels, classes, 1)
-    return Problem(source, labels, target, tuple("abcde"[:classes])), target_labels
+    source, target = toy_rows(rng, labels, classes, 0), toy_rows(rng, labels, classes, 1)
+    return Problem(source, labels, target, tuple("abcde"[:classes])), labels
+
+
+def documents(shares, domain, rows=1200):
+    """Each class favours 40 of 600 terms, and a domain changes every term's frequency."""
+    rng = np.random.default_rng(domain)
+    labels = rng.choice(len(shares), rows, p=shares)
+    rates = np.where(np.arange(600) // 40 == labels[:, None], 0.08, 0.02)
+    counts = rng.poisson(rates * rng.lognormal(0, 0.25, 600))
+    return scipy.sparse.csr_matrix(normalize(counts), dtype="f4"), labels
 
 
 def toy_token_problem(classes=3, rows=120):

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from saim2_jax.core.networks import Params
 from saim2_jax.core.sparse import Rows
+from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, setting
 from saim2_jax.methods.tri_training import (
     PseudoLabels,
     Round,
@@ -39,6 +40,9 @@ class MtTri(TriTraining, kw_only=True):
     name = "mt_tri"
     round = MultiTaskRound
     penalty_power = 2
+    penalty_weight: float = setting(0.1, "On the first two heads' overlap.", NOT_NEGATIVE)
+    threshold: float = setting(0.8, "The confidence that a pseudo-label must exceed.", BELOW_ONE)
+    weight_decay: float = setting(1e-5, "Encoder's L2 penalty in the rounds.", NOT_NEGATIVE)
 
     def predict(self, params: Params, rows: Rows) -> jax.Array:
         return majority_vote(jax.nn.softmax(head_logits(params, self.embed(params, rows))))

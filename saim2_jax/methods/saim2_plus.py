@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from saim2_jax.core.linear.class_shares import floored
 from saim2_jax.core.linear.guidance import Guidance, Study
 from saim2_jax.core.networks import Params, classify, encode
 from saim2_jax.methods.contract import Plan, Stage
@@ -91,19 +92,25 @@ class Saim2Plus(Saim2, kw_only=True):
     teacher_weight: float = setting(10.0, "γ, on the teacher's labels.", NOT_NEGATIVE)
     weigh_terms: bool = setting(True, "Let terms that differ between the classes weigh more.")
     calibration_steps: int = setting(200, "Steps that calibrate; 0 for none.", NOT_NEGATIVE)
-    fallback: bool = setting(True, "Do not self-train or align where the signs show harm.")
+    fallback: bool = setting(
+        True, "Do not adapt if the data contradict target_prior=source or balanced."
+    )
 
     def plan(self, problem: Problem) -> Plan:
         study = Study(problem.source, problem.labels, problem.target, self.weigh_terms)
         estimate = study.estimate_shares()
         shares = resolve_prior(self.target_prior, problem, {"estimate": estimate.shares})
+        before, after = (study.guidance(shares, rounds) for rounds in (0, self.teacher_rounds))
+        seen = read_signs(study, estimate, shares, before, after)
+        guidance, swd_weight = after, self.swd_weight
+        # Shares given as numbers are knowledge, which beats an estimate; a keyword is a guess.
+        falls_back = self.fallback and seen.show_harm and "=" not in self.target_prior
+        if falls_back:
+            shares = floored(study.predicted_shares())
+            guidance, swd_weight = study.guidance(shares, rounds=0), 0.0
         decision_shares = resolve_prior(
             self.decision_prior, problem, {"target": shares}, "decision_prior"
         )
-        before, after = (study.guidance(shares, rounds) for rounds in (0, self.teacher_rounds))
-        seen = read_signs(study, estimate, shares, before, after)
-        falls_back = self.fallback and seen.show_harm
-        guidance, swd_weight = (before, 0.0) if falls_back else (after, self.swd_weight)
         stages: list[Stage] = [self.pretraining(), self._adaptation(guidance, shares, swd_weight)]
         if self.calibration_steps:
             stages.append(self._calibration(guidance, shares / decision_shares))

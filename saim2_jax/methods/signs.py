@@ -7,9 +7,8 @@ import numpy as np
 from saim2_jax.core.linear.class_shares import Estimate
 from saim2_jax.core.linear.guidance import Guidance, Study
 
-_TOLERATED_DROP = 0.02
 _VAGUE_SHARES = 0.15
-_TOLERATED_CONFLICT = 0.2
+_TOLERATED_CONFLICT = 0.25
 # How much of the source classifier's lead over chance must survive reverse validation.
 _LEAST_TRANSFER = 0.3
 
@@ -26,17 +25,21 @@ class Signs(NamedTuple):
 
     @property
     def show_harm(self) -> bool:
-        return self.reverse_accuracy_after < self.reverse_accuracy_before - _TOLERATED_DROP
+        """Of all the signs that were measured, only this one foretells harm."""
+        return self.share_conflict > _TOLERATED_CONFLICT
 
     def warnings(self, classes: int, shares_are_estimated: bool, fell_back: bool) -> list[str]:
-        found = []
-        before, after = self.reverse_accuracy_before, self.reverse_accuracy_after
+        found, before = [], self.reverse_accuracy_before
         if self.show_harm:
+            outcome = (
+                "So the model was not adapted. Set target_prior=estimate, or give the shares as "
+                "numbers if you are sure of them."
+                if fell_back
+                else "They were used all the same: unless you are sure, set target_prior=estimate."
+            )
             found.append(
-                f"Adapting seems to do harm: reverse validation falls from {before:.0%} to "
-                f"{after:.0%}."
-                + " So the model was only corrected for the class shares, and not adapted further."
-                * fell_back
+                f"The class shares of target_prior are {100 * self.share_conflict:.0f} points from "
+                f"those estimated, and wrong shares do more harm than not adapting. {outcome}"
             )
         if before - 1 / classes < _LEAST_TRANSFER * (self.source_accuracy - 1 / classes):
             found.append(
@@ -49,12 +52,6 @@ class Signs(NamedTuple):
                 "There is too little shared text to estimate the target's class shares well, so "
                 "they stay near what the unadapted model predicts. If you know them, set "
                 "target_prior."
-            )
-        if self.share_conflict > max(_TOLERATED_CONFLICT, 2 * (self.share_error or 0)):
-            found.append(
-                f"The class shares in target_prior are {100 * self.share_conflict:.0f} points from "
-                "those estimated. They were used, but wrong shares do more harm than not adapting: "
-                "unless you are sure of them, set target_prior=estimate."
             )
         return found
 

@@ -46,12 +46,11 @@ def describe_findings(model: SAIM2TextClassifier) -> dict[str, str]:
     give_or_take = "" if error is None else f", give or take {100 * error:.0f} points"
     lines = {"Estimated target shares": listed(findings["estimated_shares"]) + give_or_take}
     if findings["target_shares"] != findings["estimated_shares"]:
-        lines["Assumed target shares"] = listed(findings["target_shares"])
+        lines["Target shares used"] = listed(findings["target_shares"])
+        lines["Gap between target_prior and the estimate"] = (
+            f"{100 * signs['share_conflict']:.0f} points"
+        )
     lines["Source accuracy"] = f"{signs['source_accuracy']:.0%}, balanced and cross-validated"
-    lines["Reverse validation"] = (
-        f"{signs['reverse_accuracy_before']:.0%} before adapting and "
-        f"{signs['reverse_accuracy_after']:.0%} after; a fall suggests harm"
-    )
     return lines
 
 

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
-from sklearn.preprocessing import normalize
 
 from saim2_jax.core.linear import calibration, ridge
 from saim2_jax.core.linear.guidance import Study
 from saim2_jax.core.linear.matrices import assign_folds
 from saim2_jax.core.linear.self_training import Teacher
+from tests.support import documents
 
 
 def test_ridge_without_pooling_is_scikit_learns_with_an_intercept_for_each_domain(monkeypatch):
@@ -75,15 +75,6 @@ def test_scores_are_out_of_fold():
     noise, labels = rng.normal(size=(400, 600)).astype("f4"), np.arange(200) % 2
     fit = Teacher(noise[:200], labels, noise[200:], 2, weigh_terms=False).fit_source()
     assert np.mean(fit.source_scores.argmax(axis=1) == labels) < 0.6
-
-
-def documents(shares, domain, rows=1200):
-    """Each class favours 40 of 600 terms, and a domain changes every term's frequency."""
-    rng = np.random.default_rng(domain)
-    labels = rng.choice(len(shares), rows, p=shares)
-    rates = np.where(np.arange(600) // 40 == labels[:, None], 0.08, 0.02)
-    counts = rng.poisson(rates * rng.lognormal(0, 0.25, 600))
-    return scipy.sparse.csr_matrix(normalize(counts), dtype="f4"), labels
 
 
 def embeddings(shares, domain, rows=1200):

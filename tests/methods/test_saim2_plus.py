@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from saim2_jax.core.linear.guidance import Study
+from saim2_jax.methods.problem import Problem
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
-from tests.support import quick_method, toy_problem
+from tests.support import documents, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
-SKEWED, SKEWED_LABELS = toy_problem(target_shares=[0.8, 0.1, 0.1])
+TARGET, SKEWED_LABELS = documents([0.8, 0.1, 0.1], domain=1)
+SKEWED = Problem(*documents([1 / 3] * 3, domain=0), TARGET, ("a", "b", "c"))
 TRUE_SHARES = "a=0.8,b=0.1,c=0.1"
 
 
@@ -25,8 +26,7 @@ def accuracy(name, **settings):
 
 
 def test_the_papers_method_fails_on_a_skewed_target_unless_it_is_told_the_shares():
-    assert accuracy("saim2") < 0.65
-    assert accuracy("saim2", target_prior=TRUE_SHARES) > 0.75
+    assert accuracy("saim2", target_prior=TRUE_SHARES) > accuracy("saim2") + 0.1
 
 
 def test_saim2_plus_needs_no_telling():
@@ -48,7 +48,7 @@ def test_the_decision_prior_follows_bayes_rule():
 
 
 def test_calibration_leaves_the_encoder_alone():
-    _, adapted, calibrated = train(quick_method("saim2_plus"), PROBLEM, [0]).stages
+    _, adapted, calibrated = train(quick_method("saim2_plus"), SKEWED, [0]).stages
     np.testing.assert_array_equal(*(s.params["encoder"]["kernel"] for s in (adapted, calibrated)))
     assert calibrated.losses[0, -1] < calibrated.losses[0, 0]
 
@@ -68,20 +68,17 @@ def test_a_target_in_other_words_is_reported():
 
 
 @pytest.mark.parametrize("fallback", [True, False])
-def test_where_self_training_does_harm_it_falls_back_and_says_so(monkeypatch, fallback):
-    def ruinous(teacher, fit, shares, rounds):
-        return (
-            fit._replace(weights=-fit.weights, target_scores=-fit.target_scores) if rounds else fit
-        )
+def test_where_the_data_contradict_the_papers_assumption_it_falls_back_and_says_so(fallback):
+    method = quick_method("saim2_plus", target_prior="source", fallback=fallback)
+    _, findings, warnings = method.plan(SKEWED)
+    assert findings["fell_back"] == fallback
+    assert "points from those estimated" in warnings[0]
+    assert ("was not adapted" in warnings[0]) == fallback
 
-    monkeypatch.setattr("saim2_jax.core.linear.self_training.Teacher.self_train", ruinous)
-    plan = quick_method("saim2_plus", target_prior="source", fallback=fallback).plan(PROBLEM)
-    unadapted = Study(*PROBLEM[:3]).guidance(PROBLEM.source_shares, 0)
-    assert plan.findings["fell_back"] == fallback
-    assert (plan.stages[1].swd_weight == 0) == fallback
-    assert np.array_equal(plan.stages[1].teacher_labels, unadapted.labels) == fallback
-    assert "seems to do harm" in plan.warnings[0]
-    assert ("not adapted further" in plan.warnings[0]) == fallback
+
+def test_falling_back_undoes_the_harm():
+    harmed = accuracy("saim2_plus", target_prior="source", fallback=False)
+    assert accuracy("saim2_plus", target_prior="source") > harmed + 0.1
 
 
 @pytest.mark.parametrize("kind", ["empty rows", "one row repeated", "a class of one row"])

@@ -58,7 +58,7 @@ def shares_from_terms(
     in_source, in_target = source.getnnz(axis=0), target.getnnz(axis=0)
     shared = np.flatnonzero((in_source >= _FEWEST_SOURCE_ROWS) & (in_target > 0))
     if not len(shared):
-        return Estimate(_floored(predicted), _PRIOR_SPREAD)
+        return Estimate(floored(predicted), _PRIOR_SPREAD)
     in_source, in_target = in_source[shared, None], in_target[shared, None]
 
     # Everything is relative to the term's mean value in the source.
@@ -68,7 +68,9 @@ def shares_from_terms(
     by_class = (source.T @ (one_hot / one_hot.sum(axis=0)))[shared] / overall
     by_class = 1 + (by_class - 1) * expected / (expected + _POLARITY_SHRINKAGE)
     topics = (source.T @ _topic_scores(source, one_hot))[shared] / len(labels) / overall
-    nuisance = np.hstack([np.ones_like(overall), topics * in_source / (in_source + _TOPIC_SHRINKAGE)])
+    nuisance = np.hstack(
+        [np.ones_like(overall), topics * in_source / (in_source + _TOPIC_SHRINKAGE)]
+    )
     error = np.sqrt(_DOMAIN_NOISE**2 + 1 / in_source + 1 / (in_target + 0.5))[:, 0]
 
     def residuals(unknowns: np.ndarray) -> np.ndarray:
@@ -135,7 +137,7 @@ def shares_from_scores(source: np.ndarray, labels: np.ndarray, target: np.ndarra
         if number >= _EM_ROUNDS:
             means, precision = _tied_gaussians(target, memberships)
     noise = _MIXTURE_NOISE**2 * np.eye(len(shares) - 1)
-    return Estimate(_floored(_discounted(shares, noise, source_shares)), None)
+    return Estimate(floored(_discounted(shares, noise, source_shares)), None)
 
 
 def _topic_scores(source: scipy.sparse.csr_matrix, one_hot: np.ndarray) -> np.ndarray:
@@ -154,6 +156,6 @@ def _tied_gaussians(points: np.ndarray, memberships: np.ndarray) -> tuple[np.nda
     return means, np.linalg.inv(covariance + floor * np.eye(points.shape[1]))
 
 
-def _floored(shares: np.ndarray) -> np.ndarray:
+def floored(shares: np.ndarray) -> np.ndarray:
     shares = np.maximum(shares, _LEAST_SHARE / len(shares))
     return shares / shares.sum()

@@ -43,18 +43,22 @@ class Study:
         self._log_odds = best_sharpness(scores, labels) / _spread(scores)
         self.source_accuracy = self._balanced_accuracy(self._unadapted)
 
+    def predicted_shares(self) -> np.ndarray:
+        """The mean probabilities that the unadapted teacher gives the target."""
+        source_logits, target_logits = (self._log_odds * s for s in self._unadapted[:2])
+        offsets = offsets_for_shares(source_logits, self._source_shares)
+        return softmax(target_logits + offsets, axis=1).mean(axis=0)
+
     def estimate_shares(self) -> Estimate:
-        source_scores, target_scores = self._unadapted[:2]
         if not (holds_terms(self._source) and holds_terms(self._target)):
+            source_scores, target_scores = self._unadapted[:2]
             first = shares_from_scores(source_scores, self._labels, target_scores)
             # Self-training parts the bumps further. On terms it would only confirm any first guess.
             fit = self._teacher.self_train(self._unadapted, first.shares, _REESTIMATION_ROUNDS)
             return shares_from_scores(fit.source_scores, self._labels, fit.target_scores)
-        offsets = offsets_for_shares(self._log_odds * source_scores, self._source_shares)
-        predicted = softmax(self._log_odds * target_scores + offsets, axis=1).mean(axis=0)
         # Of rows whose terms it has never seen, a classifier's predictions say nothing.
         known = _known_share(self._source, self._target)
-        predicted = known * predicted + (1 - known) * self._source_shares
+        predicted = known * self.predicted_shares() + (1 - known) * self._source_shares
         return shares_from_terms(self._source, self._labels, self._target, predicted)
 
     def guidance(self, shares: np.ndarray, rounds: int) -> Guidance:

@@ -1,0 +1,48 @@
+"""What version 0.1.0 stored must open whole in every later one. Never regenerate those files."""
+
+import numpy as np
+import pytest
+
+from saim2_jax import SAIM2TextClassifier
+from saim2_jax.experiments.results import read_result
+from saim2_jax.methods import make_method
+from saim2_jax.methods.problem import Problem
+from saim2_jax.training.checkpoints import Checkpoints
+from saim2_jax.training.inference import predict
+from saim2_jax.training.loop import train
+from tests.support import ROOT
+
+STORED = ROOT / "tests" / "stored_v1"
+TEXTS = ["sturdy and quiet", "It LEAKS, and it isn't good!", ""]
+
+
+def test_a_model_predicts_as_it_did():
+    model = SAIM2TextClassifier.load(STORED / "model")
+    assert model.classes_.tolist() == ["negative", "positive"]
+    probabilities = [m.predict_proba(TEXTS) for m in (model, model.unadapted())]
+    np.testing.assert_allclose(probabilities, np.load(STORED / "probabilities.npy"), atol=1e-4)
+
+
+def test_a_result_is_read():
+    result = read_result(STORED / "run")
+    assert (result["task"], result["method"]) == ("novels:gadgets", "saim2")
+    assert len(result["accuracy"]["per_seed"]) == 2
+
+
+def resume(folder, progress):
+    """With every setting spelt out, as defaults may change, and data that is exact everywhere."""
+    rows = np.float32(np.arange(96).reshape(24, 4) % 7 / 8)
+    problem = Problem(rows[:12], np.int64(rows[:12, 0] > 0.3), rows[12:], ("a", "b"))
+    method = make_method(
+        "saim2",
+        **{"hidden_units": 3, "batch_size": 8, "tau": 0.5, "swd_weight": 1, "projections": 4},
+        **{"pretrain_steps": 50, "pretrain_learning_rate": 0.1, "pretrain_weight_decay": 0},
+        **{"steps": 50, "learning_rate": 0.01, "weight_decay": 0, "pseudo_samples": 8},
+    )
+    trained = train(method, problem, [0, 1], checkpoints=Checkpoints(folder), progress=progress)
+    return predict(method, trained.params, rows)
+
+
+def test_checkpoints_are_found_and_nothing_is_trained_again():
+    resumed = resume(STORED / "checkpoints", lambda what, *_: pytest.fail(f"{what} ran again"))
+    np.testing.assert_allclose(resumed, np.load(STORED / "resumed.npy"), atol=1e-4)
