@@ -17,7 +17,7 @@ from saim2_jax.training.loop import train
 _PLUS = "saim2_plus"
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "`saim2_plus`": (_PLUS, {}),
-    "without estimated shares": (_PLUS, {"target_prior": "source"}),
+    "without estimated shares": (_PLUS, {"target_prior": "source", "fallback": False}),
     "without term weights": (_PLUS, {"weigh_terms": False}),
     "without self-training": (_PLUS, {"teacher_rounds": 0}),
     "without the teacher's labels": (_PLUS, {"teacher_weight": 0}),

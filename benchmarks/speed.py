@@ -68,10 +68,11 @@ def time_torch(task: Task) -> tuple[float, float]:
     return seconds, float(np.mean(accuracies))
 
 
-def measure_whole_task(task: str) -> tuple[float, float]:
+def measure_whole_task(task: str, method: str) -> tuple[float, float]:
     """Seconds and peak gigabytes of a new process, with nothing compiled by XLA beforehand."""
     with tempfile.TemporaryDirectory() as workdir:
         command = [sys.executable, "-m", "launch.main", f"--task={task}", f"--workdir={workdir}"]
+        command.append(f"--method={method}")
         environment = {**os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false"}
         started = time.perf_counter()
         process = subprocess.Popen(
@@ -87,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", default="K2E")
     options = parser.parse_args()
-    whole_seconds, gigabytes = measure_whole_task(options.task)
+    whole = {name: measure_whole_task(options.task, name) for name in ("saim2", "saim2_plus")}
     task = load_task(TaskSpec("amazon5k", options.task))
     # Weight decay makes denormal numbers. XLA flushes them; unless told to, PyTorch slows down.
     torch.set_flush_denormal(True)
@@ -106,7 +107,9 @@ def main() -> None:
         )
     print(f"{options.task} on {os.cpu_count()} cores, JAX on {jax.default_backend()}\n")
     print(markdown(rows))
-    print(f"\nThe whole task, compilation included: {whole_seconds:.1f} s, {gigabytes:.2f} GB")
+    rows = [["The whole task, compilation included", "Seconds", "Peak GB"]]
+    rows += [[f"`{name}`", f"{time:.1f}", f"{peak:.2f}"] for name, (time, peak) in whole.items()]
+    print(f"\n{markdown(rows)}")
 
 
 if __name__ == "__main__":
