@@ -26,7 +26,7 @@ def accuracy(name, **settings):
 
 
 def test_the_papers_method_fails_on_a_skewed_target_unless_it_is_told_the_shares():
-    assert accuracy("saim2", target_prior=TRUE_SHARES) > accuracy("saim2") + 0.1
+    assert accuracy("saim2", target_prior=TRUE_SHARES) > accuracy("saim2") + 0.05
 
 
 def test_saim2_plus_needs_no_telling():

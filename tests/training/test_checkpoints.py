@@ -76,6 +76,7 @@ def test_other_data_trains_both_stages_again_and_says_why(folder, caplog):
 @pytest.mark.parametrize("damage", ["flip", "truncate", "delete"])
 def test_damage_to_any_file_is_reported(finished, tmp_path, damage):
     files = [path for path in finished[0].glob("adapt-*/**/*") if path.is_file()]
+    files = [path for path in files if path.stat().st_size]  # Orbax leaves an empty marker.
     assert len(files) > 3
     for number, original in enumerate(files):
         folder = shutil.copytree(finished[0], tmp_path / str(number))
