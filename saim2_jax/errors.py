@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class DamagedFileError(InputError):
     """A file is not what it should be. The caller may know where to get a sound one."""
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's message, for quoting in ours; the error's type if it has none."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

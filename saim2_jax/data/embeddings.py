@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from saim2_jax.errors import InputError
+from saim2_jax.errors import InputError, first_line
 from saim2_jax.files import cache_dir
 from saim2_jax.progress import Progress, silent
 
@@ -70,7 +70,7 @@ def _load(model: str) -> Any:
     try:
         return SentenceTransformer(model)
     except Exception as error:  # The hub, the tokenizer and torch each raise their own kinds.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        cause = first_line(error)
         raise InputError(
             f"Cannot load the embedding model {model!r} ({cause}). "
             "--features takes tfidf, or the name or folder of a sentence-transformers model."

@@ -1,4 +1,4 @@
-"""Ready features in the svmlight format: `label index:value ...`, one row a line."""
+"""A benchmark's svmlight file, of known width. Users' files go through `tables.svmlight_lines`."""
 
 import io
 from pathlib import Path
@@ -10,9 +10,7 @@ from sklearn.datasets import load_svmlight_file
 from saim2_jax.errors import DamagedFileError
 
 
-def read_svmlight(
-    path: Path, width: int | None = None
-) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
+def read_svmlight(path: Path, width: int) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
     """Features `[rows, width]` and labels `[rows]`. Indices always count from zero."""
     content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     lines = content.splitlines()
@@ -34,7 +32,7 @@ def read_svmlight(
     return features, labels
 
 
-def _parse(lines: list[bytes], width: int | None) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
+def _parse(lines: list[bytes], width: int) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
     try:
         features, labels = load_svmlight_file(
             io.BytesIO(b"\n".join(lines)), n_features=width, zero_based=True, dtype=np.float32

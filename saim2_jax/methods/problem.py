@@ -1,17 +1,15 @@
 """What a method receives. It holds no target labels, so no method can leak them."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
 from flax import struct
 
 from saim2_jax.core.sparse import Rows
+from saim2_jax.data.features import Matrix
 from saim2_jax.errors import InputError
-
-Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_matrix
 
 
 class Problem(NamedTuple):

@@ -17,7 +17,7 @@ import jax
 import numpy as np
 
 from saim2_jax.core.networks import Params
-from saim2_jax.errors import InputError
+from saim2_jax.errors import InputError, first_line
 from saim2_jax.files import sha256_of
 from saim2_jax.training.recipes import Recipe, digest_recipe
 
@@ -133,4 +133,4 @@ def _orbax() -> Iterator[Any]:
 
 
 def _cause(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:120].rstrip(".")
+    return first_line(error)[:120].rstrip(".")

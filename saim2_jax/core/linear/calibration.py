@@ -22,10 +22,14 @@ def with_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return softmax(logits + offsets_for_shares(logits, shares), axis=1).astype(np.float32)
 
 
+def spread(scores: np.ndarray) -> float:
+    """The standard deviation of scores `[n, k]` about their columns' means; never zero."""
+    return max(float(np.std(scores - scores.mean(axis=0))), 1e-12)
+
+
 def standardised(scores: np.ndarray) -> np.ndarray:
     """Scores `[n, k]` with mean 0 in each column, and variance 1 over all."""
-    centred = scores - scores.mean(axis=0)
-    return centred / max(centred.std(), 1e-12)
+    return (scores - scores.mean(axis=0)) / spread(scores)
 
 
 def best_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -5,7 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from saim2_jax.core.linear.calibration import best_sharpness, offsets_for_shares, with_shares
+from saim2_jax.core.linear.calibration import (
+    best_sharpness,
+    offsets_for_shares,
+    spread,
+    with_shares,
+)
 from saim2_jax.core.linear.class_shares import Estimate, shares_from_scores, shares_from_terms
 from saim2_jax.core.linear.matrices import Features, holds_terms, in_natural_form
 from saim2_jax.core.linear.self_training import Fit, Teacher, pseudo_labels
@@ -40,7 +45,7 @@ class Study:
         self._unadapted = self._teacher.fit_source()
         # A unit of score is taken to be worth the same log-odds in the target as in the source.
         scores = self._unadapted.source_scores
-        self._log_odds = best_sharpness(scores, labels) / _spread(scores)
+        self._log_odds = best_sharpness(scores, labels) / spread(scores)
         self.source_accuracy = self._balanced_accuracy(self._unadapted)
 
     def predicted_shares(self) -> np.ndarray:
@@ -64,7 +69,7 @@ class Study:
     def guidance(self, shares: np.ndarray, rounds: int) -> Guidance:
         """After `rounds` of self-training on a target that has those class shares."""
         fit = self._teacher.self_train(self._unadapted, shares, rounds)
-        widening = _spread(fit.target_scores) / _spread(self._unadapted.target_scores)
+        widening = spread(fit.target_scores) / spread(self._unadapted.target_scores)
         logits = self._log_odds * min(1, _MOST_WIDENING / widening) * fit.target_scores
         return Guidance(
             with_shares(logits, shares),
@@ -83,7 +88,3 @@ def _known_share(source: Features, target: Features) -> float:
     """How much of the target rows' squared length lies in terms that the source has too."""
     squares, is_known = target.data**2, source.getnnz(axis=0) > 0
     return float(squares[is_known[target.indices]].sum() / max(squares.sum(), 1e-12))
-
-
-def _spread(scores: np.ndarray) -> float:
-    return max(float(np.std(scores - scores.mean(axis=0))), 1e-12)
