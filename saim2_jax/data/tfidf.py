@@ -4,12 +4,14 @@ import collections
 import dataclasses
 import functools
 import heapq
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer
 
+from saim2_jax.data.term_counts import TermCounter
 from saim2_jax.data.tokens import terms
 from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
@@ -19,7 +21,6 @@ from saim2_jax.progress import Progress, silent
 MAX_TERMS = 10_000
 # Listing every bigram of a large corpus takes gigabytes, and a sample finds the frequent ones.
 _SAMPLE_CHARACTERS = 10_000_000
-_CHUNK_TEXTS = 5_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,11 +32,11 @@ class Tfidf:
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
         """`[texts, terms]`, float32. A text with no known term is a row of zeros."""
-        return weigh(_count(self._counter, texts, progress), self.idf)
+        return weigh(self._counter.count(texts, progress), self.idf)
 
     @functools.cached_property
-    def _counter(self) -> CountVectorizer:
-        return _counter_of(self.vocabulary)
+    def _counter(self) -> TermCounter:
+        return TermCounter(self.vocabulary)
 
 
 def fit_tfidf(
@@ -52,9 +53,8 @@ def fit_tfidf(
     An `idf_power` above 1 gives rare terms more weight.
     """
     vocabulary = _choose_vocabulary(source_texts, target_texts, max_terms, target_first)
-    counter = _counter_of(vocabulary)
-    source = _count(counter, source_texts, progress)
-    target = _count(counter, target_texts, progress)
+    counter = TermCounter(vocabulary)
+    source, target = counter.count(source_texts, progress), counter.count(target_texts, progress)
     documents = source.shape[0] + target.shape[0]
     idf = smooth_idf(documents, source.getnnz(axis=0) + target.getnnz(axis=0)) ** idf_power
     return Tfidf(vocabulary, idf), weigh(source, idf), weigh(target, idf)
@@ -80,7 +80,7 @@ def _choose_vocabulary(
     """The terms in the largest share of texts. Shares, so a small domain has an equal say."""
     samples = _sample(source_texts), _sample(target_texts)
     in_source, in_target = (
-        collections.Counter(term for text in sample for term in set(terms(text)))
+        collections.Counter(itertools.chain.from_iterable(set(terms(text)) for text in sample))
         for sample in samples
     )
     # In a handful of texts every term has a large share; the floor keeps them from crowding out
@@ -88,12 +88,14 @@ def _choose_vocabulary(
     source_size, target_size = (max(len(sample), 500) for sample in samples)
 
     def rank(term: str) -> tuple[bool, float, str]:
-        share = in_source[term] / source_size + in_target[term] / target_size
+        share = in_source.get(term, 0) / source_size + in_target.get(term, 0) / target_size
         return target_first and term not in in_target, -share, term
 
-    in_either = in_source + in_target
+    repeated = in_source.keys() & in_target.keys()
+    for counts in (in_source, in_target):
+        repeated.update(term for term, count in counts.items() if count > 1)
     # A term seen once links no two texts, so it is kept only when there is nothing else.
-    candidates = [term for term, count in in_either.items() if count > 1] or list(in_either)
+    candidates = repeated or {*in_source, *in_target}
     if not candidates:
         raise InputError("The texts hold no words. Check that the right column is the text.")
     return tuple(sorted(heapq.nsmallest(max_terms, candidates, key=rank)))
@@ -105,16 +107,3 @@ def _sample(texts: Sequence[str]) -> Sequence[str]:
         return texts
     size = max(1, len(texts) * _SAMPLE_CHARACTERS // characters)
     return [texts[i] for i in np.random.default_rng(0).choice(len(texts), size, replace=False)]
-
-
-def _counter_of(vocabulary: Sequence[str]) -> CountVectorizer:
-    return CountVectorizer(analyzer=terms, vocabulary=vocabulary, dtype=np.float32)
-
-
-def _count(counter: CountVectorizer, texts: Sequence[str], progress: Progress) -> sparse.csr_matrix:
-    # In chunks, because scikit-learn gathers a whole call's indices in a Python list.
-    chunks = [sparse.csr_matrix((0, len(counter.vocabulary)), dtype=np.float32)]
-    for start in range(0, len(texts), _CHUNK_TEXTS):
-        chunks.append(counter.transform(texts[start : start + _CHUNK_TEXTS]))
-        progress("counting words", min(start + _CHUNK_TEXTS, len(texts)), len(texts))
-    return sparse.vstack(chunks, format="csr")

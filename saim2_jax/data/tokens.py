@@ -7,6 +7,7 @@ needs a new `VERSION`.
 import html
 import itertools
 import re
+import string
 import unicodedata
 
 import regex
@@ -18,15 +19,16 @@ VERSION = 1
 _UNSPACED = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
 )
-_PUNCTUATION = r"[!?]|[:;]-?[()]"  # The marks that carry sentiment, and emoticons.
+_EMOTICON = re.compile(r"[:;]-?[()]")
 _TOKEN = regex.compile(
     # Python's \w leaves out combining marks, which would cut Hindi or Tamil words into pieces.
     rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]*"
     rf"|{_UNSPACED}\p{{M}}*"
-    rf"|[\p{{Extended_Pictographic}}★☆]|{_PUNCTUATION}",
+    rf"|[\p{{Extended_Pictographic}}★☆!?]|{_EMOTICON.pattern}",
     regex.VERSION1,
 )
-_ASCII_TOKEN = re.compile(rf"[a-z0-9]+|{_PUNCTUATION}")  # The same tokens, three times as fast.
+_IN_ASCII_TOKENS = (string.ascii_lowercase + string.digits + "!?").encode()
+_BLANK_THE_REST = bytes(byte if byte in _IN_ASCII_TOKENS else ord(" ") for byte in range(256))
 _HTML_TAG = re.compile(r"</?(?:br|p|div|span|b|i|em|strong|ul|li)\s*/?>")
 _ENGLISH_NEGATIONS = (("can't", "can not"), ("won't", "will not"), ("n't", " not"))
 
@@ -40,7 +42,11 @@ def tokens(text: str) -> list[str]:
     text = _HTML_TAG.sub(" ", text.casefold())
     for contraction, words in _ENGLISH_NEGATIONS:
         text = text.replace(contraction, words)
-    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+    if not text.isascii() or (("(" in text or ")" in text) and _EMOTICON.search(text)):
+        return _TOKEN.findall(text)
+    # The same tokens, ten times as fast.
+    text = text.encode().translate(_BLANK_THE_REST).decode()
+    return text.replace("!", " ! ").replace("?", " ? ").split()
 
 
 def terms(text: str) -> list[str]:
