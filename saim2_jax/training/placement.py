@@ -1,9 +1,10 @@
 """Moves feature matrices to the device, in the form that is fastest there."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
 
 from saim2_jax.core.linear.matrices import DENSE_SHARE, canonical_csr, count_filled
 from saim2_jax.core.sparse import Rows, SparseRows
@@ -13,42 +14,57 @@ from saim2_jax.methods.problem import Data, Matrix, Problem
 PATHS = ("auto", "sparse", "dense")
 # On an accelerator a matrix of up to 1 GB is held dense; a larger one is densified batch by batch.
 _MOST_DENSE_ENTRIES = 2**28
+_MOST_PADDING = 2**22  # Entries.
 
 
 def choose_path(matrix: Matrix, path: str = "auto") -> str:
     """`sparse` or `dense`, by the matrix's content and not its type, so both give one result."""
+    return _path_of([matrix], path)
+
+
+def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> Rows:
+    return _place_stacked([matrix], path, fewest_entries)
+
+
+def place_problem(problem: Problem, path: str = "auto") -> Data:
+    features = _place_stacked([problem.source, problem.target], path, fewest_entries=1)
+    return Data(features, jnp.asarray(np.asarray(problem.labels, np.int32)))
+
+
+def _path_of(parts: Sequence[Matrix], path: str) -> str:
     if path not in PATHS:
         raise InputError(f"Unknown path {path!r}. The paths are {', '.join(PATHS)}.")
     if path != "auto":
         return path
-    entries = matrix.shape[0] * matrix.shape[1]
+    entries = sum(part.shape[0] * part.shape[1] for part in parts)
     if jax.default_backend() != "cpu" and entries <= _MOST_DENSE_ENTRIES:
         return "dense"
-    return "dense" if count_filled(matrix) > DENSE_SHARE * entries else "sparse"
+    return "dense" if sum(map(count_filled, parts)) > DENSE_SHARE * entries else "sparse"
 
 
-def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> Rows:
-    if choose_path(matrix, path) == "dense":
-        dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-        return jax.device_put(dense.astype(np.float32, copy=False))
-    csr = canonical_csr(matrix)
-    if csr.nnz >= 2**31:
-        raise InputError(f"The features hold {csr.nnz:,} entries; the limit is {2**31 - 1:,}.")
-    # Padded to a power of two, so that matrices of like size share a compilation.
-    padding = 0, max(2 ** csr.nnz.bit_length(), fewest_entries) - csr.nnz
+def _place_stacked(parts: Sequence[Matrix], path: str, fewest_entries: int) -> Rows:
+    parts = [part if isinstance(part, np.ndarray) else canonical_csr(part) for part in parts]
+    if _path_of(parts, path) == "dense":
+        dense = [part if isinstance(part, np.ndarray) else part.toarray() for part in parts]
+        return jax.device_put(np.concatenate(dense, dtype=np.float32))
+    parts = [canonical_csr(part) if isinstance(part, np.ndarray) else part for part in parts]
+    lengths = np.concatenate([np.diff(part.indptr) for part in parts])
+    entries = int(lengths.sum())
+    if entries >= 2**31:
+        raise InputError(f"The features hold {entries:,} entries; the limit is {2**31 - 1:,}.")
+    # Rounded up, so that matrices of like size share a compilation.
+    unit = min(2 ** entries.bit_length(), _MOST_PADDING)
+    size = max(unit * (entries // unit + 1), fewest_entries)
+
+    def joined(arrays: list[np.ndarray], dtype: type) -> jax.Array:
+        """One array at a time and with no stacked matrix between: a corpus may be gigabytes."""
+        padded = np.concatenate([*arrays, np.zeros(size - entries, dtype)], dtype=dtype)
+        return jax.device_put(padded).block_until_ready()
+
     return SparseRows(
-        starts=jax.device_put(csr.indptr.astype(np.int32)),
-        columns=jax.device_put(np.pad(csr.indices.astype(np.int32, copy=False), padding)),
-        values=jax.device_put(np.pad(csr.data, padding)),
-        chosen=jax.device_put(np.arange(csr.shape[0], dtype=np.int32)),
-        width=csr.shape[1],
+        starts=jax.device_put(np.r_[0, lengths.cumsum()].astype(np.int32)),
+        columns=joined([part.indices for part in parts], np.int32),
+        values=joined([part.data for part in parts], np.float32),
+        chosen=jax.device_put(np.arange(len(lengths), dtype=np.int32)),
+        width=parts[0].shape[1],
     )
-
-
-def place_problem(problem: Problem, path: str = "auto") -> Data:
-    domains = [problem.source, problem.target]
-    if all(isinstance(domain, np.ndarray) for domain in domains):
-        features = np.vstack(domains)
-    else:
-        features = scipy.sparse.vstack([canonical_csr(domain) for domain in domains], format="csr")
-    return Data(place_rows(features, path), jnp.asarray(np.asarray(problem.labels, np.int32)))
