@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from saim2_jax.data import tfidf
+from saim2_jax.data import term_counts, tfidf
 from saim2_jax.data.tfidf import fit_tfidf
 from saim2_jax.data.tokens import terms, tokens
 from saim2_jax.errors import InputError
@@ -31,7 +31,7 @@ def test_tokens(text, expected):
 
 
 @settings(derandomize=True, database=None)
-@given(st.text(st.characters(codec="ascii")))
+@given(st.text(st.characters(codec="ascii")) | st.text("aZ1 _!?:;-()\x1c"))
 def test_the_ascii_shortcut_finds_the_same_tokens(text):
     assert tokens(text + " é") == [*tokens(text), "é"]
 
@@ -61,7 +61,7 @@ def test_the_targets_terms_can_come_first_and_rare_ones_weigh_more():
 def test_a_sampled_vocabulary_still_counts_every_text(monkeypatch):
     whole, expected, _ = fit_tfidf(SOURCE * 100, TARGET * 100)
     monkeypatch.setattr(tfidf, "_SAMPLE_CHARACTERS", 1000)
-    monkeypatch.setattr(tfidf, "_CHUNK_TEXTS", 7)
+    monkeypatch.setattr(term_counts, "_CHUNK_CHARACTERS", 150)
     sampled, source, _ = fit_tfidf(SOURCE * 100, TARGET * 100)
     assert sampled.vocabulary == whole.vocabulary
     np.testing.assert_array_equal(source.toarray(), expected.toarray())

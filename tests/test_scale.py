@@ -1,0 +1,95 @@
+"""How memory grows, on inputs just large enough to tell. `benchmarks/scale.py` has the figures."""
+
+import tracemalloc
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import scipy.sparse
+
+from saim2_jax import SAIM2TextClassifier
+from saim2_jax.cli import predict
+from saim2_jax.core.sparse import SparseRows, to_dense
+from saim2_jax.data import term_counts
+from saim2_jax.data.features import TFIDF, fit_features
+from saim2_jax.methods import make_method
+from saim2_jax.methods.problem import Problem
+from saim2_jax.training import inference, placement
+from tests.reviews import TARGET, write_csv
+from tests.support import ROOT, toy_problem
+
+MODEL = ROOT / "tests/stored_v1/model"
+
+
+def peak_bytes(work):
+    """Of Python's objects and NumPy's arrays."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_corpus_reaches_training_without_being_densified():
+    words = np.random.default_rng(0).integers(10_000, size=(2, 4_000, 5))
+    texts = [[" ".join(map(str, text)) for text in domain] for domain in words]
+
+    def prepare():
+        _, source, target = fit_features(TFIDF, *texts)
+        assert source.shape[1] > 9_000
+        problem = Problem(source, np.arange(4_000) % 2, target, ("a", "b"))
+        make_method("saim2_plus").plan(problem)
+        assert isinstance(placement.place_problem(problem).features, SparseRows)
+
+    one_dense_domain = 4 * 4_000 * 9_000
+    assert peak_bytes(prepare) < one_dense_domain / 5
+
+
+@pytest.mark.parametrize("most_padding", [1, 7, 2**22])
+def test_placed_domains_are_their_stack_with_bounded_padding(monkeypatch, most_padding):
+    monkeypatch.setattr(placement, "_MOST_PADDING", most_padding)
+    problem, _ = toy_problem()
+    stacked = scipy.sparse.vstack([problem.source, problem.target])
+    rows = placement.place_problem(problem._replace(target=problem.target.toarray())).features
+    assert 0 < len(rows.values) - stacked.nnz <= min(most_padding, stacked.nnz)
+    np.testing.assert_array_equal(jax.jit(to_dense)(rows), stacked.toarray())
+
+
+def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
+    monkeypatch.setattr(predict, "_CHUNK_ROWS", 500)
+
+    def peak(rows):
+        write_csv(Path("in.csv"), text=["a sturdy gadget " + "_" * 300] * rows)
+        outcomes = []
+        flags = f"--model={MODEL}", "--input=in.csv", "--output=out.csv"
+        used = peak_bytes(lambda: outcomes.append(saim2("predict", *flags)))
+        assert f"Wrote {rows:,} rows" in outcomes[0][2]
+        return used
+
+    SAIM2TextClassifier.load(MODEL).predict(TARGET)  # Compiling takes memory too.
+    few, many = peak(2_500), peak(10_000)
+    assert many - few < 20 * 7_500
+
+
+def test_a_huge_document_changes_no_other_rows_batch(monkeypatch):
+    model, sizes = SAIM2TextClassifier.load(MODEL), []
+
+    def place_rows(matrix, _, fewest_entries):
+        rows = placement.place_rows(matrix, "sparse", fewest_entries)
+        sizes.append(sum(leaf.size for leaf in jax.tree.leaves(rows)))
+        return rows
+
+    monkeypatch.setattr(inference, "place_rows", place_rows)
+    texts, huge = TARGET * 6, " ".join(TARGET * 100)[:1_000_000]
+    plain, with_huge = model.predict_proba(texts), model.predict_proba([huge, *texts[1:]])
+    assert sizes[:2] == sizes[2:]
+    np.testing.assert_array_equal(with_huge[1:], plain[1:])
+
+
+def test_counting_takes_memory_for_one_long_text_at_a_time(monkeypatch):
+    monkeypatch.setattr(term_counts, "_CHUNK_CHARACTERS", 10_000)
+    counter, long = term_counts.TermCounter(["good", "good kettle"]), "good kettle " * 1_000
+    one = peak_bytes(lambda: counter.count([long]))
+    assert peak_bytes(lambda: counter.count([long] * 20)) < 1.5 * one
