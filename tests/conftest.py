@@ -48,3 +48,12 @@ def saim2(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(params=["native", "plain JAX"])
+def either_kernel(request, monkeypatch):
+    monkeypatch.setenv("SAIM2_NATIVE", "1" if request.param == "native" else "0")
+    jax.clear_caches()
+    with jax.default_matmul_precision("highest"):
+        yield
+    jax.clear_caches()

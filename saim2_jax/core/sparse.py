@@ -55,19 +55,28 @@ def row_sums(rows: Rows, power: int = 1) -> jax.Array:
 
 
 def to_dense(rows: Rows) -> jax.Array:
-    """`[n, d]`, at a cost set by the longest of these rows and not of the whole matrix."""
+    """`[n, d]`, at a cost that the other rows of the matrix have no part in."""
     if not isinstance(rows, SparseRows):
         return rows
     starts, stops = rows.starts[rows.chosen, None], rows.starts[rows.chosen + 1, None]
     row_numbers = jnp.arange(rows.shape[0])[:, None]
 
-    def add_entries(number: jax.Array, dense: jax.Array) -> jax.Array:
-        entries = starts + number * _ENTRIES_PER_PASS + jnp.arange(_ENTRIES_PER_PASS)
-        values = jnp.where(entries < stops, rows.values[entries], 0)
-        return dense.at[row_numbers, rows.columns[entries]].add(values)
+    def add_entries(dense: jax.Array, places: jax.Array) -> jax.Array:
+        entries = starts + places
+        columns = jnp.where(entries < stops, rows.columns[entries], rows.width)
+        return dense.at[row_numbers, columns].add(rows.values[entries], mode="drop")
+
+    zeros = jnp.zeros(rows.shape, rows.values.dtype)
+    if jax.default_backend() != "cpu":
+        # A GPU asks the host whether a loop of unknown length goes on. One pass that is as wide
+        # as the result needs no loop.
+        return add_entries(zeros, jnp.arange(rows.width))
+
+    def add_pass(number: jax.Array, dense: jax.Array) -> jax.Array:
+        return add_entries(dense, number * _ENTRIES_PER_PASS + jnp.arange(_ENTRIES_PER_PASS))
 
     passes = -(-jnp.max(stops - starts, initial=0) // _ENTRIES_PER_PASS)
-    return jax.lax.fori_loop(0, passes, add_entries, jnp.zeros(rows.shape, rows.values.dtype))
+    return jax.lax.fori_loop(0, passes, add_pass, zeros)
 
 
 def _kernel(name: str, height: int, rows: SparseRows, dense: jax.Array) -> jax.Array:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
-import optax
 from flax import struct
 
 from saim2_jax.core.networks import Params, classify, encode, init_network
+from saim2_jax.core.optimizers import Adam, Optimizer, with_weight_decay
 from saim2_jax.core.sparse import Rows
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.methods.problem import Data, Problem
@@ -35,15 +35,13 @@ class Stage(struct.PyTreeNode, kw_only=True):
         """The loss of one step, on batches that it draws with `key`."""
         raise NotImplementedError
 
-    def descent(self) -> optax.GradientTransformation:
-        """The rule that turns gradients into updates."""
-        return optax.adam(self.learning_rate)
+    def descent(self) -> Optimizer:
+        """The rule that turns gradients into updates: Adam, or any optax optimiser."""
+        return Adam(self.learning_rate)
 
-    def optimizer(self) -> optax.GradientTransformation:
+    def optimizer(self) -> Optimizer:
         """`descent` on the loss plus `weight_decay` times the encoder's squared weights."""
-        # Adding the penalty's gradient here spares the pass over the weights that its value costs.
-        penalty = optax.add_decayed_weights(2 * self.weight_decay, mask=_encoder_weights)
-        return optax.chain(penalty, self.descent())
+        return with_weight_decay(self.descent(), self.weight_decay)
 
     def warnings(self, context: Any, classes: Sequence[str]) -> list[str]:
         """What the user should know of one seed's context, whose arrays are now NumPy's."""
@@ -89,9 +87,3 @@ class Method(struct.PyTreeNode, kw_only=True):
         """Raises `InputError` if a setting is out of range."""
         for field in dataclasses.fields(self):
             check_setting(field, getattr(self, field.name))
-
-
-def _encoder_weights(params: Params) -> Params:
-    return jax.tree.map_with_path(
-        lambda path, _: [entry.key for entry in path[-2:]] == ["encoder", "kernel"], params
-    )

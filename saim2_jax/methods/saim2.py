@@ -17,7 +17,10 @@ from saim2_jax.methods.contract import Plan, Stage
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, by_class, resolve_prior
 from saim2_jax.methods.problem import Batch, Data, Problem
-from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Range, setting, static
+
+TERMS = ("source_loss", "pseudo_loss", "target_swd", "source_swd")
+_TERM = Range(f"empty, or one of {', '.join(TERMS)}", lambda name: name in ("", *TERMS))
 
 
 class Anchor(NamedTuple):
@@ -36,6 +39,7 @@ class Adaptation(Stage, kw_only=True):
     batch_size: int = static()
     projections: int = static()
     pseudo_samples: int = static()
+    without: str | None = static(default=None)  # one of TERMS
 
     def prepare(self, key: jax.Array, params: Params, data: Data) -> Anchor:
         """Lines 6 to 15 of Algorithm 1: fits the mixture and draws the pseudo-dataset."""
@@ -66,12 +70,13 @@ class Adaptation(Stage, kw_only=True):
         if self.target_shares is not None:
             like_target, _ = draw(jnp.asarray(self.target_shares), self.batch_size)
         directions = random_directions(directions_key, self.projections, source.shape[1])
-        return (
-            classification_loss(params, source, batch.labels)
-            + classification_loss(params, pseudo, pseudo_labels)
-            + self.swd_weight * sliced_wasserstein(target, like_target, directions)
-            + self.swd_weight * sliced_wasserstein(source, pseudo, directions)
-        )
+        terms = {
+            "source_loss": classification_loss(params, source, batch.labels),
+            "pseudo_loss": classification_loss(params, pseudo, pseudo_labels),
+            "target_swd": self.swd_weight * sliced_wasserstein(target, like_target, directions),
+            "source_swd": self.swd_weight * sliced_wasserstein(source, pseudo, directions),
+        }
+        return jnp.stack([term for name, term in terms.items() if name != self.without]).sum()
 
     def warnings(self, context: Anchor, classes: Sequence[str]) -> list[str]:
         found = []
@@ -107,6 +112,7 @@ class Saim2(PretrainedMethod, kw_only=True):
     learning_rate: float = setting(3e-3, "Adam's rate in adaptation.", POSITIVE)
     weight_decay: float = setting(1e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
     target_prior: str = setting("source", TARGET_PRIOR_HELP, TARGET_PRIOR)
+    without: str = setting("", f"A term of Eq. 6 to leave out: {_TERM.description}.", _TERM)
 
     def plan(self, problem: Problem) -> Plan:
         shares = resolve_prior(self.target_prior, problem)
@@ -120,6 +126,7 @@ class Saim2(PretrainedMethod, kw_only=True):
             batch_size=self.batch_size,
             projections=self.projections,
             pseudo_samples=self.pseudo_samples,
+            without=self.without or None,
         )
         findings = {"target_shares": by_class(shares, problem.classes)}
         return Plan([self.pretraining(), adaptation], findings, [])

@@ -136,6 +136,7 @@ class Saim2Plus(Saim2, kw_only=True):
             batch_size=self.batch_size,
             projections=self.projections,
             pseudo_samples=self.pseudo_samples,
+            without=self.without or None,
         )
 
     def _calibration(self, guidance: Guidance, ratio: np.ndarray) -> Calibration:

@@ -11,7 +11,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -30,6 +30,14 @@ class StageResult(NamedTuple):
     params: Params
     losses: np.ndarray  # [seeds, scans]: the mean loss of each equal stretch of the stage
     warnings: list[str]
+
+
+class StageStore(Protocol):
+    """Where the training loop looks for a stage's result before it trains, and puts it after."""
+
+    def load(self, recipe: Recipe) -> StageResult | None: ...
+    def save(self, recipe: Recipe, result: StageResult) -> None: ...
+    def why_missing(self, recipe: Recipe) -> str: ...
 
 
 class Checkpoints:

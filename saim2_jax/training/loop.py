@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +17,7 @@ from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training import steps
-from saim2_jax.training.checkpoints import Checkpoints, StageResult
+from saim2_jax.training.checkpoints import StageResult, StageStore
 from saim2_jax.training.groups import Group, join_groups, make_groups, map_groups, unstack
 from saim2_jax.training.placement import place_problem
 from saim2_jax.training.recipes import recipes_of
@@ -45,7 +45,7 @@ def train(
     seeds: Sequence[int],
     *,
     progress: Progress = silent,
-    checkpoints: Checkpoints | None = None,
+    checkpoints: StageStore | None = None,
     phase: str = "all",
     path: str = "auto",
     seeds_per_group: int | None = None,
@@ -88,6 +88,16 @@ def train(
     return Trained(results, len(results) == len(stages), findings, warnings)
 
 
+def context_of(
+    stage: Stage, number: int, seed: int, params: Params, problem: Problem, path: str = "auto"
+) -> Any:
+    """What `prepare` gave stage `number` of one seed, whose parameters then were `params`."""
+    group = jax.tree.map(lambda leaf: leaf[None], params)
+    seeds, data = np.array([seed], np.uint32), place_problem(problem, path)
+    group, seeds, data = jax.device_put((group, seeds, data), jax.local_devices()[0])
+    return unstack(jax.device_get(steps.begin(stage, number, seeds, group, data)[1]), 1)[0]
+
+
 @dataclasses.dataclass(frozen=True)
 class _Run:
     method: Method
@@ -99,8 +109,7 @@ class _Run:
 
     def train_stage(self, stage: Stage, number: int, params: Params | None) -> StageResult:
         """Starts from `params`, or without them from the method's `init`."""
-        scan_steps = math.gcd(stage.steps, _SCAN_STEPS)
-        scans = stage.steps // scan_steps
+        scan_steps = _scan_steps(stage)
         label = f"{self.method.name}: {stage.name}"
         scans_done, lock = itertools.count(1), threading.Lock()
         self.progress(label, 0, stage.steps)
@@ -109,10 +118,10 @@ class _Run:
             seeds, data = jax.device_put((self.seeds[group.places], self.data), group.device)
             state, context = steps.begin(stage, number, seeds, self._start(group, params), data)
             losses = []
-            for scan in range(1, scans + 1):
+            for scan, (latest, loss) in enumerate(_scans(stage, state, context, data), 1):
                 if abandoned.is_set():
                     return None
-                state, loss = steps.advance(stage, state, context, data, scan_steps)
+                state = latest
                 losses.append(np.asarray(loss))
                 _require_finite(losses[-1], label, scan * scan_steps)
                 with lock:
@@ -133,6 +142,25 @@ class _Run:
             return jax.device_put(jax.tree.map(lambda p: p[group.places], params), group.device)
         seeds = jax.device_put(self.seeds[group.places], group.device)
         return steps.initialise(self.method, seeds, self.data.features.shape[1], len(self.classes))
+
+
+def _scan_steps(stage: Stage) -> int:
+    return math.gcd(stage.steps, _SCAN_STEPS)
+
+
+def _scans(
+    stage: Stage, state: steps.State, context: Any, data: Data
+) -> Iterable[tuple[steps.State, jax.Array]]:
+    """The state and the mean loss after each scan. All states but the last are used up."""
+
+    def dispatch(state: steps.State) -> Iterator[tuple[steps.State, jax.Array]]:
+        for _ in range(stage.steps // _scan_steps(stage)):
+            state, loss = steps.advance(stage, state, context, data, _scan_steps(stage))
+            yield state, loss
+
+    # An accelerator is handed the whole stage before anything is read back, so it never waits
+    # for the host. A CPU loses nothing by waiting, and can then stop at once.
+    return dispatch(state) if jax.default_backend() == "cpu" else list(dispatch(state))
 
 
 def _require_finite(arrays: Any, label: str, step: int) -> None:

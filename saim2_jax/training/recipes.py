@@ -34,7 +34,10 @@ def recipes_of(
     for number, stage in enumerate(stages, 1):
         recipe[f"stage {number}"] = type(stage).__name__
         for field in dataclasses.fields(stage):
-            recipe[f"stage {number} {field.name}"] = _describe(getattr(stage, field.name))
+            value = getattr(stage, field.name)
+            # So a stage may gain a field that defaults to None, and still find its checkpoints.
+            if value is not None or field.default is not None:
+                recipe[f"stage {number} {field.name}"] = _describe(value)
         recipes.append({"name": stage.name, **recipe})
     return recipes
 

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import optax
 
 from saim2_jax.core.networks import Params
+from saim2_jax.core.optimizers import take_step
+from saim2_jax.core.random_keys import root_key
 from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.problem import Data
 
@@ -24,7 +26,7 @@ class State(NamedTuple):
 
 def _key(seed: jax.Array, use: int, stage_number: int | jax.Array = 0) -> jax.Array:
     """Depends on the seed's number alone, not on the seeds beside it."""
-    return functools.reduce(jax.random.fold_in, (seed, use, stage_number), jax.random.key(0))
+    return functools.reduce(jax.random.fold_in, (seed, use, stage_number), root_key())
 
 
 @functools.partial(jax.jit, static_argnames=("features", "classes"))
@@ -56,8 +58,7 @@ def advance(
         def update(carry: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
             params, optimizer = carry
             loss, gradient = jax.value_and_grad(stage.loss)(params, context, key, data)
-            change, optimizer = stage.optimizer().update(gradient, optimizer, params)
-            return (optax.apply_updates(params, change), optimizer), loss
+            return take_step(stage.optimizer(), params, gradient, optimizer), loss
 
         keys = jax.vmap(jax.random.fold_in, (None, 0))(state.key, state.step + jnp.arange(steps))
         (params, optimizer), losses = jax.lax.scan(update, (state.params, state.optimizer), keys)

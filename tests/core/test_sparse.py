@@ -15,15 +15,6 @@ DENSE[0], DENSE[1] = 0, RNG.normal(size=300)
 ROWS = place_rows(scipy.sparse.csr_matrix(DENSE), "sparse")
 
 
-@pytest.fixture(params=["native", "plain JAX"])
-def either_kernel(request, monkeypatch):
-    monkeypatch.setenv("SAIM2_NATIVE", "1" if request.param == "native" else "0")
-    jax.clear_caches()
-    with jax.default_matmul_precision("highest"):
-        yield
-    jax.clear_caches()
-
-
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="the native kernels are for CPUs")
 def test_the_native_kernels_load_and_are_used():
     assert native.available()
@@ -38,7 +29,7 @@ def test_product_and_gradient_equal_numpy(either_kernel):
             jax.grad(lambda w: (matmul(ROWS[chosen], w) * cotangent).sum())(weights),
         )
     )
-    for units in (1, 16, 51):  # Each ends in another loop of the vector code.
+    for units in (1, 16, 50, 65):  # Less than a vector, one, overlapping ones, and two blocks.
         weights, cotangent = (RNG.normal(size=(n, units)).astype("f4") for n in (300, 5))
         product, gradient = product_and_gradient(weights, cotangent)
         np.testing.assert_allclose(product, DENSE[chosen] @ weights, atol=1e-4)
@@ -59,6 +50,12 @@ def test_more_rows_than_are_densified_at_once(either_kernel):
 
 
 def test_to_dense_restores_the_matrix():
+    np.testing.assert_array_equal(to_dense(ROWS), DENSE)
+
+
+def test_on_an_accelerator_to_dense_has_no_loop_that_the_host_must_watch(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert "while" not in str(jax.make_jaxpr(lambda rows: to_dense(rows))(ROWS))
     np.testing.assert_array_equal(to_dense(ROWS), DENSE)
 
 

@@ -8,6 +8,7 @@ from saim2_jax.core.pseudo_dataset import draw_pseudo_batch
 from saim2_jax.core.sliced_wasserstein import random_directions
 from saim2_jax.errors import InputError
 from saim2_jax.methods import make_method
+from saim2_jax.methods.saim2 import TERMS
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import place_problem
 from tests.support import quick_method, toy_problem
@@ -56,6 +57,10 @@ def test_the_loss_is_the_four_terms_of_equation_6(params):
     ]
     assert min(terms) > 1e-3
     assert jax.jit(stage.loss)(params, anchor, KEY, DATA) == pytest.approx(sum(terms), abs=1e-4)
+    for name, term in zip(TERMS, terms, strict=True):
+        ablated = quick_method("saim2", swd_weight=3.0, without=name).plan(PROBLEM).stages[1]
+        loss = jax.jit(ablated.loss)(params, anchor, KEY, DATA)
+        assert loss == pytest.approx(sum(terms) - term, abs=1e-4)
 
 
 def test_alignment_only_is_equation_2(params):

@@ -8,6 +8,7 @@ import scipy.sparse
 
 from saim2_jax.errors import InputError
 from saim2_jax.methods.source_only import SourceOnly
+from saim2_jax.training import steps
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import choose_path
@@ -44,7 +45,7 @@ def test_ten_seeds_on_four_devices_equal_ten_on_one():
         "import jax; from tests.support import *\n"
         "from saim2_jax.training.loop import train\n"
         "from saim2_jax.training.recipes import digest_arrays\n"
-        "trained = train(quick_method('source_only'), toy_problem()[0], range(10))\n"
+        "trained = train(quick_method('saim2'), toy_problem()[0], range(10))\n"
         "print(jax.local_device_count(), digest_arrays(trained.params))"
     )
     one, four = (
@@ -53,6 +54,17 @@ def test_ten_seeds_on_four_devices_equal_ten_on_one():
     )
     assert (one[0], four[0]) == ("1", "4")
     assert one[1] == four[1]
+
+
+def test_an_accelerator_gets_a_whole_stage_before_anything_is_read_back(monkeypatch):
+    method, events, advance = quick_method("source_only"), [], steps.advance
+    expected = train(method, PROBLEM, [0]).params  # Compiled here, for the real device.
+    monkeypatch.setattr(steps, "advance", lambda *a: events.append("scan") or advance(*a))
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    report = lambda what, done, total: events.append(done)  # noqa: E731
+    trained = train(method, PROBLEM, [0], progress=report, path="sparse")
+    assert events == [0, "scan", "scan", 50, 100]
+    chex.assert_trees_all_close(trained.params, expected, atol=1e-4)
 
 
 def test_exactly_the_steps_asked_for_are_taken():

@@ -9,6 +9,7 @@ import functools
 import logging
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -31,13 +32,23 @@ def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -
     return jax.ffi.ffi_call(f"saim2_{name}", result, vmap_method="expand_dims")(*operands)
 
 
+def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tuple[jax.Array, ...]:
+    """Runs a kernel that changes `arrays` in place. XLA copies those that are still needed."""
+    results = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
+    aliases = {position: position for position in range(len(arrays))}
+    kernel = jax.ffi.ffi_call(
+        f"saim2_{name}", results, vmap_method="broadcast_all", input_output_aliases=aliases
+    )
+    return tuple(kernel(*arrays, *operands))
+
+
 @functools.cache
 def _register() -> bool:
     try:
         header = (Path(jax.ffi.include_dir()) / "xla/ffi/api/c_api.h").read_text()
         if not re.search(rf"#define XLA_FFI_API_MAJOR {_KNOWN_MAJOR_VERSION}\b", header):
             raise RuntimeError("this JAX has a newer foreign function interface")
-        from saim2_jax.core.native.kernels import HANDLERS
+        from saim2_jax.core.native.handlers import HANDLERS
 
         for name, handler in HANDLERS.items():
             address = ctypes.c_void_p(handler.address)

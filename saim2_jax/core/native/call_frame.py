@@ -50,8 +50,8 @@ def argument(frame: int, position: int) -> int:
 
 
 @numba.njit
-def result(frame: int) -> int:
-    return _words(_words(frame)[_FRAME_RESULTS])[0]
+def result(frame: int, position: int) -> int:
+    return _words(_words(frame)[_FRAME_RESULTS])[position]
 
 
 @numba.njit

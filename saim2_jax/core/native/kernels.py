@@ -1,39 +1,107 @@
-"""The kernels, and the handlers through which XLA calls them. Nothing here checks bounds."""
+"""The kernels, as numba functions on NumPy arrays. Nothing here checks bounds."""
 
 import numba
 import numpy as np
 
-from saim2_jax.core.native import call_frame
-from saim2_jax.core.native.simd import add_scaled_row
+from saim2_jax.core.native.simd import LANES, add_scaled, load, store, zeros
 
-_handler = numba.cfunc("int64(int64)", cache=True, error_model="numpy")
-_SUCCESS = 0
+_kernel = numba.njit(error_model="numpy", fastmath={"contract"})
+_BLOCK = 4 * LANES
+# X in CSR form (starts, columns, values), and the rows chosen from it.
+Csr = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-@numba.njit
-def _run_product(frame: int, transposed: bool) -> int:
-    """X[rows] @ dense, or X[rows].T @ dense, for X in CSR form."""
-    if call_frame.answer_metadata_query(frame):
-        return _SUCCESS
-    batch = call_frame.batch_shape(call_frame.result(frame))
-    for item in range(batch.prod()):
-        starts = call_frame.vector(call_frame.argument(frame, 0), batch, item, np.uint32)
-        columns = call_frame.vector(call_frame.argument(frame, 1), batch, item, np.uint32)
-        values = call_frame.vector(call_frame.argument(frame, 2), batch, item, np.float32)
-        rows = call_frame.vector(call_frame.argument(frame, 3), batch, item, np.uint32)
-        dense = call_frame.matrix(call_frame.argument(frame, 4), batch, item, np.float32)
-        out = call_frame.matrix(call_frame.result(frame), batch, item, np.float32)
-        out.reshape(-1)[:] = 0
+@_kernel
+def _block(number: int, width: int) -> tuple[int, int, int, int]:
+    """Where the four vectors start that cover a block of a row. They overlap if it is short."""
+    blocks = -(-width // _BLOCK)
+    first, last = number * width // blocks, (number + 1) * width // blocks - LANES
+    return first, min(first + LANES, last), min(first + 2 * LANES, last), last
+
+
+@_kernel
+def _narrow_product(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool) -> None:
+    """For rows that are shorter than a vector."""
+    starts, columns, values, rows = csr
+    out.reshape(-1)[:] = 0
+    for i in range(len(rows)):
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            column = np.int64(columns[entry])
+            to, of = (column, i) if transposed else (i, column)
+            for unit in range(out.shape[1]):
+                out[to, unit] += values[entry] * dense[of, unit]
+
+
+@_kernel
+def product(csr: Csr, dense: np.ndarray, out: np.ndarray) -> None:
+    """out = X[rows] @ dense. A row's sum stays in registers."""
+    (starts, columns, values, rows), width = csr, out.shape[1]
+    if width < LANES:
+        _narrow_product(csr, dense, out, False)
+        return
+    for number in range(-(-width // _BLOCK)):
+        a, b, c, d = _block(number, width)
         for i in range(len(rows)):
+            sum_a = sum_b = sum_c = sum_d = zeros()
             for entry in range(starts[rows[i]], starts[rows[i] + 1]):
-                column = np.int64(columns[entry])
-                out_row, dense_row = (column, i) if transposed else (i, column)
-                add_scaled_row(out, out_row, values[entry], dense, dense_row)
-    return _SUCCESS
+                value, row = values[entry], np.int64(columns[entry]) * width
+                sum_a = add_scaled(sum_a, value, load(dense, row + a))
+                sum_b = add_scaled(sum_b, value, load(dense, row + b))
+                sum_c = add_scaled(sum_c, value, load(dense, row + c))
+                sum_d = add_scaled(sum_d, value, load(dense, row + d))
+            store(out, i * width + a, sum_a)
+            store(out, i * width + b, sum_b)
+            store(out, i * width + c, sum_c)
+            store(out, i * width + d, sum_d)
 
 
-@numba.njit
-def _rank(keys: np.ndarray, ranks: np.ndarray, ties: np.ndarray) -> None:
+@_kernel
+def transposed_product(csr: Csr, dense: np.ndarray, out: np.ndarray) -> None:
+    """out = X[rows].T @ dense. A row of `dense` stays in registers."""
+    (starts, columns, values, rows), width = csr, out.shape[1]
+    if width < LANES:
+        _narrow_product(csr, dense, out, True)
+        return
+    out.reshape(-1)[:] = 0
+    for number in range(-(-width // _BLOCK)):
+        a, b, c, d = _block(number, width)
+        for i in range(len(rows)):
+            term_a, term_b = load(dense, i * width + a), load(dense, i * width + b)
+            term_c, term_d = load(dense, i * width + c), load(dense, i * width + d)
+            for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+                value, row = values[entry], np.int64(columns[entry]) * width
+                # All loads come before any store, so that overlapping lanes are added to once.
+                sum_a = add_scaled(load(out, row + a), value, term_a)
+                sum_b = add_scaled(load(out, row + b), value, term_b)
+                sum_c = add_scaled(load(out, row + c), value, term_c)
+                sum_d = add_scaled(load(out, row + d), value, term_d)
+                store(out, row + a, sum_a)
+                store(out, row + b, sum_b)
+                store(out, row + c, sum_c)
+                store(out, row + d, sum_d)
+
+
+@_kernel
+def adam(
+    weights: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    gradient: np.ndarray,
+    decay: float,
+    constants: np.ndarray,
+) -> None:
+    """One step of Adam in place, on flat arrays. `constants` are as in `core.optimizers`."""
+    b1, rest1, b2, rest2, rate, unbias, epsilon = constants
+    for i in range(len(weights)):
+        slope = gradient[i] + decay * weights[i]
+        new_mean = b1 * mean[i] + rest1 * slope
+        new_square = b2 * square[i] + rest2 * (slope * slope)
+        weights[i] -= rate * new_mean / (np.sqrt(new_square * unbias) + epsilon)
+        mean[i], square[i] = new_mean, new_square
+
+
+@_kernel
+def rank(keys: np.ndarray, ranks: np.ndarray, ties: np.ndarray) -> None:
     """ranks[i] = the place of keys[i] in sorted order; equal keys keep their order."""
     ranks[:] = 0
     ties[:] = 0
@@ -50,32 +118,21 @@ def _rank(keys: np.ndarray, ranks: np.ndarray, ties: np.ndarray) -> None:
         ties[smaller] += 1
 
 
-@_handler
-def _product_handler(frame: int) -> int:
-    return _run_product(frame, False)
+_ROTATIONS = np.array([[13, 15, 26, 6], [17, 29, 16, 24]], np.uint32)
+_PARITY = np.uint32(0x1BD11BDA)
 
 
-@_handler
-def _transposed_product_handler(frame: int) -> int:
-    return _run_product(frame, True)
-
-
-@_handler
-def _ranks_handler(frame: int) -> int:
-    if call_frame.answer_metadata_query(frame):
-        return _SUCCESS
-    batch = call_frame.batch_shape(call_frame.result(frame))
-    for item in range(batch.prod()):
-        keys = call_frame.matrix(call_frame.argument(frame, 0), batch, item, np.float32)
-        ranks = call_frame.matrix(call_frame.result(frame), batch, item, np.int32)
-        ties = np.empty(keys.shape[1], np.int32)
-        for row in range(len(keys)):
-            _rank(keys[row], ranks[row], ties)
-    return _SUCCESS
-
-
-HANDLERS = {
-    "product": _product_handler,
-    "transposed_product": _transposed_product_handler,
-    "ranks": _ranks_handler,
-}
+@_kernel
+def threefry(key: np.ndarray, counters: np.ndarray, out: np.ndarray) -> None:
+    """out `[2, n]` = Threefry-2x32-20 (Salmon et al. 2011) of the words (0, counter)."""
+    schedule, x, y = (key[0], key[1], np.uint32(key[0] ^ key[1] ^ _PARITY)), out[0], out[1]
+    for i in range(len(counters)):
+        first, second = key[0], np.uint32(counters[i] + key[1])
+        for injection in range(1, 6):
+            for turn in range(4):
+                bits = _ROTATIONS[(injection - 1) % 2, turn]
+                first = np.uint32(first + second)
+                second = np.uint32((second << bits | second >> np.uint32(32 - bits)) ^ first)
+            first = np.uint32(first + schedule[injection % 3])
+            second = np.uint32(second + schedule[(injection + 1) % 3] + np.uint32(injection))
+        x[i], y[i] = first, second

@@ -1,0 +1,96 @@
+"""Adam with an L2 penalty, and one step of any optimiser.
+
+Through optax, XLA makes three passes over the weights where a native kernel makes one.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from saim2_jax.core import native
+from saim2_jax.core.networks import Params
+
+_B1, _B2, _EPSILON = 0.9, 0.999, 1e-8
+_FEWEST_NATIVE_WEIGHTS = 256
+
+
+class Adam(NamedTuple):
+    """`optax.adam` on the loss plus `weight_decay` times the encoder's squared weights."""
+
+    learning_rate: Any
+    weight_decay: Any = 0.0  # a number, or `[features, 1]`
+
+    def init(self, params: Params) -> optax.ScaleByAdamState:
+        return optax.scale_by_adam().init(params)
+
+    def step(
+        self, params: Params, gradient: Params, state: optax.ScaleByAdamState
+    ) -> tuple[Params, optax.ScaleByAdamState]:
+        count = optax.safe_increment(state.count)
+        rate, unbias = self.learning_rate / (1 - _B1**count), 1 / (1 - _B2**count)
+
+        def step_leaf(is_decayed: bool, *arrays: jax.Array) -> tuple[jax.Array, ...]:
+            decay = 2 * self.weight_decay if is_decayed else 0.0
+            update = _native_adam if _suits_the_kernel(arrays[0], decay) else _adam
+            return update(*arrays, decay, rate, unbias)
+
+        mask = _encoder_weights(params)
+        stepped = jax.tree.map(step_leaf, mask, params, state.mu, state.nu, gradient)
+        params, mean, square = jax.tree.transpose(jax.tree.structure(params), None, stepped)
+        return params, optax.ScaleByAdamState(count, mean, square)
+
+
+Optimizer = Adam | optax.GradientTransformation
+
+
+def with_weight_decay(descent: Optimizer, weight_decay: Any) -> Optimizer:
+    """`descent` on the loss plus `weight_decay` times the encoder's squared weights."""
+    if isinstance(descent, Adam):
+        return descent._replace(weight_decay=weight_decay)
+    # Adding the penalty's gradient here spares the pass over the weights that its value costs.
+    return optax.chain(optax.add_decayed_weights(2 * weight_decay, _encoder_weights), descent)
+
+
+def take_step(
+    optimizer: Optimizer, params: Params, gradient: Params, state: Any
+) -> tuple[Params, Any]:
+    """The next parameters, and the optimiser's next state."""
+    if isinstance(optimizer, Adam):
+        return optimizer.step(params, gradient, state)
+    change, state = optimizer.update(gradient, state, params)
+    return optax.apply_updates(params, change), state
+
+
+def _adam(
+    weights: jax.Array,
+    mean: jax.Array,
+    square: jax.Array,
+    gradient: jax.Array,
+    decay: Any,
+    rate: jax.Array,
+    unbias: jax.Array,
+) -> tuple[jax.Array, ...]:
+    slope = gradient + decay * weights
+    mean, square = _B1 * mean + (1 - _B1) * slope, _B2 * square + (1 - _B2) * slope**2
+    change = rate * mean / (jnp.sqrt(square * unbias) + _EPSILON)
+    return tuple(array.astype(weights.dtype) for array in (weights - change, mean, square))
+
+
+def _suits_the_kernel(weights: jax.Array, decay: Any) -> bool:
+    is_matrix = weights.ndim == 2 and weights.size >= _FEWEST_NATIVE_WEIGHTS
+    decays_by_row = is_matrix and jnp.shape(decay) in ((), (len(weights), 1))
+    return decays_by_row and weights.dtype == jnp.float32 and native.available()
+
+
+def _native_adam(*operands: Any) -> tuple[jax.Array, ...]:
+    *arrays, gradient, decay, rate, unbias = operands
+    constants = jnp.array([_B1, 1 - _B1, _B2, 1 - _B2, rate, unbias, _EPSILON], jnp.float32)
+    return native.update("adam", arrays, gradient, jnp.ravel(jnp.float32(decay)), constants)
+
+
+def _encoder_weights(params: Params) -> Params:
+    return jax.tree.map_with_path(
+        lambda path, _: [entry.key for entry in path[-2:]] == ["encoder", "kernel"], params
+    )
