@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks import runs
 from benchmarks.logistic import tuned_logistic_regression
-from saim2_jax.data.benchmarks.tasks import AMAZON_TASKS, TaskSpec, load_task
+from saim2_jax.data.benchmarks.catalogue import AMAZON_TASKS
+from saim2_jax.data.benchmarks.tasks import TaskSpec, load_task
 from saim2_jax.experiments.run import Run
 from saim2_jax.experiments.scores import score
 from saim2_jax.methods import METHODS, make_method

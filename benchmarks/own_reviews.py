@@ -32,9 +32,10 @@ from benchmarks.logistic import tuned_logistic_regression
 from benchmarks.runs import markdown
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.cli.main import main as saim2
+from saim2_jax.data.benchmarks.catalogue import DATASETS, task_name
 from saim2_jax.data.benchmarks.dataset import Split
 from saim2_jax.data.benchmarks.locations import DataFiles
-from saim2_jax.data.benchmarks.tasks import DATASETS, Splits, TaskSpec, load_splits, task_name
+from saim2_jax.data.benchmarks.tasks import Splits, TaskSpec, load_splits
 from saim2_jax.model.estimator import DEFAULT_METHOD
 
 _TIMED_RUNS = 3

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from saim2_jax.progress import Progress
 
-_SECONDS_BETWEEN_LINES = 5
+_SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # By whether to be quiet.
 _log = logging.getLogger(__name__)
 
 
@@ -40,9 +40,9 @@ def logging_to_stderr() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def show_progress() -> Iterator[Progress]:
-    """A progress bar on a terminal, and plain log lines elsewhere."""
-    display = _Bar() if sys.stderr.isatty() else _Lines()
+def show_progress(quiet_stages: bool = False) -> Iterator[Progress]:
+    """A progress bar on a terminal, and plain log lines elsewhere: if quiet, for long work only."""
+    display = _Bar() if sys.stderr.isatty() else _Lines(quiet_stages)
     with contextlib.closing(display):
         yield display.show
 
@@ -67,14 +67,17 @@ class _Bar:
 
 
 class _Lines:
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
         self._last_line = time.monotonic()
         self._under_way: str | None = None
 
     def show(self, what: str, done: int, total: int) -> None:
-        is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES
+        if self._quiet and done == 0:
+            self._last_line = time.monotonic()
+        is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES[self._quiet]
         # Work that ends with its first report was too short to mention.
-        if is_due or (done == total and what == self._under_way):
+        if is_due or (done == total and what == self._under_way and not self._quiet):
             _log.info("%s %d/%d", what, done, total)
             self._last_line = time.monotonic()
         self._under_way = what if done < total else None

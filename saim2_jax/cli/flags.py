@@ -27,12 +27,15 @@ class Flags:
         self._names: list[str] = []
         self._settings: list[str] = []
 
-    def add(self, name: str, default: Any, help: str, kind: type | None = None) -> None:
+    def add(
+        self, name: str, default: Any, help: str, kind: type | None = None, listed: bool = True
+    ) -> None:
         """A flag of its default's type, or of `kind`. A `list` flag may be given many times."""
         kind = kind or (str if default is None else type(default))
         define = flags.DEFINE_multi_string if kind is list else _DEFINERS[kind]
         define(name, default, help, flag_values=self.values)
-        self._names.append(name)
+        if listed:
+            self._names.append(name)
 
     def add_choice(self, name: str, choices: Sequence[str], help: str) -> None:
         """The first choice is the default."""
@@ -57,6 +60,15 @@ class Flags:
 
     def given(self, name: str) -> bool:
         return bool(self.values[name].present)
+
+    def arguments(self, without: Sequence[str]) -> list[str]:
+        """The flags that the user gave, in a form that gives another process the same values."""
+        arguments = []
+        for name in sorted(self.values):
+            if self.given(name) and name not in without:
+                value = self.values[name].value
+                arguments += [f"--{name}={v}" for v in (value if type(value) is list else [value])]
+        return arguments
 
     def parse(self, arguments: Sequence[str], required: Sequence[str] = ()) -> bool:
         """False if the user asked for help, which is then printed."""

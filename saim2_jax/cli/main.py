@@ -14,6 +14,8 @@ COMMANDS = {
     "predict": "Label a file of reviews with a saved classifier.",
     "evaluate": "Score a saved classifier on labelled reviews, beside the unadapted one.",
     "run": "Run a method on a benchmark task, for several seeds.",
+    "sweep": "Run the paper's experiments, or a grid of runs, here or on Slurm.",
+    "report": "Turn a sweep's results into tables and figures.",
 }
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 

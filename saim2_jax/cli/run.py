@@ -10,15 +10,15 @@ from typing import Any
 
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.benchmarks.tasks import DATASETS, TaskSpec, find_dataset, task_name
+from saim2_jax.cli.run_flags import DATASET_HELP, TASK_FLAGS, add_run_flags, hardware_of, seeds_of
+from saim2_jax.data.benchmarks.catalogue import all_tasks, find_dataset, find_domains, task_name
+from saim2_jax.data.benchmarks.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.results import PREDICTIONS, RESULT
 from saim2_jax.experiments.run import Run, describe, execute
 from saim2_jax.methods import make_method
 from saim2_jax.training.loop import PHASES
-from saim2_jax.training.placement import PATHS
 
-_MOST_SEEDS = 100_000
 _COLUMNS = {
     "accuracy": "accuracy",
     "accuracy_without_repeats": "without repeats",
@@ -32,21 +32,23 @@ def main(arguments: Sequence[str]) -> None:
     if not flags.parse(arguments):
         return
     values = flags.values
-    run = Run(_task(flags), make_method(values.method, **flags.settings()), _seeds(flags))
-    workdir = Path(values.workdir).expanduser() if values.workdir else _default_workdir(run)
+    run = Run(_task(flags), make_method(values.method, **flags.settings()), seeds_of(flags))
+    dataset = find_dataset(run.task.dataset, values.data_dir)
+    workdir = (
+        Path(values.workdir).expanduser() if values.workdir else _default_workdir(run, dataset.name)
+    )
     with show_progress() as progress:
         result = execute(
             run,
             workdir,
             data_dir=values.data_dir,
             phase=values.stage,
-            path=values.path,
-            seeds_per_group=values.seeds_per_group,
+            hardware=hardware_of(flags),
             progress=progress,
         )
     if result is None:
-        transductive = run.task.transductive or find_dataset(run.task.dataset).pool_is_test
-        title = describe(run.task.dataset, run.task.task, transductive)
+        on_pool = dataset.tests_on_pool(find_domains(dataset, run.task.task)[1])
+        title = describe(dataset.name, run.task.task, run.task.transductive or on_pool)
         print(f"{title}: pretraining is saved in {workdir}. Go on with --stage=adapt.")
     else:
         print(_summary(result))
@@ -56,21 +58,12 @@ def main(arguments: Sequence[str]) -> None:
 def _define_flags(arguments: Sequence[str]) -> Flags:
     flags = Flags(__doc__)
     flags.add("task", None, "K2E and the like for the Amazon domains, or source:target by name.")
-    flags.add("dataset", None, f"One of {', '.join(DATASETS)}. With --task, amazon5k by default.")
-    flags.add("seeds", 10, "How many independent runs to train.")
-    flags.add("first_seed", 0, "The number of the first of them.")
-    flags.add("data_dir", None, "A folder that holds one folder per data set.")
+    flags.add("dataset", None, f"{DATASET_HELP} With --task, amazon5k by default.")
     flags.add("workdir", None, "The run's folder. By default runs/DATASET/TASK/METHOD.")
     flags.add_choice("stage", PHASES, "Which phase to run; the other may be another job.")
-    flags.add("transductive", False, "Add the test rows, unlabelled, to the target's pool.")
-    flags.add(
-        "extra_pool", None, "A data set, such as hatn_amazon, with more of the target's text."
-    )
-    flags.add("features", "tfidf", "tfidf, or the name or folder of a sentence-embedding model.")
-    flags.add("target_positive_share", None, "Drop pool rows until this share is positive.", float)
-    flags.add("test_positive_share", None, "Drop test rows until this share is positive.", float)
-    flags.add_choice("path", PATHS, "How features are multiplied; auto goes by device and data.")
-    flags.add("seeds_per_group", None, "Seeds in one vmap. By default, chosen by device.", int)
+    add_run_flags(flags)
+    for name, definition in TASK_FLAGS.items():
+        flags.add(name, *definition)
     flags.add_method("saim2", arguments)
     return flags
 
@@ -80,34 +73,19 @@ def _task(flags: Flags) -> TaskSpec:
     # Synthetic data never stands in for data that the user pointed at.
     wants_real_data = flags.given("task") or flags.given("data_dir")
     unnamed = "amazon5k" if wants_real_data else "synthetic"
-    dataset = find_dataset(values.dataset if flags.given("dataset") else unnamed)
+    name = values.dataset if flags.given("dataset") else unnamed
+    dataset = find_dataset(name, values.data_dir)
     task = values.task if flags.given("task") else dataset.default_task
     if task is None:
-        example = ":".join(dataset.domains[:2])
+        example = (*all_tasks(dataset), "source:target")[0]
         raise InputError(f"{dataset.name} needs a --task, such as --task={example}.")
-    return TaskSpec(
-        dataset.name,
-        task_name(dataset, task),
-        values.features,
-        values.transductive,
-        values.target_positive_share,
-        values.test_positive_share,
-        values.extra_pool,
-    )
+    options: dict[str, Any] = {option: values[option].value for option in TASK_FLAGS}
+    return TaskSpec(name, task_name(dataset, task), **options)
 
 
-def _seeds(flags: Flags) -> range:
-    first, count = flags.values.first_seed, flags.values.seeds
-    if not 1 <= count <= _MOST_SEEDS:
-        raise InputError(f"--seeds must be from 1 to {_MOST_SEEDS:,}, and is {count}.")
-    if not 0 <= first < 2**31:
-        raise InputError(f"--first_seed must be from 0 to {2**31 - 1}, and is {first}.")
-    return range(first, first + count)
-
-
-def _default_workdir(run: Run) -> Path:
+def _default_workdir(run: Run, dataset: str) -> Path:
     name = run.method.name + ("-transductive" if run.task.transductive else "")
-    return Path("runs", run.task.dataset, run.task.task.replace(":", "-to-"), name)
+    return Path("runs", dataset, run.task.task.replace(":", "-to-"), name)
 
 
 def _summary(result: dict[str, Any]) -> str:

@@ -3,7 +3,8 @@
 Through optax, XLA makes three passes over the weights where a native kernel makes one.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +34,7 @@ class Adam(NamedTuple):
 
         def step_leaf(is_decayed: bool, *arrays: jax.Array) -> tuple[jax.Array, ...]:
             decay = 2 * self.weight_decay if is_decayed else 0.0
-            update = _native_adam if _suits_the_kernel(arrays[0], decay) else _adam
+            update: Callable = _native_adam if _suits_the_kernel(arrays[0], decay) else _adam
             return update(*arrays, decay, rate, unbias)
 
         mask = _encoder_weights(params)
@@ -42,7 +43,7 @@ class Adam(NamedTuple):
         return params, optax.ScaleByAdamState(count, mean, square)
 
 
-Optimizer = Adam | optax.GradientTransformation
+Optimizer: TypeAlias = Adam | optax.GradientTransformation
 
 
 def with_weight_decay(descent: Optimizer, weight_decay: Any) -> Optimizer:

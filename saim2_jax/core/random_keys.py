@@ -30,7 +30,7 @@ def _split(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     return _hash_places(key, shape).T.reshape(*shape, 2)
 
 
-def _fold_in(key: jax.Array, number: jax.Array) -> jax.Array:
+def _fold_in(key: jax.Array, number: int | jax.Array) -> jax.Array:
     return _hash(key, jnp.asarray(number, jnp.uint32)[None])[:, 0]
 
 

@@ -1,8 +1,10 @@
 """A run's folder: `result.json` and `predictions.npz`."""
 
+import contextlib
 import importlib.metadata
 import json
 import platform
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ import jax
 import numpy as np
 
 import saim2_jax
-from saim2_jax.errors import InputError
+from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.files import atomic_file
+from saim2_jax.training.groups import usable_cores
 
 FORMAT_VERSION = 1
 RESULT, PREDICTIONS = "result.json", "predictions.npz"
@@ -31,8 +34,17 @@ def environment() -> dict[str, Any]:
         "kind": jax.local_devices()[0].device_kind,
         "count": jax.local_device_count(),
         "machine": platform.machine(),
+        "processor": _processor(),
+        "cores": usable_cores(),
     }
     return {"versions": versions, "device": device}
+
+
+def _processor() -> str:
+    with contextlib.suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()
 
 
 def write_result(workdir: Path, result: dict[str, Any], arrays: dict[str, Any]) -> None:
@@ -48,12 +60,16 @@ def write_result(workdir: Path, result: dict[str, Any], arrays: dict[str, Any]) 
 
 
 def read_result(workdir: Path) -> dict[str, Any]:
-    path = workdir / RESULT
+    return read_versioned(workdir / RESULT, FORMAT_VERSION)
+
+
+def read_versioned(path: Path, newest: int, content: bytes | None = None) -> dict[str, Any]:
+    """A JSON object with a `format_version`, from `content` or else from the whole file."""
     try:
-        result = json.loads(path.read_text("utf-8"))
-        is_newer = result["format_version"] > FORMAT_VERSION
+        found = json.loads(path.read_bytes() if content is None else content)
+        is_newer = found["format_version"] > newest
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Delete it and run again.") from error
+        raise DamagedFileError(f"{path} is damaged. Delete it and run again.") from error
     if is_newer:
         raise InputError(f"{path} is from a newer saim2-jax. Upgrade to read it.")
-    return result
+    return found

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
@@ -15,15 +15,16 @@ import numpy as np
 from saim2_jax.core import native
 from saim2_jax.data.benchmarks.tasks import Task, TaskSpec, load_task
 from saim2_jax.errors import InputError
+from saim2_jax.experiments.analyses import analyse, check_analyses
 from saim2_jax.experiments.results import environment, write_result
 from saim2_jax.experiments.scores import score
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.problem import Problem
 from saim2_jax.progress import Progress, silent
-from saim2_jax.training.checkpoints import Checkpoints
+from saim2_jax.training.checkpoints import Checkpoints, StageStore
 from saim2_jax.training.inference import predict
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import Trained, train
 from saim2_jax.training.placement import choose_path
 
 _log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class Run:
     task: TaskSpec
     method: Method
     seeds: range = range(10)
+    analyses: tuple[str, ...] = ()  # of ANALYSES
 
     def config(self) -> dict[str, Any]:
         """Flat, under the names of the flags."""
@@ -48,58 +50,89 @@ class Run:
         }
 
 
+class Hardware(NamedTuple):
+    """How a run uses the machine. It changes results by rounding at most."""
+
+    path: str = "auto"
+    seeds_per_group: int | None = None
+
+
+class Outcome(NamedTuple):
+    result: dict[str, Any]
+    predictions: dict[str, Any]
+
+
 def execute(
     run: Run,
     workdir: Path,
     *,
     data_dir: str | None = None,
     phase: str = "all",
-    path: str = "auto",
-    seeds_per_group: int | None = None,
+    hardware: Hardware = Hardware(),  # noqa: B008
     progress: Progress = silent,
 ) -> dict[str, Any] | None:
     """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
-    started = time.perf_counter()
-    task = load_task(run.task, data_dir, progress, run.method.token_limits())
-    _announce(run, task)
-    problem = Problem(task.source, task.labels, task.pool, task.classes)
-    path = choose_path(task.source, path)
+    task = load_task(run.task, data_dir, progress, run.method.token_limits(), bool(run.analyses))
+    _announce(task)
     with _exclusive(workdir):
-        fit = functools.partial(
-            train,
-            problem=problem,
-            seeds=run.seeds,
-            progress=progress,
-            path=path,
-            seeds_per_group=seeds_per_group,
-        )
-        trained = fit(run.method, checkpoints=Checkpoints(workdir / "checkpoints"), phase=phase)
-        for warning in trained.warnings:
-            _log.warning("%s", warning)
-        baseline, unadapted = baseline_of(run.method), trained
-        if baseline is not run.method:
-            unadapted = fit(baseline, checkpoints=Checkpoints(workdir / "checkpoints" / "baseline"))
-        if not trained.finished:
+        folder = workdir / "checkpoints"
+        stores = Checkpoints(folder), Checkpoints(folder / "baseline")
+        outcome = perform(run, task, *stores, hardware, progress, phase)
+        if outcome is None:
             return None
+        write_result(workdir, *outcome)
+    return outcome.result
 
-        probabilities = {
-            "final": predict(run.method, trained.params, task.test, path),
-            "pretrained": predict(run.method, trained.stages[0].params, task.test, path),
-            "source_only": predict(baseline, unadapted.params, task.test, path),
-        }
-        result = {
-            **_scored(run, task, probabilities),
-            "source_only_method": baseline.name,
-            "source_only_config": dataclasses.asdict(baseline),
-            "findings": trained.findings,
-            "warnings": task.warnings + trained.warnings,
-            **environment(),
-            "path": path,
-            "native_kernels": native.available(),
-            "seconds": round(time.perf_counter() - started, 2),
-        }
-        write_result(workdir, result, _predictions(run, task, probabilities))
-    return result
+
+def perform(
+    run: Run,
+    task: Task,
+    stages: StageStore,
+    baseline_stages: StageStore,
+    hardware: Hardware,
+    progress: Progress = silent,
+    phase: str = "all",
+) -> Outcome | None:
+    """Trains the method and its baseline, and scores both; None if the phase leaves stages."""
+    started = time.perf_counter()
+    check_analyses(run.analyses)
+    problem = Problem(task.source, task.labels, task.pool, task.classes)
+    path = choose_path(task.source, hardware.path)
+    fit = functools.partial(
+        train,
+        problem=problem,
+        seeds=run.seeds,
+        progress=progress,
+        path=path,
+        seeds_per_group=hardware.seeds_per_group,
+    )
+    trained = fit(run.method, checkpoints=stages, phase=phase)
+    for warning in trained.warnings:
+        _log.warning("%s", warning)
+    baseline = baseline_of(run.method)
+    unadapted = trained if baseline is run.method else fit(baseline, checkpoints=baseline_stages)
+    if not trained.finished:
+        return None
+
+    probabilities = {
+        "final": predict(run.method, trained.params, task.test, path),
+        "pretrained": predict(run.method, trained.stages[0].params, task.test, path),
+        "source_only": predict(baseline, unadapted.params, task.test, path),
+    }
+    result = {
+        **_scored(run, task, probabilities),
+        "source_only_method": baseline.name,
+        "source_only_config": dataclasses.asdict(baseline),
+        "findings": trained.findings,
+        "losses": _losses(trained),
+        **analyse(run.analyses, run.method, trained, run.seeds, task, path),
+        "warnings": task.warnings + trained.warnings,
+        **environment(),
+        "path": path,
+        "native_kernels": native.available(),
+        "seconds": round(time.perf_counter() - started, 2),
+    }
+    return Outcome(result, _predictions(run, task, probabilities))
 
 
 def describe(dataset: str, task: str, transductive: bool) -> str:
@@ -111,8 +144,8 @@ def describe(dataset: str, task: str, transductive: bool) -> str:
     return ", ".join([f"{dataset} {task}", *(mark for mark, holds in marks.items() if holds)])
 
 
-def _announce(run: Run, task: Task) -> None:
-    title = describe(run.task.dataset, task.name, task.transductive)
+def _announce(task: Task) -> None:
+    title = describe(task.dataset, task.name, task.transductive)
     sizes = (matrix.shape[0] for matrix in (task.source, task.pool, task.test))
     _log.info("%s: %d labelled, %d unlabelled and %d test rows", title, *sizes)
     for warning in task.warnings:
@@ -125,7 +158,7 @@ def _scored(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[
         for model, values in probabilities.items()
     }
     return {
-        "dataset": run.task.dataset,
+        "dataset": task.dataset,
         "task": task.name,
         "method": run.method.name,
         "transductive": task.transductive,
@@ -145,6 +178,14 @@ def _scored(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[
     }
 
 
+def _losses(trained: Trained) -> list[dict[str, Any]]:
+    """For each stage, the seeds' mean training loss over equal stretches of its steps."""
+    return [
+        {"stage": stage.name, "steps": stage.steps, "mean": result.losses.mean(axis=0).tolist()}
+        for stage, result in zip(trained.planned, trained.stages, strict=True)
+    ]
+
+
 def _predictions(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
     return {
         "probabilities": probabilities["final"],
@@ -152,7 +193,7 @@ def _predictions(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> 
         "test_rows": task.test_rows,
         "classes": np.array(task.classes),
         "seeds": np.array(run.seeds),
-        "dataset": run.task.dataset,
+        "dataset": task.dataset,
         "task": task.name,
         "transductive": task.transductive,
     }

@@ -46,7 +46,7 @@ def map_groups(
 ) -> list[Output]:
     """`work` on every group, a core or a device each. The event asks it to give up early."""
     abandoned = threading.Event()
-    workers = _usable_cores() if jax.default_backend() == "cpu" else jax.local_device_count()
+    workers = usable_cores() if jax.default_backend() == "cpu" else jax.local_device_count()
     with concurrent.futures.ThreadPoolExecutor(workers) as pool:
         try:
             futures = [pool.submit(work, group, abandoned) for group in groups]
@@ -66,5 +66,5 @@ def unstack(tree: Any, seeds: int) -> list[Any]:
     return [jax.tree.map(operator.itemgetter(seed), tree) for seed in range(seeds)]
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

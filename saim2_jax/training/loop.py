@@ -29,9 +29,14 @@ _SCAN_STEPS = 50
 
 class Trained(NamedTuple):
     stages: list[StageResult]
-    finished: bool  # false if the phase left stages to do
+    planned: Sequence[Stage]
     findings: dict[str, Any]
     warnings: list[str]
+
+    @property
+    def finished(self) -> bool:
+        """False if the phase left stages to do."""
+        return len(self.stages) == len(self.planned)
 
     @property
     def params(self) -> Params:
@@ -85,7 +90,7 @@ def train(
                 checkpoints.save(recipes[number], result)
         results.append(result)
     warnings = warnings + [warning for result in results for warning in result.warnings]
-    return Trained(results, len(results) == len(stages), findings, warnings)
+    return Trained(results, stages, findings, warnings)
 
 
 def context_of(

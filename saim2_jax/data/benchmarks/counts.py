@@ -15,17 +15,17 @@ NAMED_TERMS = 30_000
 
 
 def weigh_counts(
-    source: Documents, pool: Documents, test: Documents
+    source: Documents, pool: Documents, test: Documents, terms: int = NAMED_TERMS
 ) -> tuple[scipy.sparse.csr_matrix, ...]:
     """Sublinear tf-idf at unit length. The terms and their idf come from source and pool alone."""
     if isinstance(source, list):
-        vectorizer = _most_frequent_terms([*source, *pool])
+        vectorizer = _most_frequent_terms([*source, *pool], terms)
         source, pool, test = (vectorizer.transform(part) for part in (source, pool, test))
     tfidf = TfidfTransformer(sublinear_tf=True).fit(scipy.sparse.vstack([source, pool]))
     return tuple(scipy.sparse.csr_matrix(tfidf.transform(part)) for part in (source, pool, test))
 
 
-def _most_frequent_terms(documents: list[dict[str, int]]) -> DictVectorizer:
+def _most_frequent_terms(documents: list[dict[str, int]], count: int) -> DictVectorizer:
     frequency = collections.Counter(term for document in documents for term in document)
-    terms = heapq.nsmallest(NAMED_TERMS, frequency, key=lambda term: (-frequency[term], term))
+    terms = heapq.nsmallest(count, frequency, key=lambda term: (-frequency[term], term))
     return DictVectorizer(dtype=np.float32).fit([dict.fromkeys(terms, 1)])

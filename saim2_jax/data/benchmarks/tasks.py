@@ -1,56 +1,36 @@
 """A task: one domain of a data set as the source and another as the target, as features."""
 
 import dataclasses
-import itertools
 from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
-from saim2_jax.data.benchmarks import amazon
-from saim2_jax.data.benchmarks.counts import weigh_counts
+from saim2_jax.data.benchmarks.catalogue import find_dataset, find_domains, task_name
+from saim2_jax.data.benchmarks.counts import NAMED_TERMS, weigh_counts
 from saim2_jax.data.benchmarks.dataset import Dataset, Documents, Split
-from saim2_jax.data.benchmarks.fdu_mtl import FDU_MTL
-from saim2_jax.data.benchmarks.locations import DataFiles
-from saim2_jax.data.benchmarks.nusax import NUSAX
+from saim2_jax.data.benchmarks.locations import DataFiles, Reads
 from saim2_jax.data.benchmarks.overlap import texts_without
 from saim2_jax.data.benchmarks.skew import skewed_rows
-from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
 from saim2_jax.data.features import TFIDF, Matrix, fit_features
+from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.progress import Progress, silent
-
-DATASETS = {
-    dataset.name: dataset
-    for dataset in (
-        amazon.AMAZON_5K,
-        amazon.SORTED_DATA_ACL,
-        amazon.PROCESSED_ACL,
-        amazon.HATN_AMAZON,
-        FDU_MTL,
-        NUSAX,
-        SYNTHETIC,
-    )
-}
-# B2D, B2E, ...: the paper's twelve, in the order of its tables.
-AMAZON_TASKS = {
-    f"{source[0]}2{target[0]}".upper(): (source, target)
-    for source, target in itertools.permutations(amazon.DOMAINS, 2)
-}
 
 
 @dataclasses.dataclass(frozen=True)
 class TaskSpec:
     """Everything that decides a task's matrices."""
 
-    dataset: str
+    dataset: str  # a known name, or a folder
     task: str
     features: str = TFIDF
     transductive: bool = False
     target_positive_share: float | None = None
     test_positive_share: float | None = None
     extra_pool: str | None = None  # a data set whose texts of the target domain join the pool
+    terms: int | None = None  # how many of the commonest to keep, of counts that come by name
 
 
 class Splits(NamedTuple):
@@ -63,6 +43,7 @@ class Splits(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Task:
+    dataset: str
     name: str
     classes: tuple[str, ...]
     transductive: bool
@@ -75,34 +56,7 @@ class Task:
     repeats_pool: np.ndarray
     checksums: dict[str, str]
     warnings: list[str]
-
-
-def find_dataset(name: str) -> Dataset:
-    if name not in DATASETS:
-        raise InputError(f"Unknown data set {name!r}. The data sets are {', '.join(DATASETS)}.")
-    return DATASETS[name]
-
-
-def find_domains(dataset: Dataset, task: str) -> tuple[str, str]:
-    """The source and the target that `K2E` or `kitchen:electronics` names."""
-    has_short_names = dataset.domains == amazon.DOMAINS
-    if has_short_names and task.upper() in AMAZON_TASKS:
-        return AMAZON_TASKS[task.upper()]
-    source, _, target = task.partition(":")
-    if source != target and {source, target} <= set(dataset.domains):
-        return source, target
-    short_names = f"{', '.join(AMAZON_TASKS)}, or " if has_short_names else ""
-    raise InputError(
-        f"Unknown task {task!r} for {dataset.name}. The tasks are {short_names}source:target with "
-        f"two of {', '.join(dataset.domains)}."
-    )
-
-
-def task_name(dataset: Dataset, task: str) -> str:
-    """The one spelling under which a task's results are kept."""
-    domains = find_domains(dataset, task)
-    short_names = {pair: name for name, pair in AMAZON_TASKS.items()}
-    return short_names[domains] if dataset.domains == amazon.DOMAINS else ":".join(domains)
+    source_test: Split | None = None  # with features for documents; only if it was asked for
 
 
 def load_task(
@@ -110,33 +64,40 @@ def load_task(
     data_dir: str | None = None,
     progress: Progress = silent,
     token_limits: TokenLimits | None = None,
+    with_source_test: bool = False,
+    reads: Reads | None = None,
 ) -> Task:
-    dataset = find_dataset(spec.dataset)
-    files = DataFiles(dataset, data_dir)
+    dataset = find_dataset(spec.dataset, data_dir)
+    source_domain, target_domain = find_domains(dataset, spec.task)
+    files = DataFiles(dataset, data_dir, reads)
     splits = load_splits(spec, files)
     if spec.extra_pool:
         splits = splits._replace(pool=splits.pool.joined(_extra_pool(spec, splits, files)))
-    source, pool, test = _features(spec, splits, progress, token_limits)
+    held_out = files.read(source_domain, "test") if with_source_test else None
+    scored = splits._replace(test=splits.test.joined(held_out)) if held_out else splits
+    source, pool, test = _features(spec, dataset, scored, progress, token_limits)
     assert splits.source.labels is not None and splits.test.labels is not None
     return Task(
+        dataset=dataset.name,
         name=task_name(dataset, spec.task),
         classes=dataset.classes,
-        transductive=spec.transductive or dataset.pool_is_test,
+        transductive=spec.transductive or dataset.tests_on_pool(target_domain),
         source=source,
         labels=splits.source.labels,
         pool=pool,
-        test=test,
+        test=test[: splits.test.size],
         test_labels=splits.test.labels,
         test_rows=splits.test_rows,
         repeats_pool=splits.repeats_pool,
         checksums=files.checksums,
         warnings=files.warnings,
+        source_test=Split(test[splits.test.size :], held_out.labels) if held_out else None,
     )
 
 
 def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
     """A task's documents, before they become features."""
-    dataset = find_dataset(spec.dataset)
+    dataset = files.dataset
     source_domain, target_domain = find_domains(dataset, spec.task)
     source = files.read(source_domain, "source")
     pool, test = files.read(target_domain, "pool"), files.read(target_domain, "test")
@@ -145,7 +106,7 @@ def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
     test = test.take(test_rows)
     in_pool = set(_identities(pool.documents))
     repeats_pool = np.array([row in in_pool for row in _identities(test.documents)])
-    if spec.transductive and not dataset.pool_is_test:
+    if spec.transductive and not dataset.tests_on_pool(target_domain):
         pool = pool.joined(test)
     return Splits(source, Split(pool.documents, None), test, test_rows, repeats_pool)
 
@@ -153,16 +114,16 @@ def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
 def _extra_pool(spec: TaskSpec, splits: Splits, files: DataFiles) -> Split:
     """Another data set's texts of the target domain, less those that hold a test review."""
     assert spec.extra_pool is not None
-    extra = find_dataset(spec.extra_pool)
-    _, domain = find_domains(find_dataset(spec.dataset), spec.task)
+    extra = files.find(spec.extra_pool)
+    _, domain = find_domains(files.dataset, spec.task)
     if domain not in extra.domains:
         raise InputError(f"--extra_pool={extra.name} has no domain {domain!r}.")
     if spec.target_positive_share is not None:
         raise InputError("--extra_pool would undo --target_positive_share. Give one of them.")
     pool = files.read_from(extra, domain, "pool")
-    for name, split in ((spec.dataset, splits.test), (extra.name, pool)):
-        if not _is_text(split.documents):
-            raise InputError(f"--extra_pool joins texts, and {name} holds word counts.")
+    for dataset, split in ((files.dataset, splits.test), (extra, pool)):
+        if dataset.is_svmlight or not _is_text(split.documents):
+            raise InputError(f"--extra_pool joins texts, and {dataset.name} holds word counts.")
     return Split(texts_without(pool.documents, splits.test.documents), None)
 
 
@@ -179,21 +140,33 @@ def _identities(documents: Documents) -> list[Hashable]:
 
 
 def _features(
-    spec: TaskSpec, splits: Splits, progress: Progress, token_limits: TokenLimits | None
+    spec: TaskSpec,
+    dataset: Dataset,
+    splits: Splits,
+    progress: Progress,
+    token_limits: TokenLimits | None,
 ) -> tuple[Matrix, Matrix, Matrix]:
     """Whatever is fitted, is fitted on the source and the pool alone."""
     source, pool, test = (split.documents for split in splits[:3])
-    if _is_text(source):
-        featurizer, source, pool = fit_features(spec.features, source, pool, progress, token_limits)
-        return source, pool, featurizer.transform(test, progress)
+    if spec.terms is not None and (spec.terms < 1 or not isinstance(source[0], dict)):
+        raise InputError("--terms takes a number above 0, and serves only processed_acl.")
+    if dataset.is_svmlight or not _is_text(source):
+        _require_no_text(spec, dataset, token_limits)
+    if not _is_text(source):
+        return weigh_counts(source, pool, test, spec.terms or NAMED_TERMS)
+    name = SVMLIGHT if dataset.is_svmlight else spec.features
+    featurizer, source, pool = fit_features(name, source, pool, progress, token_limits)
+    return source, pool, featurizer.transform(test, progress)
+
+
+def _require_no_text(spec: TaskSpec, dataset: Dataset, token_limits: TokenLimits | None) -> None:
     if token_limits:
         raise InputError(
-            f"This method reads words in order, and {spec.dataset} holds only word counts. "
+            f"This method reads words in order, and {dataset.name} holds only word counts. "
             "Use --dataset=sorted_data_acl, which has Amazon reviews as text."
         )
     if spec.features != TFIDF:
         raise InputError(
-            f"{spec.dataset} holds word counts and no text, so --features={spec.features} cannot "
+            f"{dataset.name} holds word counts and no text, so --features={spec.features} cannot "
             "be used. sorted_data_acl has Amazon reviews as text."
         )
-    return weigh_counts(source, pool, test)

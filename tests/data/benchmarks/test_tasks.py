@@ -4,11 +4,12 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from saim2_jax.data.benchmarks.catalogue import DATASETS, task_name
 from saim2_jax.data.benchmarks.counts import weigh_counts
 from saim2_jax.data.benchmarks.dataset import Split
 from saim2_jax.data.benchmarks.locations import DataFiles
 from saim2_jax.data.benchmarks.skew import skewed_rows
-from saim2_jax.data.benchmarks.tasks import DATASETS, TaskSpec, load_splits, load_task, task_name
+from saim2_jax.data.benchmarks.tasks import TaskSpec, load_splits, load_task
 from saim2_jax.data.svmlight import read_svmlight
 from saim2_jax.errors import InputError
 

@@ -1,0 +1,167 @@
+"""The flags that say what a sweep runs. Each takes a list, with commas or by being repeated."""
+
+import dataclasses
+import hashlib
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from saim2_jax.cli.flags import Flags
+from saim2_jax.cli.run_flags import DATASET_HELP, TASK_FLAGS, seeds_of
+from saim2_jax.data.benchmarks.catalogue import find_dataset
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.analyses import ANALYSES
+from saim2_jax.experiments.definitions import (
+    Experiment,
+    grid_axis,
+    grid_rows,
+    resolve_tasks,
+    show,
+    with_options,
+)
+from saim2_jax.experiments.paper import EXPERIMENTS
+from saim2_jax.methods import METHODS, make_method
+
+_SETTINGS = {
+    field.name: type(field.default)
+    for method in METHODS.values()
+    for field in dataclasses.fields(method)
+}
+_KINDS = {name: kind for name, (_, _, kind) in TASK_FLAGS.items()} | _SETTINGS
+_TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_LISTS = ("experiment", "dataset", "task", "method")
+
+
+def add_grid_flags(flags: Flags) -> None:
+    flags.add("experiment", None, f"paper, for all of {', '.join(EXPERIMENTS)}; or some.", list)
+    flags.add("dataset", None, f"{DATASET_HELP} By default amazon5k.", list)
+    flags.add("task", None, "K2E and the like, or source:target. By default all pairs.", list)
+    flags.add("method", None, f"Of {', '.join(METHODS)}. By default saim2.", list)
+    flags.add("name", None, "The grid's name in reports. By default, from a hash of its flags.")
+    flags.add("analysis", None, f"Studies to add to each run: {', '.join(ANALYSES)}.", list)
+    for name, (_, help, _) in TASK_FLAGS.items():
+        flags.add(name, None, help, list)
+    for name in _SETTINGS:
+        flags.add(name, None, "", list, listed=False)
+
+
+def spelt_out(arguments: Sequence[str]) -> list[str]:
+    """Lets a list flag be given as a switch, as `run` takes it, or by its plural."""
+    switches = [name for name, kind in _KINDS.items() if kind is bool]
+    spellings = {f"--{name}": f"--{name}=true" for name in switches}
+    spellings |= {f"--no{name}": f"--{name}=false" for name in switches}
+    plural = re.compile(rf"^--({'|'.join(_LISTS)})s(?==|$)")
+    return [spellings.get(argument) or plural.sub(r"--\1", argument) for argument in arguments]
+
+
+def experiments_of(flags: Flags) -> list[Experiment]:
+    options = {name: _values(flags, name, kind) for name, kind in _KINDS.items()}
+    options = {name: values for name, values in options.items() if values}
+    if flags.given("experiment"):
+        return _named(flags, options)
+    if not options and not any(map(flags.given, _LISTS)):
+        raise InputError(
+            "Say what to run: --experiment=paper, or a grid such as --task=K2E --tau=0.5,0.99."
+        )
+    datasets = _values(flags, "dataset") or ["amazon5k"]
+    grids = [_grid(flags, dataset, options, len(datasets) > 1) for dataset in datasets]
+    if len({grid.name for grid in grids}) < len(grids):
+        raise InputError("Two of the data sets have one name. Rename a folder.")
+    return grids
+
+
+def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
+    names = _values(flags, "experiment")
+    for unknown in set(names) - {"paper", *EXPERIMENTS}:
+        raise InputError(f"Unknown experiment {unknown!r}. Choose paper, {', '.join(EXPERIMENTS)}.")
+    datasets, tasks = _values(flags, "dataset"), _values(flags, "task")
+    several = [
+        name for name, values in (options | {"dataset": datasets}).items() if len(values) > 1
+    ]
+    for name in (*filter(flags.given, ("method", "name", "analysis")), *several):
+        raise InputError(f"--{name} as given makes a grid, which cannot go with --experiment.")
+
+    changes = {name: values[0] for name, values in options.items()}
+    experiments = []
+    for known in with_options([EXPERIMENTS[n] for n in _expanded(names)], changes):
+        dataset = datasets[0] if datasets else known.dataset
+        is_the_papers = dataset == known.dataset
+        chosen = tasks or (known.tasks if is_the_papers else ())
+        changed = _typed(flags, ("dataset", *options))
+        experiments.append(
+            dataclasses.replace(
+                known,
+                note=f"Changed by {changed}. {known.note}" if changed else known.note,
+                rows=[
+                    row if is_the_papers else dataclasses.replace(row, published=None)
+                    for row in known.rows
+                ],
+                dataset=dataset,
+                tasks=resolve_tasks(dataset, chosen, flags.values.data_dir),
+                seeds=seeds_of(flags, len(known.seeds)),
+                command=_command(flags, options, f"--experiment={known.name}", "dataset"),
+            )
+        )
+    return experiments
+
+
+def _expanded(names: Sequence[str]) -> Sequence[str]:
+    return list(EXPERIMENTS) if "paper" in names else names
+
+
+def _grid(flags: Flags, dataset: str, options: dict[str, list], is_one_of_many: bool) -> Experiment:
+    methods = [make_method(name).name for name in _values(flags, "method")] or ["saim2"]
+    rows = grid_rows(methods, options)
+    command = _command(flags, options, shlex.quote(f"--dataset={dataset}"), "method", "analysis")
+    title = find_dataset(dataset, flags.values.data_dir).name
+    name = flags.values.name or f"grid-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name) or name in EXPERIMENTS:
+        raise InputError(f"--name={name} must be a short file name, and no named experiment's.")
+    if flags.values.name and is_one_of_many:
+        name += "-" + re.sub(r"[^\w.]+", "-", title)
+    fixed = [f"{key}={show(values[0])}" for key, values in options.items() if len(values) == 1]
+    return Experiment(
+        name,
+        f"{name} on {title}",
+        f"With {', '.join(fixed)}." if fixed else "",
+        rows,
+        resolve_tasks(dataset, _values(flags, "task"), flags.values.data_dir),
+        dataset,
+        seeds_of(flags),
+        reference=rows[0].label,
+        axis=grid_axis(options),
+        analyses=tuple(_values(flags, "analysis")),
+        command=command,
+    )
+
+
+def _command(flags: Flags, options: dict[str, list[Any]], first: str, *names: str) -> str:
+    """What repeats one experiment, without the flags that only say where and how."""
+    rest = _typed(flags, (*names, "task", "seeds", "first_seed", *options))
+    return f"saim2 sweep {first} {rest}".strip()
+
+
+def _typed(flags: Flags, names: Sequence[str]) -> str:
+    return shlex.join(flags.arguments(without=list(set(flags.values) - set(names))))
+
+
+def _values(flags: Flags, name: str, kind: type = str) -> list[Any]:
+    values = []
+    for given in flags.values[name].value or []:
+        # Class shares such as neg=0.1,pos=0.9 are one value.
+        for text in [given] if "=" in given else map(str.strip, given.split(",")):
+            try:
+                values.append(_parse(name, kind, text))
+            except (ValueError, KeyError) as error:
+                wanted = {bool: "true or false", int: "whole numbers"}.get(kind, "numbers")
+                raise InputError(f"--{name} takes {wanted}, and not {text!r}.") from error
+    return list(dict.fromkeys(values))
+
+
+def _parse(name: str, kind: type, text: str) -> Any:
+    if text.lower() == "none" and name in TASK_FLAGS and TASK_FLAGS[name][0] is None:
+        return None
+    if text.lower() == "none" and name == "without":
+        return ""
+    return _TRUTH[text.lower()] if kind is bool else kind(text)

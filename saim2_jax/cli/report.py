@@ -1,0 +1,60 @@
+"""Usage: saim2 report [--workdir=DIR] [--output=DIR]
+
+Turns a sweep's results into one Markdown page, tables as Markdown, CSV and LaTeX, and figures as
+PNG and PDF. The sweep may be unfinished: what it lacks is marked as missing.
+"""
+
+import importlib.util
+import logging
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from saim2_jax.cli.flags import Flags
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.report.collection import Collection, collect, read_bundle, write_bundle
+from saim2_jax.experiments.report.page import write_report
+from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
+
+_log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = Flags(__doc__)
+    flags.add("workdir", DEFAULT_FOLDER, "The sweep's folder, or a file that --bundle wrote.")
+    flags.add("output", None, "The folder to write to. By default, report/ in or beside that.")
+    flags.add("page", None, "Where to write the page. By default, README.md in that folder.")
+    flags.add("bundle", None, "Also write all results to this one file, to commit or to send.")
+    flags.add("figures", True, "Draw the figures; --nofigures writes only tables.")
+    if not flags.parse(arguments):
+        return
+    values = flags.values
+    source = Path(values.workdir).expanduser()
+    collection = read_bundle(source) if source.is_file() else collect(SweepFolder(source))
+    beside = source.parent if source.is_file() else source
+    folder = Path(values.output).expanduser() if values.output else beside / "report"
+    page = Path(values.page).expanduser() if values.page else folder / "README.md"
+    _require_generated(page)
+    if values.bundle:
+        write_bundle(collection, Path(values.bundle).expanduser())
+    command = shlex.join(["saim2", "report", *flags.arguments(without=["bundle"])])
+    write_report(collection, folder, page, command, values.figures and _can_draw())
+    print(_summary(collection))
+    print(f"Wrote {page}, and its tables and figures to {folder}")
+
+
+def _require_generated(page: Path) -> None:
+    if page.is_file() and b"This page is generated." not in page.read_bytes()[:200]:
+        raise InputError(f"{page} is not a page that this command wrote. Choose another --page.")
+
+
+def _can_draw() -> bool:
+    if importlib.util.find_spec("matplotlib"):
+        return True
+    _log.warning('Figures are an extra. In the checkout, run: pip install -e ".[figures]"')
+    return False
+
+
+def _summary(collection: Collection) -> str:
+    names = ", ".join(plan["name"] for plan in collection.plans)
+    return f"{names}: {len(collection.results)} runs, and {len(collection.missing)} missing."

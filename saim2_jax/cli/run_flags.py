@@ -1,0 +1,45 @@
+"""The flags that `run` and `sweep` share."""
+
+from typing import Any
+
+from saim2_jax.cli.flags import Flags
+from saim2_jax.data.benchmarks.catalogue import DATASETS
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.run import Hardware
+from saim2_jax.training.placement import PATHS
+
+_MOST_SEEDS = 100_000
+DATASET_HELP = f"One of {', '.join(DATASETS)}, or a folder of your own domains."
+# The fields of `TaskSpec` after the task's name: default, help and type.
+TASK_FLAGS: dict[str, tuple[Any, str, type]] = {
+    "features": ("tfidf", "tfidf, or the name or folder of a sentence-embedding model.", str),
+    "transductive": (False, "Add the test rows, unlabelled, to the target's pool.", bool),
+    "target_positive_share": (None, "Drop pool rows until this share is positive.", float),
+    "test_positive_share": (None, "Drop test rows until this share is positive.", float),
+    "extra_pool": (None, "A data set, such as hatn_amazon, with more of the target's text.", str),
+    "terms": (None, "How many of processed_acl's commonest terms to keep; else 30,000.", int),
+}
+
+
+def add_run_flags(flags: Flags) -> None:
+    flags.add("seeds", 10, "How many independent models to train.")
+    flags.add("first_seed", 0, "The number of the first of them.")
+    flags.add("data_dir", None, "A folder that holds one folder per data set.")
+    flags.add_choice("path", PATHS, "How features are multiplied; auto goes by device and data.")
+    flags.add("seeds_per_group", None, "Seeds in one vmap. By default, chosen by device.", int)
+
+
+def seeds_of(flags: Flags, default_count: int = 10) -> range:
+    first = flags.values.first_seed
+    count = flags.values.seeds if flags.given("seeds") else default_count
+    if not 1 <= count <= _MOST_SEEDS:
+        raise InputError(f"--seeds must be from 1 to {_MOST_SEEDS:,}, and is {count}.")
+    if not 0 <= first < 2**31:
+        raise InputError(f"--first_seed must be from 0 to {2**31 - 1}, and is {first}.")
+    return range(first, first + count)
+
+
+def hardware_of(flags: Flags) -> Hardware:
+    if (size := flags.values.seeds_per_group) is not None and size < 1:
+        raise InputError(f"--seeds_per_group must be 1 or more, and is {size}.")
+    return Hardware(flags.values.path, size)

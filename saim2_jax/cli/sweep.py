@@ -1,0 +1,153 @@
+"""Usage: saim2 sweep --experiment=paper
+       saim2 sweep --task=K2E,B2D --method=saim2,alignment_only --swd_weight=10,100
+
+Runs named experiments, or every combination of the data sets, tasks, methods and settings given.
+Any method's setting is a flag here too; `saim2 run --method=NAME --help` lists them.
+Finished runs are skipped, so the same command resumes, and may run in several places at once.
+`python -m launch.sweep` is the same.
+"""
+
+import math
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from saim2_jax.cli.console import show_progress
+from saim2_jax.cli.flags import Flags
+from saim2_jax.cli.grid_flags import add_grid_flags, experiments_of, spelt_out
+from saim2_jax.cli.run_flags import add_run_flags, hardware_of
+from saim2_jax.data.benchmarks.loader import TaskLoader
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.analyses import check_analysis_names
+from saim2_jax.experiments.sweep import slurm
+from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
+from saim2_jax.experiments.sweep.jobs import Job, Plan, plan_jobs, shard_of
+from saim2_jax.experiments.sweep.worker import Worker
+
+_SLURM_FLAGS = {
+    "gpus": (0, "GPUs for each element of the array.", int),
+    "cpus": (None, "Cores for each element.", int),
+    "memory": (None, "Memory for each element, such as 8G.", str),
+    "partition": (None, "The partition to submit to.", str),
+    "time": (None, "Each element's time limit: minutes, H:M:S or D-H:M:S.", str),
+    "max_parallel": (None, "The most elements to run at once.", int),
+    "runs_per_job": (1, "Runs in each element. They share start-up, compilation and stages.", int),
+    "sbatch": (None, "Any other option for sbatch, as in --sbatch=--account=lab.", list),
+}
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = _define_flags()
+    if not flags.parse(spelt_out(arguments)):
+        return
+    values = flags.values
+    hardware, experiments, shard = hardware_of(flags), experiments_of(flags), _shard(flags)
+    check_analysis_names([name for each in experiments for name in each.analyses])
+    _check_slurm_flags(flags)
+    folder = SweepFolder(Path(values.workdir).expanduser())
+    with show_progress(quiet_stages=True) as progress:
+        loader = TaskLoader(values.data_dir, progress)
+        jobs, plans = plan_jobs(experiments, loader)
+        if all(job.unreadable for job in jobs):
+            raise InputError(str(jobs[0].unreadable))
+        if not values.dry_run:
+            _write_plans(folder, plans, jobs)
+        jobs = list(shard_of(jobs, *shard))
+        if values.slurm:
+            _submit(flags, folder, jobs)
+        elif values.dry_run:
+            _list(folder, jobs)
+        else:
+            worker = Worker(folder, loader, hardware, values.checkpoint_after, progress)
+            _work(worker, folder, jobs)
+
+
+def _define_flags() -> Flags:
+    flags = Flags(__doc__)
+    add_grid_flags(flags)
+    add_run_flags(flags)
+    flags.add("workdir", DEFAULT_FOLDER, "The sweep's folder. Many sweeps may share one.")
+    flags.add("dry_run", False, "List the runs and their states; train and submit nothing.")
+    flags.add("checkpoint_after", 30.0, "Save a stage that took this many seconds or more.")
+    flags.add("shard", None, "I/N: only the I-th of N parts of the runs, counting from 0.")
+    flags.add("slurm", False, "Submit the unfinished runs as a Slurm job array.")
+    for name, (default, help, kind) in _SLURM_FLAGS.items():
+        flags.add(name, default, f"With --slurm. {help}", kind)
+    return flags
+
+
+def _shard(flags: Flags) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", flags.values.shard if flags.given("shard") else "0/1")
+    if not found or int(found[1]) >= int(found[2]):
+        raise InputError(f"--shard is I/N with I from 0 to N - 1, and not {flags.values.shard!r}.")
+    return int(found[1]), int(found[2])
+
+
+def _resources(flags: Flags) -> slurm.Resources:
+    named = [flags.values[name].value for name in slurm.Resources._fields[:-1]]
+    return slurm.Resources._make([*named, flags.values.sbatch or ()])
+
+
+def _check_slurm_flags(flags: Flags) -> None:
+    for name in filter(flags.given, () if flags.values.slurm else _SLURM_FLAGS):
+        raise InputError(f"--{name} is for a cluster. Add --slurm, or leave it out.")
+    if flags.values.slurm and flags.given("shard"):
+        raise InputError("--slurm makes the shards itself. Leave out --shard.")
+    if flags.values.runs_per_job < 1:
+        raise InputError(f"--runs_per_job must be 1 or more, and is {flags.values.runs_per_job}.")
+    _resources(flags).check()
+
+
+def _write_plans(folder: SweepFolder, plans: Sequence[Plan], jobs: Sequence[Job]) -> None:
+    folder.require_usable()
+    unreadable = {job.name for job in jobs if job.unreadable}
+    for plan in plans:
+        names = {name for row in plan["rows"] for name in row["runs"].values()}
+        # A machine that cannot see the data must not hide the results of those that can.
+        folder.write_plan(plan, replace=not names & unreadable)
+
+
+def _list(folder: SweepFolder, jobs: Sequence[Job]) -> None:
+    to_run = 0
+    for job in jobs:
+        is_finished = folder.is_finished(job.name)
+        to_run += not is_finished
+        reason = None if is_finished else job.unreadable or folder.why_unfinished(job.name)
+        state = "finished" if is_finished else "to run"
+        print(f"{state:<10}{job.title}" + (f" ({reason})" if reason else ""))
+    print(
+        f"\n{len(jobs)} runs: {len(jobs) - to_run} finished, {to_run} to run. This was a dry run."
+    )
+
+
+def _work(worker: Worker, folder: SweepFolder, jobs: Sequence[Job]) -> None:
+    skipped = sum(folder.is_finished(job.name) for job in jobs)
+    failures = worker.work(jobs)
+    done = len(jobs) - skipped - len(failures)
+    print(f"{len(jobs)} runs: {skipped} skipped as finished, {done} done, {len(failures)} failed.")
+    print(f"For tables and figures: {shlex.join(['saim2', 'report', f'--workdir={folder.path}'])}")
+    for job, reason in failures:
+        print(f"Failed: {job.title}: {reason}")
+    if failures:
+        raise InputError(f"{len(failures)} of {len(jobs)} runs failed. A rerun tries only those.")
+
+
+def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
+    shards = min(math.ceil(len(jobs) / flags.values.runs_per_job), slurm.MOST_ELEMENTS)
+    elements = [
+        shard
+        for shard in range(shards)
+        if not all(folder.is_finished(job.name) for job in shard_of(jobs, shard, shards))
+    ]
+    if not elements:
+        print(f"All {len(jobs)} runs are finished. Nothing was submitted.")
+        return
+    arguments = flags.arguments(without=("slurm", "dry_run", *_SLURM_FLAGS))
+    submission = slurm.prepare(arguments, elements, shards, folder.path, _resources(flags))
+    if flags.values.dry_run:
+        _list(folder, jobs)
+        print(f"\n{shlex.join(submission.command)}\n\n{submission.script}", end="")
+    else:
+        print(f"Submitted job {slurm.submit(submission)}, an array of {len(elements)}.")
+        print(f"Its script and logs are in {submission.path.parent}")

@@ -1,0 +1,40 @@
+"""Loads many tasks, reading each file once."""
+
+from saim2_jax.data.benchmarks.catalogue import find_dataset, find_domains
+from saim2_jax.data.benchmarks.locations import DataFiles, Reads
+from saim2_jax.data.benchmarks.tasks import Task, TaskSpec, load_task
+from saim2_jax.data.token_ids import TokenLimits
+from saim2_jax.progress import Progress, silent
+
+
+class TaskLoader:
+    """Keeps every file that it has parsed, and the features of the last task."""
+
+    def __init__(self, data_dir: str | None = None, progress: Progress = silent) -> None:
+        self.data_dir = data_dir
+        self._progress = progress
+        self._reads: Reads = {}
+        self._last: dict[tuple, Task] = {}
+
+    def checksums(self, spec: TaskSpec, with_source_test: bool = False) -> dict[str, str]:
+        """`Task.checksums`, without the cost of the features."""
+        dataset = find_dataset(spec.dataset, self.data_dir)
+        source, target = find_domains(dataset, spec.task)
+        files = DataFiles(dataset, self.data_dir, self._reads)
+        files.read(source, "source")
+        files.read(target, "pool")
+        files.read(target, "test")
+        if spec.extra_pool and target in (extra := files.find(spec.extra_pool)).domains:
+            files.read_from(extra, target, "pool")
+        if with_source_test:
+            files.read(source, "test")
+        return files.checksums
+
+    def load(self, spec: TaskSpec, limits: TokenLimits | None, with_source_test: bool) -> Task:
+        key = spec, limits, with_source_test
+        if key not in self._last:
+            self._last.clear()
+            self._last[key] = load_task(
+                spec, self.data_dir, self._progress, limits, with_source_test, self._reads
+            )
+        return self._last[key]

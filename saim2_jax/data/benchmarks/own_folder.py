@@ -1,0 +1,144 @@
+"""A researcher's own folder of domains as a data set. docs/running.md gives the layout."""
+
+import functools
+import tomllib
+from pathlib import Path
+
+import numpy as np
+
+from saim2_jax.data.benchmarks.dataset import Dataset, Locate, Role, Split
+from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled, read_texts
+from saim2_jax.data.labels import label_key, unify_labels
+from saim2_jax.data.tables.table import ReadOptions, as_number, shorten
+from saim2_jax.errors import InputError
+
+SETTINGS = "dataset.toml"
+_SETTING_NAMES = ("text_column", "label_column", "label_map")
+_PARTS = {"train": "train", "test": "test", "unlabelled": "unlabelled", "unlabeled": "unlabelled"}
+# The first part that a domain has plays the role.
+_PLAYED_BY = {
+    "source": ("train",),
+    "pool": ("unlabelled", "train", "test"),
+    "test": ("test", "train"),
+}
+_NOT_DOMAINS = ("readme", "license", "licence", "source", "sha256sums", "dataset")
+
+Parts = dict[str, Path]
+
+
+def folder_dataset(folder: Path) -> Dataset:
+    files = [path for parts in _find_domains(folder).values() for path in parts.values()]
+    stats = [path.stat() for path in (*files, folder / SETTINGS) if path.exists()]
+    return _dataset(folder, tuple((s.st_ino, s.st_size, s.st_mtime_ns) for s in stats))
+
+
+@functools.lru_cache(maxsize=8)
+def _dataset(folder: Path, file_versions: tuple) -> Dataset:
+    """Reads every training file, for the classes, and so is kept until a file changes."""
+    domains, settings = _find_domains(folder), _read_settings(folder / SETTINGS)
+    training = [parts["train"] for parts in domains.values() if "train" in parts]
+    if len(domains) < 2 or not training:
+        raise InputError(
+            f"{folder} must hold two domains or more: each a labelled file such as books.csv, or "
+            "a folder with train.csv, and optionally unlabelled.csv and test.csv."
+        )
+    corpus = _read(training, settings, labelled=True)
+    classes = tuple(sorted(set(unify_labels(corpus.labels, corpus.place)), key=_class_order))
+
+    def read(locate: Locate, domain: str, role: Role) -> Split:
+        part = _part(domains[domain], role)
+        if part is None:
+            wanted = " or ".join(f"{name}.*" for name in _PLAYED_BY[role])
+            raise InputError(f"{folder / domain} has no {wanted}, so it cannot be the {role}.")
+        if settings:
+            locate(SETTINGS)
+        path = locate(domains[domain][part].relative_to(folder).as_posix())
+        rows = _read([path], settings, labelled=part != "unlabelled")
+        if not rows.texts:
+            raise InputError(f"{path} has no texts.")
+        if rows.is_svmlight != corpus.is_svmlight:
+            raise InputError(f"{path} and {training[0]} mix svmlight and texts.")
+        return Split(rows.texts, _class_numbers(rows, classes) if rows.labels else None)
+
+    def having(role: Role) -> tuple[str, ...]:
+        return tuple(name for name, parts in domains.items() if _part(parts, role))
+
+    return Dataset(
+        folder.resolve().name,
+        tuple(domains),
+        read,
+        classes=classes,
+        folder=folder,
+        is_svmlight=corpus.is_svmlight,
+        sources=having("source"),
+        targets=having("test"),
+        tested_on_pool=tuple(
+            name for name, parts in domains.items() if _part(parts, "pool") == _part(parts, "test")
+        ),
+    )
+
+
+def _find_domains(folder: Path) -> dict[str, Parts]:
+    domains: dict[str, Parts] = {}
+
+    def add(domain: str, part: str, path: Path) -> None:
+        if ":" in domain or "," in domain:
+            raise InputError(f"{path}: a domain's name cannot hold a colon or a comma.")
+        if (other := domains.setdefault(domain, {}).setdefault(part, path)) != path:
+            raise InputError(f"{other} and {path} are both the {part} file of {domain}. Keep one.")
+
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith((".", "~$", "__")):
+            continue
+        if entry.is_dir():
+            for file in sorted(entry.iterdir()):
+                if file.is_file() and file.stem.casefold() in _PARTS:
+                    add(entry.name, _PARTS[file.stem.casefold()], file)
+        elif entry.suffix != ".md" and not _is_note(entry):
+            add(entry.stem, "train", entry)
+    return domains
+
+
+def _is_note(path: Path) -> bool:
+    return path.stem.casefold() in _NOT_DOMAINS and path.suffix in ("", ".txt", ".toml", ".rst")
+
+
+def _part(parts: Parts, role: Role) -> str | None:
+    return next((part for part in _PLAYED_BY[role] if part in parts), None)
+
+
+def _read_settings(path: Path) -> dict[str, str]:
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+    for unknown in settings.keys() - _SETTING_NAMES:
+        raise InputError(f"{path} sets {unknown!r}. It may set {', '.join(_SETTING_NAMES)}.")
+    return {name: str(value) for name, value in settings.items()}
+
+
+def _read(paths: list[Path], settings: dict[str, str], labelled: bool) -> Corpus:
+    text, label = (
+        ColumnChoice(f"{name}_column in {SETTINGS}", settings.get(f"{name}_column"), [name])
+        for name in ("text", "label")
+    )
+    if not labelled:
+        return read_texts(paths, text, ReadOptions())
+    return read_labelled(paths, text, label, ReadOptions(), settings.get("label_map", ""))
+
+
+def _class_order(label: str) -> tuple[float, str]:
+    """Numbers by size and words by the alphabet, which puts 0, bad and negative first."""
+    return as_number(label) or 0.0, label_key(label)
+
+
+def _class_numbers(corpus: Corpus, classes: tuple[str, ...]) -> np.ndarray:
+    numbers = {label_key(name): number for number, name in enumerate(classes)}
+    by_spelling = {label: numbers.get(label_key(label)) for label in dict.fromkeys(corpus.labels)}
+    for label, number in by_spelling.items():
+        if number is None:
+            raise InputError(
+                f"{corpus.place(corpus.labels.index(label))} has the label {shorten(label)}, and "
+                f"the training files have only {', '.join(classes)}."
+            )
+    return np.array([by_spelling[label] for label in corpus.labels], np.int32)

@@ -1,0 +1,151 @@
+"""What a run can add to its result: studies of the embedding, before and after adaptation.
+
+They read test labels, of finished models only, and nothing is trained or chosen by them.
+"""
+
+import importlib.util
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from saim2_jax.core.networks import Params
+from saim2_jax.data.benchmarks.tasks import Task
+from saim2_jax.errors import InputError
+from saim2_jax.experiments import geometry
+from saim2_jax.experiments.geometry import Cloud
+from saim2_jax.methods.contract import Method
+from saim2_jax.methods.problem import Matrix, Problem
+from saim2_jax.methods.saim2 import Adaptation
+from saim2_jax.training.groups import unstack
+from saim2_jax.training.inference import embed
+from saim2_jax.training.loop import Trained, context_of
+
+ANALYSES = ("geometry", "umap")
+_PANEL_POINTS = 1000
+
+
+class Snapshot(NamedTuple):
+    """One seed's embeddings at one time."""
+
+    classifier: Params
+    source: Cloud
+    source_test: Cloud
+    pool: np.ndarray
+    test: Cloud
+    pseudo: Cloud | None  # if the method draws one
+
+
+def check_analysis_names(names: Sequence[str]) -> None:
+    for unknown in set(names) - set(ANALYSES):
+        raise InputError(f"Unknown analysis {unknown!r}. The analyses are {', '.join(ANALYSES)}.")
+
+
+def check_analyses(names: Sequence[str]) -> None:
+    """Before any training, so that none is wasted."""
+    check_analysis_names(names)
+    if "umap" in names and not importlib.util.find_spec("umap"):
+        raise InputError('UMAP is an extra. In the checkout, run: pip install -e ".[figures]"')
+
+
+def analyse(
+    names: Sequence[str], method: Method, trained: Trained, seeds: range, task: Task, path: str
+) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if "geometry" in names:
+        by_seed = [
+            list(map(_measure, pair)) for pair in _snapshots(method, trained, seeds, task, path)
+        ]
+        found["geometry"] = {
+            when: {name: [seed[index][name] for seed in by_seed] for name in by_seed[0][index]}
+            for index, when in enumerate(("before", "after"))
+        }
+    if "umap" in names:
+        before, after = next(_snapshots(method, trained, seeds, task, path))
+        panels = {"source": before.source_test, "pseudo": before.pseudo}
+        panels |= {"target_before": before.test, "target_after": after.test}
+        found["umap"] = project({name: cloud for name, cloud in panels.items() if cloud})
+    return found
+
+
+def project(panels: dict[str, Cloud]) -> dict[str, list[list[list[float]]]]:
+    """A sample of each panel in two dimensions, class by class. One UMAP is fitted to them all."""
+    rng = np.random.default_rng(0)
+    samples = {}
+    for name, cloud in panels.items():
+        rows = rng.permutation(len(cloud.labels))[:_PANEL_POINTS]
+        samples[name] = Cloud(cloud.points[rows], cloud.labels[rows])
+    with warnings.catch_warnings(action="ignore"):  # Of TensorFlow, and of running on one core.
+        from umap import UMAP
+
+        plane = UMAP(random_state=0).fit_transform(np.vstack([c.points for c in samples.values()]))
+    parts = np.split(
+        np.float64(plane).round(2), np.cumsum([len(c.labels) for c in samples.values()])
+    )
+    classes = range(1 + max(cloud.labels.max() for cloud in panels.values()))
+    return {
+        name: [part[cloud.labels == label].tolist() for label in classes]
+        for (name, cloud), part in zip(samples.items(), parts, strict=False)
+    }
+
+
+def _measure(at: Snapshot) -> dict[str, float]:
+    measures = {
+        "target_error": geometry.error(at.classifier, at.test),
+        "source_error": geometry.error(at.classifier, at.source_test),
+        "source_to_target": geometry.distance(at.source.points, at.pool),
+        "source_margin": float(np.median(geometry.margins(at.classifier, at.source_test))),
+        "target_margin": float(np.median(geometry.margins(at.classifier, at.test))),
+        "source_separation": geometry.separation(at.source_test),
+        "target_separation": geometry.separation(at.test),
+    }
+    if at.pseudo:
+        measures["source_to_pseudo"] = geometry.distance(at.source.points, at.pseudo.points)
+        measures["target_to_pseudo"] = geometry.distance(at.pool, at.pseudo.points)
+        measures["joint_error"] = geometry.joint_error(at.source, at.source_test, at.pseudo)
+    return measures
+
+
+def _snapshots(
+    method: Method, trained: Trained, seeds: range, task: Task, path: str
+) -> Iterator[tuple[Snapshot, Snapshot]]:
+    """For each seed: after the first stage, and after the last."""
+    if "classifier" not in trained.params or np.ndim(trained.params["classifier"]["bias"]) != 2:
+        raise InputError(f"The analyses need one softmax layer, which {method.name} lacks.")
+
+    def snapshot(params: Params, pseudo: Cloud | None) -> Snapshot:
+        def embedded(rows: Matrix) -> np.ndarray:
+            return embed(method, jax.tree.map(lambda leaf: leaf[None], params), rows, path)[0]
+
+        assert task.source_test is not None and task.source_test.labels is not None
+        return Snapshot(
+            params["classifier"],
+            Cloud(embedded(task.source), task.labels),
+            Cloud(embedded(task.source_test.documents), task.source_test.labels),
+            embedded(task.pool),
+            Cloud(embedded(task.test), task.test_labels),
+            pseudo,
+        )
+
+    firsts, lasts = (unstack(trained.stages[i].params, len(seeds)) for i in (0, -1))
+    for seed, first, last in zip(seeds, firsts, lasts, strict=True):
+        pseudo = _pseudo_dataset(trained, seed, first, task, path)
+        yield snapshot(first, pseudo), snapshot(last, pseudo)
+
+
+def _pseudo_dataset(
+    trained: Trained, seed: int, pretrained: Params, task: Task, path: str
+) -> Cloud | None:
+    """The very samples that this seed adapted to, as many of each class as its weight asks."""
+    if len(trained.planned) < 2 or not isinstance(trained.planned[1], Adaptation):
+        return None
+    problem = Problem(task.source, task.labels, task.pool, task.classes)
+    anchor = context_of(trained.planned[1], 1, seed, pretrained, problem, path)
+    usable = np.asarray(anchor.pseudo_dataset.usable)
+    sizes = np.clip(np.round(anchor.weights * np.min(usable / anchor.weights)), 1, usable).astype(
+        int
+    )
+    points = [samples[:n] for samples, n in zip(anchor.pseudo_dataset.samples, sizes, strict=True)]
+    return Cloud(np.vstack(points), np.repeat(np.arange(len(sizes)), sizes))

@@ -1,0 +1,109 @@
+"""An experiment is a table to be filled: rows of settings, by tasks."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from saim2_jax.data.benchmarks.catalogue import all_tasks, find_dataset, task_name
+from saim2_jax.data.benchmarks.tasks import TaskSpec
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.run import Run
+from saim2_jax.methods import make_method
+
+TASK_OPTIONS = tuple(field.name for field in dataclasses.fields(TaskSpec)[2:])
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    label: str
+    method: str | None  # None for a row of published figures alone
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # by their flags' names
+    against: str | None = None  # the row to compare with, if not the experiment's reference
+    published: str | None = None  # a key of PUBLISHED
+    series: str = ""  # the line to which it belongs, in a figure
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    name: str
+    title: str
+    note: str
+    rows: Sequence[Row]
+    tasks: Sequence[str]
+    dataset: str = "amazon5k"
+    seeds: range = range(10)
+    reference: str | None = None  # the label of the row that the others are compared with
+    scores: Sequence[str] = ("accuracy",)
+    axis: str | None = None  # the option along which a figure is drawn
+    analyses: tuple[str, ...] = ()
+    command: str = ""  # that runs it
+
+    def run(self, row: Row, task: str) -> Run:
+        assert row.method is not None
+        of_task = {name: value for name, value in row.options.items() if name in TASK_OPTIONS}
+        settings = {name: value for name, value in row.options.items() if name not in of_task}
+        method = make_method(row.method, **settings)
+        return Run(TaskSpec(self.dataset, task, **of_task), method, self.seeds, self.analyses)
+
+
+def takes(method: str, option: str) -> bool:
+    return option in TASK_OPTIONS or option in dataclasses.asdict(make_method(method))
+
+
+def resolve_tasks(dataset: str, tasks: Sequence[str], data_dir: str | None) -> list[str]:
+    """In their one spelling. None, or `all`, stands for every pair of domains."""
+    found = find_dataset(dataset, data_dir)
+    if not tasks or "all" in tasks:
+        return all_tasks(found)
+    return list(dict.fromkeys(task_name(found, task) for task in tasks))
+
+
+def grid_rows(methods: Sequence[str], options: Mapping[str, Sequence[Any]]) -> list[Row]:
+    """Every combination. An option multiplies only the methods that have it."""
+    _require_taken(methods, options)
+    axis, rows = grid_axis(options), []
+    for method in methods:
+        own = {name: values for name, values in options.items() if takes(method, name)}
+        for values in itertools.product(*own.values()):
+            chosen = dict(zip(own, values, strict=True))
+            varied = {name: f"{name}={show(chosen[name])}" for name in own if len(own[name]) > 1}
+            series = " ".join([method, *(text for name, text in varied.items() if name != axis)])
+            rows.append(Row(" ".join([method, *varied.values()]), method, chosen, series=series))
+    return rows
+
+
+def grid_axis(options: Mapping[str, Sequence[Any]]) -> str | None:
+    """The numeric option with the most values, if any has several."""
+    numeric = [
+        name
+        for name, values in options.items()
+        if len(values) > 1 and all(type(value) in (int, float) for value in values)
+    ]
+    return max(numeric, key=lambda name: len(options[name]), default=None)
+
+
+def with_options(experiments: Sequence[Experiment], options: Mapping[str, Any]) -> list[Experiment]:
+    """Options for every row that takes them and does not set them itself."""
+    methods = [row.method for each in experiments for row in each.rows if row.method]
+    _require_taken(methods, options)
+
+    def changed(row: Row) -> Row:
+        own = {k: v for k, v in options.items() if row.method and takes(row.method, k)}
+        return dataclasses.replace(row, options={**own, **row.options})
+
+    return [dataclasses.replace(each, rows=list(map(changed, each.rows))) for each in experiments]
+
+
+def show(value: Any) -> str:
+    """As it would be typed."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).lower() if isinstance(value, bool | None) else str(value) or "none"
+
+
+def _require_taken(methods: Sequence[str], options: Mapping[str, Any]) -> None:
+    for name in options:
+        if not any(takes(method, name) for method in methods):
+            chosen = ", ".join(dict.fromkeys(methods))
+            raise InputError(f"--{name} is not a setting of {chosen}. See --method=NAME --help.")

@@ -1,0 +1,70 @@
+"""What Theorem 1 and the paper's margins come to for one model, in its embedding space."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from saim2_jax.core.networks import Params
+from saim2_jax.core.sliced_wasserstein import random_directions
+
+_DIRECTIONS = 256
+_QUANTILES = (np.arange(500) + 0.5) / 500
+
+
+class Cloud(NamedTuple):
+    points: np.ndarray  # [n, p]
+    labels: np.ndarray  # [n]
+
+
+def error(classifier: Params, cloud: Cloud) -> float:
+    return float(np.mean(margins(classifier, cloud) <= 0))
+
+
+def margins(classifier: Params, cloud: Cloud) -> np.ndarray:
+    """`[n]`: the distance to the nearest boundary of the true class; negative on its wrong side.
+
+    min over j ≠ y of (logit_y - logit_j) / ‖w_y - w_j‖
+    """
+    weights = classifier["kernel"].T
+    logits = cloud.points @ weights.T + classifier["bias"]
+    gaps = np.take_along_axis(logits, cloud.labels[:, None], axis=1) - logits
+    lengths = np.linalg.norm(weights[:, None] - weights, axis=2)[cloud.labels]
+    is_own = cloud.labels[:, None] == np.arange(len(weights))
+    return np.where(is_own, np.inf, gaps / np.maximum(lengths, 1e-12)).min(axis=1)
+
+
+def separation(cloud: Cloud) -> float:
+    """The gap between the two nearest classes' means, in standard deviations along that gap.
+
+    Unlike a margin, it does not grow when the whole space is stretched.
+    """
+    classes = [cloud.points[cloud.labels == label] for label in np.unique(cloud.labels)]
+
+    def between(a: np.ndarray, b: np.ndarray) -> float:
+        gap = a.mean(axis=0) - b.mean(axis=0)
+        return float(gap @ gap / max(np.sqrt((np.var(a @ gap) + np.var(b @ gap)) / 2), 1e-12))
+
+    return min((between(a, b) for i, a in enumerate(classes) for b in classes[:i]), default=0.0)
+
+
+def distance(x: np.ndarray, y: np.ndarray) -> float:
+    """D of Eq. 7: the root of the squared SWD that Eq. 6 minimises, on a grid of quantiles."""
+    directions = np.asarray(random_directions(jax.random.key(0), _DIRECTIONS, x.shape[1]))
+
+    def quantiles(points: np.ndarray) -> np.ndarray:
+        return np.sort(directions @ points.T)[:, (_QUANTILES * len(points)).astype(int)]
+
+    return float(np.sqrt(np.mean((quantiles(x) - quantiles(y)) ** 2)))
+
+
+def joint_error(source: Cloud, held_out: Cloud, pseudo: Cloud) -> float:
+    """e_S,P: the error on the source plus that on the pseudo-dataset, of one h fitted to both."""
+    weights = np.concatenate([np.full(len(c.labels), 1 / len(c.labels)) for c in (source, pseudo)])
+    model = LogisticRegression(max_iter=500).fit(
+        np.vstack([source.points, pseudo.points]),
+        np.concatenate([source.labels, pseudo.labels]),
+        weights / weights.mean(),
+    )
+    return float(sum(1 - model.score(*cloud) for cloud in (held_out, pseudo)))

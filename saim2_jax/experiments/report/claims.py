@@ -1,0 +1,184 @@
+"""The paper's claims, each with a rule that decides it from the results."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import scipy.stats
+
+from saim2_jax.experiments.paper import ALIGNMENT_ONLY, LITERAL, SAIM2, SOURCE_ONLY, TRANSDUCTIVE
+from saim2_jax.experiments.published import PUBLISHED
+from saim2_jax.experiments.report.formats import Table
+from saim2_jax.experiments.report.sheet import Sheet, compare
+
+_LEVEL = 0.05
+_CLOSE = 0.5  # Points by which a figure may fall short of the published one.
+_ALIKE = 1.0  # Points by which two figures may differ and be called alike.
+_RIVALS = ("DSN", "CMD", "ASYM", "MT-Tri")
+CAPTION = (
+    f"A gain holds if p is under {_LEVEL}, a published figure if ours is at most {_CLOSE} points "
+    f"lower, and a likeness if the difference is under {_ALIKE:g} point."
+)
+
+Finding = tuple[bool, str]
+
+
+class Claim(NamedTuple):
+    text: str
+    experiments: tuple[str, ...]
+    decide: Callable[..., Finding]  # given those experiments' sheets
+
+
+def claims_table(sheets: Mapping[str, Sheet]) -> Table | None:
+    """None unless some experiment was run just as the project defines it."""
+    defined = {
+        name: sheet
+        for name, sheet in sheets.items()
+        if sheet.plan["command"] == f"saim2 sweep --experiment={name}"
+    }
+    rows = []
+    for claim in _CLAIMS:
+        lacking = [
+            name for name in claim.experiments if name not in defined or defined[name].missing()
+        ]
+        if lacking:
+            rows.append([claim.text, "not decided", f"It needs all of {' and '.join(lacking)}."])
+        else:
+            holds, evidence = claim.decide(*(defined[name] for name in claim.experiments))
+            rows.append([claim.text, "holds" if holds else "does not hold", evidence])
+    return Table("claims", CAPTION, ["Claim", "Here", "Evidence"], rows) if defined else None
+
+
+def _gain(values: np.ndarray, reference: np.ndarray, unit: str = " points") -> Finding:
+    difference, p, wins = compare(values, reference)
+    evidence = f"{difference:+.2f}{unit}, higher on {wins} of {len(values)} tasks, p = {p:.2g}."
+    return difference > 0 and p < _LEVEL, evidence
+
+
+def _beats(label: str, other: str) -> Callable[[Sheet], Finding]:
+    return lambda sheet: _gain(sheet.scores(label), sheet.scores(other))
+
+
+def _reaches(sheet: Sheet, label: str, published: str) -> Finding:
+    ours, theirs = sheet.scores(label).mean(), np.mean(list(PUBLISHED[published].values()))
+    return ours >= theirs - _CLOSE, f"{ours:.2f} against {theirs:.2f}."
+
+
+def _table1(sheet: Sheet) -> Finding:
+    holds, evidence = _reaches(sheet, SAIM2, "saim2")
+    transductive = sheet.scores(TRANSDUCTIVE).mean()
+    return holds, f"{evidence} With the test rows as unlabelled data, {transductive:.2f}."
+
+
+def _literal(sheet: Sheet) -> Finding:
+    holds, evidence = _reaches(sheet, LITERAL, "saim2")
+    return holds, f"{evidence} Source only has {sheet.scores(SOURCE_ONLY).mean():.2f}."
+
+
+def _best_on_most(sheet: Sheet) -> Finding:
+    ours = sheet.scores(SAIM2).mean(axis=1)
+    wins = np.sum(ours > np.max([sheet.scores(name).mean(axis=1) for name in _RIVALS], axis=0))
+    _, dann = _gain(sheet.scores(SAIM2), sheet.scores("DANN"))
+    return wins > len(ours) / 2, (
+        f"Above all of {', '.join(_RIVALS)} on {wins} of {len(ours)} tasks. Against DANN, which "
+        f"the paper leaves out: {dann}"
+    )
+
+
+def _alike(sheet: Sheet) -> Finding:
+    dsn, cmd = sheet.scores("DSN").mean(), sheet.scores("CMD").mean()
+    return abs(dsn - cmd) < _ALIKE, f"{dsn:.2f} and {cmd:.2f}."
+
+
+def _robust(table1: Sheet, table2: Sheet) -> Finding:
+    balanced = table1.scores(SAIM2).mean()
+    skewed = [table2.scores(f"{SAIM2}, {skew}").mean() for skew in ("80/20", "90/10")]
+    return balanced - min(skewed) < _ALIKE, (
+        f"{balanced:.2f} balanced, {skewed[0]:.2f} at 80/20 and {skewed[1]:.2f} at 90/10, where "
+        f"source only has {table2.scores(f'{SOURCE_ONLY}, 90/10').mean():.2f}."
+    )
+
+
+def _along_axis(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
+    """The axis's values `[n]`, and the accuracies there `[n, seeds]`."""
+    places = np.array([row["options"][sheet.plan["axis"]] for row in sheet.rows])
+    return places, np.array([sheet.scores(row["label"]).mean(axis=0) for row in sheet.rows])
+
+
+def _insensitive(sheet: Sheet) -> Finding:
+    weights, scores = _along_axis(sheet)
+    means = scores.mean(axis=1)
+    ends = (f"{means[i]:.2f} at λ = {weights[i]:g}" for i in (means.argmin(), means.argmax()))
+    return np.ptp(means) < _ALIKE, "From {} to {}.".format(*ends)
+
+
+def _rises_with_tau(sheet: Sheet) -> Finding:
+    taus, scores = _along_axis(sheet)
+    # There is one task, so here the pairs are the seeds.
+    difference, p, _ = compare(scores[-1][:, None], scores[0][:, None])
+    ends = (f"{scores[i].mean():.2f} at τ = {taus[i]:g}" for i in (0, -1))
+    return difference > 0 and p < _LEVEL, "{} and {}; p = {:.2g} over seeds.".format(*ends, p)
+
+
+def _steadier(sheet: Sheet) -> Finding:
+    taus, scores = _along_axis(sheet)
+    low, high = scores[taus <= 0.8], scores[taus > 0.8]
+    # Each seed's mean squared deviation on either side, paired by seed.
+    spreads = [np.mean((s - s.mean(axis=1, keepdims=True)) ** 2, axis=0) for s in (low, high)]
+    p = scipy.stats.wilcoxon(*spreads).pvalue
+    stds = np.sqrt(np.mean(spreads, axis=1))
+    evidence = f"Std {stds[0]:.2f} up to 0.8 and {stds[1]:.2f} above; p = {p:.2g} over seeds."
+    return stds[1] < stds[0] and p < _LEVEL, evidence
+
+
+def _widens(sheet: Sheet) -> Finding:
+    before, after = (sheet.geometry(SAIM2, when, "target_margin") for when in ("before", "after"))
+    holds, evidence = _gain(after, before, "")
+    aligned = sheet.geometry(ALIGNMENT_ONLY, "after", "target_margin").mean()
+    return holds, (
+        f"From {before.mean():.2f} to {after.mean():.2f}: {evidence} "
+        f"Alignment only ends at {aligned:.2f}."
+    )
+
+
+def _bound_falls(sheet: Sheet) -> Finding:
+    names = {"source_error": "e(S)", "source_to_pseudo": "D(S,P)"}
+    names |= {"target_to_pseudo": "D(T,P)", "joint_error": "e(S,P)"}
+    falls, changes = [], []
+    for measure, name in names.items():
+        before, after = (sheet.geometry(SAIM2, when, measure) for when in ("before", "after"))
+        falls.append(_gain(before, after)[0])
+        changes.append(f"{name} {before.mean():.3f} to {after.mean():.3f}")
+    return all(falls), f"{sum(falls)} of 4 fall: {', '.join(changes)}."
+
+
+def _mixture_fits(sheet: Sheet) -> Finding:
+    source, target = (
+        sheet.geometry(SAIM2, "before", f"{d}_to_pseudo") for d in ("source", "target")
+    )
+    evidence = f"D is {source.mean():.3f} from the source and {target.mean():.3f} from the target."
+    return _gain(target, source)[0], evidence
+
+
+_CLAIMS = (
+    Claim("SAIM² beats source only", ("table1",), _beats(SAIM2, SOURCE_ONLY)),
+    Claim("It reaches Table 1's accuracy", ("table1",), _table1),
+    Claim("It does so with the settings as stated", ("table1",), _literal),
+    Claim("It is the best method on most tasks", ("table1",), _best_on_most),
+    Claim("DSN and CMD perform alike", ("table1",), _alike),
+    Claim("30,000 features beat 5,000", ("table1_30k",), _beats(SAIM2, f"{SAIM2}, 5,000 terms")),
+    Claim(
+        "It reaches Table 1's accuracy with 30,000 (another protocol here)",
+        ("table1_30k",),
+        lambda sheet: _reaches(sheet, SAIM2, "saim2 30k"),
+    ),
+    Claim("It beats TAT with 30,000", ("table1_30k",), _beats(SAIM2, "TAT")),
+    Claim("A skewed pool hardly hurts", ("table1", "table2"), _robust),
+    Claim("It beats alignment alone", ("table3",), _beats(SAIM2, ALIGNMENT_ONLY)),
+    Claim("Accuracy rises with τ", ("tau",), _rises_with_tau),
+    Claim("Accuracy varies less above τ = 0.8", ("tau",), _steadier),
+    Claim("λ hardly matters", ("lambda",), _insensitive),
+    Claim("The mixture's samples lie near the source", ("theorem",), _mixture_fits),
+    Claim("Adaptation widens the target's margin", ("theorem",), _widens),
+    Claim("Adaptation lowers every term of Theorem 1", ("theorem",), _bound_falls),
+)

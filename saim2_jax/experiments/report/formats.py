@@ -1,0 +1,132 @@
+"""A table as Markdown, CSV and LaTeX. Text stays text in each."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+MISSING = "missing"
+_LATEX_COLUMNS = 8  # After the first. A wider table is stacked in blocks, as the paper's are.
+_LATEX = {
+    **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"},
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # After \\ they would be its arguments.
+    **{"±": r"$\pm$", "²": "$^2$", "τ": r"$\tau$", "λ": r"$\lambda$", "Δ": r"$\Delta$"},
+    "→": r"$\to$",
+}
+
+
+class Number(NamedTuple):
+    value: float  # NaN if a run that it needs is missing
+    std: float | None = None
+    style: str = ".1f"
+
+
+Cell = str | Number
+
+
+class Table(NamedTuple):
+    name: str  # of its files
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def escape_markdown(text: str) -> str:
+    """An underscore within a word means nothing to Markdown, and is left as it is."""
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def escape_latex(text: str) -> str:
+    text = re.sub(r'"([^"]*)"', r"``\1''", " ".join(text.split()))
+    return "".join(_LATEX.get(character, character) for character in text)
+
+
+def markdown(table: Table) -> str:
+    header, *rows = _texts(table, escape_markdown)
+    is_numeric = [
+        any(isinstance(row[column], Number) for row in table.rows) for column in range(len(header))
+    ]
+    rule = ["---:" if numeric else "---" for numeric in is_numeric]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+    caption = [escape_markdown(table.caption), ""] if table.caption else []
+    return "\n".join([*caption, *lines, ""])
+
+
+def latex(table: Table) -> str:
+    """A float, for a document that loads booktabs and graphicx."""
+    texts = _texts(table, escape_latex)
+    blocks = math.ceil((len(table.header) - 1) / _LATEX_COLUMNS)
+    width = math.ceil((len(table.header) - 1) / blocks)
+    lines: list[str] = []
+    for start in range(1, len(table.header), width):
+        header, *rows = (
+            " & ".join([row[0], *row[start : start + width]]) + r" \\" for row in texts
+        )
+        lines += [r"\midrule" if lines else r"\toprule", header, r"\midrule", *rows]
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table*}[tp]\centering\small",
+            rf"\caption{{{escape_latex(table.caption)}}}",
+            rf"\label{{tab:{re.sub('[^A-Za-z0-9]+', '-', table.name)}}}\smallskip",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{l{'r' * width}}}",
+            *lines,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table*}",
+            "",
+        ]
+    )
+
+
+def comma_separated(table: Table) -> str:
+    """Plain numbers, with each standard deviation in a column of its own."""
+    has_std = [
+        any(isinstance(row[column], Number) and row[column].std is not None for row in table.rows)  # type: ignore[union-attr]
+        for column in range(len(table.header))
+    ]
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    for row in (table.header, *table.rows):
+        fields = []
+        for cell, with_std in zip(row, has_std, strict=True):
+            if isinstance(cell, Number):
+                pair = [_plain(cell.value), "" if math.isnan(cell.value) else _plain(cell.std)]
+            else:
+                pair = [
+                    _no_formula(cell),
+                    _no_formula(f"{cell} std") if row is table.header else "",
+                ]
+            fields += pair[: 1 + with_std]
+        writer.writerow(fields)
+    return output.getvalue()
+
+
+FORMATS: dict[str, Callable[[Table], str]] = {"md": markdown, "csv": comma_separated, "tex": latex}
+
+
+def _texts(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
+    return [[escape(_text(cell)) for cell in row] for row in (table.header, *table.rows)]
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell
+    if math.isnan(cell.value):
+        return MISSING
+    std = "" if cell.std is None else f" ± {cell.std:{cell.style}}"
+    return f"{cell.value:{cell.style}}{std}"
+
+
+def _plain(number: float | None) -> str:
+    return "" if number is None else MISSING if math.isnan(number) else f"{number:.6g}"
+
+
+def _no_formula(text: str) -> str:
+    """A spreadsheet would run a cell that starts so."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,121 @@
+"""The whole report: one Markdown page, and each table and figure as files."""
+
+import collections
+import os
+import re
+import urllib.parse
+from collections.abc import Iterator
+from pathlib import Path
+
+from saim2_jax.experiments.report import figures
+from saim2_jax.experiments.report.claims import claims_table
+from saim2_jax.experiments.report.collection import Collection
+from saim2_jax.experiments.report.formats import FORMATS, Table, escape_markdown, markdown
+from saim2_jax.experiments.report.sheet import Sheet
+from saim2_jax.experiments.report.tables import tables_of
+from saim2_jax.files import atomic_file
+
+_MOST_LISTED = 12
+
+
+def sheets_of(collection: Collection) -> dict[str, Sheet]:
+    return {plan["name"]: Sheet(plan, collection) for plan in collection.plans}
+
+
+def all_tables(collection: Collection) -> list[Table]:
+    sheets = sheets_of(collection)
+    tables = [table for sheet in sheets.values() for table in tables_of(sheet)]
+    return [claims, *tables] if (claims := claims_table(sheets)) else tables
+
+
+def write_report(
+    collection: Collection, folder: Path, page: Path, command: str, with_figures: bool
+) -> None:
+    for path in (folder, page.parent):
+        path.mkdir(parents=True, exist_ok=True)
+    for table in all_tables(collection):
+        for suffix, render in FORMATS.items():
+            _write(folder / f"{table.name}.{suffix}", render(table))
+    for sheet in sheets_of(collection).values() if with_figures else ():
+        for picture in figures.pictures_of(sheet):
+            figures.save(picture, folder)
+    link = Path(os.path.relpath(folder, page.parent)).as_posix()
+    _write(page, render_page(collection, link, command, with_figures))
+
+
+def render_page(collection: Collection, folder: str, command: str, with_figures: bool) -> str:
+    """`folder` leads from the page to the tables and figures, and `command` made the page."""
+    sheets = sheets_of(collection)
+    parts = ["# Results", "This page is generated. To make it again:", _shell(command)]
+    parts.append(
+        "Figures marked as published are the paper's. All others were measured by the command "
+        "above each table, on the hardware below it, and are of each run's last step."
+    )
+    if collection.missing:
+        runs = len(collection.missing) + len(collection.results)
+        parts.append(f"**{len(collection.missing)} of {runs} runs are missing.**")
+    if claims := claims_table(sheets):
+        parts += ["## The paper's claims", *_table(claims, folder)]
+    for sheet in sheets.values():
+        parts += [f"## {escape_markdown(sheet.plan['title'])}", escape_markdown(sheet.plan["note"])]
+        parts.append(_shell(sheet.plan["command"]))
+        for table in tables_of(sheet):
+            parts += _table(table, folder)
+        for picture in figures.pictures_of(sheet) if with_figures else ():
+            png, pdf = (_link(folder, picture.name, suffix) for suffix in ("png", "pdf"))
+            caption = escape_markdown(picture.caption)
+            parts += [f"![{caption}]({png})", f"{caption} [PDF]({pdf})"]
+        parts += [*_machines(sheet), "\n".join(_remarks(sheet))]
+    return "\n\n".join(part.strip() for part in parts if part) + "\n"
+
+
+def _table(table: Table, folder: str) -> list[str]:
+    links = (f"[{title}]({_link(folder, table.name, suffix)})" for suffix, title in _FILES.items())
+    return [markdown(table), f"As {' and '.join(links)}."]
+
+
+_FILES = {"csv": "CSV", "tex": "LaTeX"}
+
+
+def _link(folder: str, name: str, suffix: str) -> str:
+    return urllib.parse.quote(f"{folder}/{name}.{suffix}".removeprefix("./"))
+
+
+def _shell(command: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", command)), default=0))
+    return f"{fence}sh\n{command}\n{fence}"
+
+
+def _machines(sheet: Sheet) -> Iterator[str]:
+    machines = set()
+    for result in (r for row in sheet.rows for r in sheet.results(row["label"]) if r):
+        device, versions = result["device"], result["versions"]
+        kind = f"{device['count']} × {device['kind']}"
+        if device["platform"] == "cpu":
+            kind = f"{device.get('processor', device['machine'])} CPU"
+        machines.add(f"{kind}, Python {versions['python']}, JAX {versions['jax']}")
+    if machines:
+        yield escape_markdown(f"Run on: {'; '.join(sorted(machines))}.")
+
+
+def _remarks(sheet: Sheet) -> Iterator[str]:
+    """What is missing, and what the runs warned of."""
+    tasks = collections.defaultdict(list)
+    for label, task, reason in sheet.missing():
+        tasks["Missing", label, reason].append(task)
+    for label in (row["label"] for row in sheet.rows):
+        for result in filter(None, sheet.results(label)):
+            # Without what differs from task to task.
+            texts = (re.sub(r" \(\d+ of \d+ seeds\)$", "", text) for text in result["warnings"])
+            for text in dict.fromkeys(texts):
+                tasks["Warning", label, text].append(result["task"])
+    for (kind, label, text), names in list(tasks.items())[:_MOST_LISTED]:
+        where = ", ".join(names) if len(names) <= 4 else f"{len(names)} tasks"
+        yield f"- **{kind}:** {escape_markdown(f'{label} on {where}. {text}')}"
+    if len(tasks) > _MOST_LISTED:
+        yield f"- And {len(tasks) - _MOST_LISTED} more. `saim2 sweep --dry_run` lists missing runs."
+
+
+def _write(path: Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(text.encode())

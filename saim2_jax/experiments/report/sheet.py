@@ -1,0 +1,68 @@
+"""One experiment's results, by row and task, and the test that compares two rows."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.stats
+
+from saim2_jax.experiments.report.collection import Collection
+from saim2_jax.experiments.sweep.jobs import Plan
+
+Result = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sheet:
+    plan: Plan
+    collection: Collection
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Those that have runs."""
+        return [row for row in self.plan["rows"] if row["runs"]]
+
+    def results(self, label: str) -> list[Result | None]:
+        """For each task; None where the run is missing."""
+        (row,) = (row for row in self.rows if row["label"] == label)
+        return [self.collection.results.get(row["runs"][task]) for task in self.plan["tasks"]]
+
+    def values(self, label: str, per_seed: Callable[[Result], list[float]]) -> np.ndarray:
+        """`[tasks, seeds]`, NaN where the run is missing."""
+        missing = [np.nan] * len(self.plan["seeds"])
+        return np.array([per_seed(result) if result else missing for result in self.results(label)])
+
+    def scores(self, label: str, score: str = "accuracy", model: str = "final") -> np.ndarray:
+        return self.values(label, lambda result: result["scores"][model][score]["per_seed"])
+
+    def geometry(self, label: str, when: str, measure: str) -> np.ndarray:
+        return self.values(label, lambda result: result["geometry"][when][measure])
+
+    def missing(self) -> list[tuple[str, str, str]]:
+        """The row, the task and the reason."""
+        return [
+            (row["label"], task, self.collection.missing[name])
+            for row in self.rows
+            for task, name in row["runs"].items()
+            if name in self.collection.missing
+        ]
+
+
+class Comparison(NamedTuple):
+    difference: float  # of the means; NaN if a run is missing
+    p: float  # NaN too if there is only one task
+    wins: int  # tasks
+
+
+def compare(values: np.ndarray, reference: np.ndarray) -> Comparison:
+    """Wilcoxon's two-sided signed-rank test on the tasks' means, from `[tasks, seeds]` each.
+
+    Seeds share their data, so a test over them would find nearly any difference significant.
+    """
+    differences = np.round(values.mean(axis=1) - reference.mean(axis=1), 9)
+    if np.isnan(differences).any() or len(differences) < 2:
+        p = np.nan
+    else:
+        p = scipy.stats.wilcoxon(differences).pvalue if differences.any() else 1.0
+    return Comparison(float(differences.mean()), float(p), int(np.sum(differences > 0)))

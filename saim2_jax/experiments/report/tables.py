@@ -1,0 +1,138 @@
+"""The tables of an experiment: ours beside the published figures."""
+
+import statistics
+from typing import Any
+
+import numpy as np
+
+from saim2_jax.data.benchmarks.catalogue import AMAZON_TASKS
+from saim2_jax.experiments.published import PUBLISHED, PUBLISHED_STD
+from saim2_jax.experiments.report.formats import Cell, Number, Table
+from saim2_jax.experiments.report.sheet import Sheet, compare
+
+SCORE_NAMES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
+# Each with its title and the factor that it is shown with.
+_MEASURES = {
+    "target_error": ("Target error e(T), %", 100),
+    "source_error": ("Source error e(S), %", 100),
+    "source_to_pseudo": ("D(source, pseudo)", 1),
+    "target_to_pseudo": ("D(target, pseudo)", 1),
+    "joint_error": ("Joint error e(S,P), %", 100),
+    "source_to_target": ("D(source, target)", 1),
+    "source_margin": ("Source margin", 1),
+    "target_margin": ("Target margin", 1),
+    "source_separation": ("Source separation", 1),
+    "target_separation": ("Target separation", 1),
+}
+_TEST = "p is from Wilcoxon's signed-rank test over the tasks."
+
+
+def tables_of(sheet: Sheet) -> list[Table]:
+    tables = [_score_table(sheet, score) for score in sheet.plan["scores"]]
+    return [*tables, _geometry_table(sheet)] if "geometry" in sheet.plan["analyses"] else tables
+
+
+def task_title(task: str) -> str:
+    return task.replace("2", "→") if task in AMAZON_TASKS else task.replace(":", " → ")
+
+
+def protocol(sheet: Sheet) -> str:
+    """The data set, with what a reader of its figures must know."""
+    marks = [sheet.plan["dataset"]]
+    if sheet.plan["dataset"] == "synthetic":
+        marks.append("(generated reviews, not real data)")
+    if set(_transductive(sheet, *(row["label"] for row in sheet.rows))) == {True}:
+        marks.append("(transductive)")
+    return " ".join(marks)
+
+
+def _transductive(sheet: Sheet, *labels: str) -> list[bool]:
+    return [r["transductive"] for label in labels for r in sheet.results(label) if r]
+
+
+def _over_seeds(sheet: Sheet) -> str:
+    seeds = len(sheet.plan["seeds"])
+    return f"mean ± std over {seeds} seed{'s' * (seeds > 1)}"
+
+
+def _score_table(sheet: Sheet, score: str) -> Table:
+    plan, is_many = sheet.plan, len(sheet.plan["tasks"]) > 1
+    is_compared = len(sheet.rows) > 1 and any(_against(sheet, row) for row in sheet.rows)
+    header = ["", *map(task_title, plan["tasks"]), *["Mean"] * is_many]
+    header += ["Δ", "p"][: is_compared * (1 + is_many)]
+    rows = []
+    for row in plan["rows"]:
+        if row["runs"]:
+            rows.append(_measured_row(sheet, row, score))
+        if row["published"] and score == "accuracy":
+            rows.append(_published_row(row, plan["tasks"]))
+    caption = f"{SCORE_NAMES[score]} in percent on {protocol(sheet)}, {_over_seeds(sheet)}."
+    if is_compared:
+        reference = plan["reference"] or "source only on the same data"
+        caption += f' Δ is the difference from "{reference}". {_TEST * is_many}'
+    name = plan["name"] + (f"_{score}" if len(plan["scores"]) > 1 else "")
+    padded = [[*cells, "", ""][: len(header)] for cells in rows]
+    return Table(name, caption.strip(), header, padded)
+
+
+def _against(sheet: Sheet, row: dict[str, Any]) -> str | None:
+    label = row["against"] or sheet.plan["reference"]
+    return None if label == row["label"] else label
+
+
+def _measured_row(sheet: Sheet, row: dict[str, Any], score: str) -> list[Cell]:
+    label, values = row["label"], sheet.scores(row["label"], score)
+    if "transductive" not in label + protocol(sheet) and any(marks := _transductive(sheet, label)):
+        label += " (transductive)" if all(marks) else " (some tasks transductive)"
+    cells: list[Cell] = [label, *(Number(seeds.mean(), seeds.std()) for seeds in values)]
+    if len(values) > 1:
+        cells.append(_mean_of_tasks(values, ".2f"))
+    if against := _against(sheet, row):
+        cells += _comparison(values, sheet.scores(against, score), ".2f")
+    return cells
+
+
+def _published_row(row: dict[str, Any], tasks: list[str]) -> list[Cell]:
+    means, stds = PUBLISHED[row["published"]], PUBLISHED_STD.get(row["published"], {})
+    cells: list[Cell] = [f"{row['label']}, published"]
+    cells += [Number(means[task], stds.get(task)) if task in means else "" for task in tasks]
+    if len(tasks) > 1:
+        is_whole = set(tasks) <= means.keys()
+        cells.append(
+            Number(statistics.fmean(map(means.__getitem__, tasks)), None, ".2f") if is_whole else ""
+        )
+    return cells
+
+
+def _mean_of_tasks(values: np.ndarray, style: str) -> Number:
+    by_seed = values.mean(axis=0)
+    return Number(by_seed.mean(), by_seed.std(), style)
+
+
+def _comparison(values: np.ndarray, reference: np.ndarray, style: str) -> list[Cell]:
+    difference, p, _ = compare(values, reference)
+    return [
+        Number(difference, None, f"+{style}"),
+        Number(p, None, ".2g") if len(values) > 1 else "",
+    ]
+
+
+def _geometry_table(sheet: Sheet) -> Table:
+    rows: list[list[Cell]] = []
+    for label in (row["label"] for row in sheet.rows):
+        finished = [result["geometry"]["after"] for result in sheet.results(label) if result]
+        if not finished:
+            rows.append([label, *[Number(np.nan)] * 4])
+        for measure, (title, factor) in _MEASURES.items():
+            if finished and measure in finished[0]:
+                before, after = (
+                    factor * sheet.geometry(label, when, measure) for when in ("before", "after")
+                )
+                style = ".2f" if factor > 1 else ".3f"
+                cells = [_mean_of_tasks(values, style) for values in (before, after)]
+                rows.append([f"{label}: {title}", *cells, *_comparison(after, before, style)])
+    caption = (
+        f"Before and after adaptation on {protocol(sheet)}: the tasks' mean, "
+        f"{_over_seeds(sheet)}. {_TEST}"
+    )
+    return Table(f"{sheet.plan['name']}_geometry", caption, ["", "Before", "After", "Δ", "p"], rows)

@@ -1,0 +1,91 @@
+"""A sweep's folder.
+
+experiments/NAME.json     which run fills which cell of that experiment
+runs/NAME-HASH/           a run's folder, as `saim2 run` writes it
+    unfinished.txt        why it has no result yet; written before the run starts
+"""
+
+import contextlib
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from saim2_jax.errors import DamagedFileError, InputError
+from saim2_jax.experiments.results import PREDICTIONS, RESULT, read_result, read_versioned
+from saim2_jax.files import atomic_file
+
+FORMAT_VERSION = 1
+DEFAULT_FOLDER = "runs/sweep"
+_UNFINISHED = "unfinished.txt"
+
+
+class SweepFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def run_folder(self, name: str) -> Path:
+        return self.path / "runs" / name
+
+    def write_plan(self, plan: dict[str, Any], replace: bool = True) -> None:
+        path = self.path / "experiments" / f"{plan['name']}.json"
+        text = json.dumps({"format_version": FORMAT_VERSION, **plan}, indent=1).encode()
+        if path.exists() and (not replace or path.read_bytes() == text):
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_file(path) as file:
+            file.write(text)
+
+    def plans(self) -> list[dict[str, Any]]:
+        paths = sorted((self.path / "experiments").glob("*.json"))
+        return [read_versioned(path, FORMAT_VERSION) for path in paths]
+
+    def result(self, name: str) -> dict[str, Any] | None:
+        """None unless the run has left a sound result."""
+        try:
+            return read_result(self.run_folder(name))
+        except (FileNotFoundError, NotADirectoryError, DamagedFileError):
+            return None
+
+    def is_finished(self, name: str) -> bool:
+        return (self.run_folder(name) / PREDICTIONS).exists() and self.result(name) is not None
+
+    def why_unfinished(self, name: str) -> str | None:
+        """None if it was never started."""
+        with contextlib.suppress(OSError):
+            note = (self.run_folder(name) / _UNFINISHED).read_text("utf-8", "replace")
+            return note.partition("\n")[0]
+        return f"Its {RESULT} is damaged." if (self.run_folder(name) / RESULT).exists() else None
+
+    def note_unfinished(self, name: str, reason: str) -> None:
+        """The first line is the reason, and any others are details."""
+        with atomic_file(self.run_folder(name) / _UNFINISHED) as file:
+            file.write(f"{reason}\n".encode(errors="replace"))
+
+    def tidy(self, name: str) -> None:
+        """Removes what a finished run no longer needs, and what killed writers left behind."""
+        folder = self.run_folder(name)
+        shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+        for path in (folder / _UNFINISHED, *folder.glob(".*.partial")):
+            path.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def claim(self, name: str, wait: bool) -> Iterator[bool]:
+        """Whether this process now owns the run. The system frees the lock of one that dies."""
+        self.run_folder(name).mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.run_folder(name) / ".lock")
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(blocking=wait)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    def require_usable(self) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot use {self.path} as a folder: {error.strerror}.") from error

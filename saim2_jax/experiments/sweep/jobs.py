@@ -1,0 +1,77 @@
+"""From experiments to the distinct runs that they need, each named by its settings and data."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from saim2_jax.data.benchmarks.catalogue import find_dataset
+from saim2_jax.data.benchmarks.loader import TaskLoader
+from saim2_jax.errors import InputError
+from saim2_jax.experiments.definitions import Experiment, Row
+from saim2_jax.experiments.run import Run
+from saim2_jax.methods import baseline_of
+
+
+class Job(NamedTuple):
+    name: str  # of its folder
+    title: str
+    run: Run
+    unreadable: str | None  # why its data cannot be read
+
+
+# An experiment as JSON, with the name of the job that fills each cell.
+Plan = dict[str, Any]
+
+
+def plan_jobs(
+    experiments: Sequence[Experiment], loader: TaskLoader
+) -> tuple[list[Job], list[Plan]]:
+    """Jobs that can share features and stages come one after another."""
+    jobs: dict[str, Job] = {}
+    plans = []
+    for experiment in experiments:
+        dataset, rows = find_dataset(experiment.dataset, loader.data_dir).name, []
+        for row in experiment.rows:
+            tasks = experiment.tasks if row.method else ()
+            cells = {task: _job(experiment, dataset, row, task, loader) for task in tasks}
+            for job in cells.values():
+                jobs.setdefault(job.name, job)
+            runs = {task: job.name for task, job in cells.items()}
+            rows.append({**dataclasses.asdict(row), "runs": runs})
+        plan = dataclasses.asdict(experiment) | {"dataset": dataset, "rows": rows}
+        plans.append(plan | {"seeds": list(experiment.seeds)})
+    return sorted(jobs.values(), key=_neighbourhood), plans
+
+
+def shard_of(jobs: Sequence[Job], shard: int, shards: int) -> Sequence[Job]:
+    """One of `shards` stretches of near-equal length, so that neighbours stay together."""
+    return jobs[len(jobs) * shard // shards : len(jobs) * (shard + 1) // shards]
+
+
+def _job(experiment: Experiment, dataset: str, row: Row, task: str, loader: TaskLoader) -> Job:
+    run, unreadable, checksums = experiment.run(row, task), None, None
+    try:
+        checksums = loader.checksums(run.task, bool(run.analyses))
+    except (InputError, OSError) as error:
+        unreadable = str(error)
+    # Unset options are left out, so that a release which adds one still finds finished runs.
+    config = {name: value for name, value in run.config().items() if value not in (None, "")}
+    identity = {
+        "config": config | {"dataset": dataset},
+        "baseline": dataclasses.asdict(baseline_of(run.method)),
+        "analyses": sorted(run.analyses),
+        "data": checksums,
+    }
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+    readable = re.sub(r"[^\w.]+", "-", f"{dataset}-{task}-{run.method.name}", flags=re.ASCII)
+    title = f"{experiment.name}: {task}, {row.label}"
+    return Job(f"{readable[:100].lstrip('.-')}-{digest}", title, run, unreadable)
+
+
+def _neighbourhood(job: Job) -> tuple:
+    """Runs that differ only in their test rows train alike, so the method comes before those."""
+    training_data = dataclasses.replace(job.run.task, test_positive_share=None)
+    return tuple(map(str, dataclasses.astuple(training_data))), job.run.method.name

@@ -1,0 +1,54 @@
+"""Stages that one worker has trained, for its later runs to start from."""
+
+import collections
+import time
+
+import jax
+
+from saim2_jax.training.checkpoints import Checkpoints, StageResult
+from saim2_jax.training.recipes import Recipe, digest_recipe
+
+_MOST_BYTES = 2**28
+
+
+class RecentStages:
+    """In memory. The stage that was used longest ago goes first."""
+
+    def __init__(self, most_bytes: int = _MOST_BYTES) -> None:
+        self._most_bytes = most_bytes
+        self._results: collections.OrderedDict[str, StageResult] = collections.OrderedDict()
+
+    def get(self, recipe: Recipe) -> StageResult | None:
+        if (digest := digest_recipe(recipe)) in self._results:
+            self._results.move_to_end(digest)
+        return self._results.get(digest)
+
+    def put(self, recipe: Recipe, result: StageResult) -> None:
+        self._results[digest_recipe(recipe)] = result
+        while self._bytes() > self._most_bytes:
+            self._results.popitem(last=False)
+
+    def _bytes(self) -> int:
+        params = [result.params for result in self._results.values()]
+        return sum(leaf.nbytes for leaf in jax.tree.leaves(params))
+
+
+class SharedStages:
+    """One run's `StageStore`. Only a stage that took long is worth writing to disk."""
+
+    def __init__(self, recent: RecentStages, disk: Checkpoints, checkpoint_after: float) -> None:
+        self._recent, self._disk, self._checkpoint_after = recent, disk, checkpoint_after
+        self._started = time.monotonic()
+
+    def load(self, recipe: Recipe) -> StageResult | None:
+        result = self._recent.get(recipe) or self._disk.load(recipe)
+        self._started = time.monotonic()
+        return result
+
+    def save(self, recipe: Recipe, result: StageResult) -> None:
+        self._recent.put(recipe, result)
+        if time.monotonic() - self._started >= self._checkpoint_after:
+            self._disk.save(recipe, result)
+
+    def why_missing(self, recipe: Recipe) -> str:
+        return self._disk.why_missing(recipe)

@@ -1,0 +1,128 @@
+"""Works through a sweep's jobs, beside any other workers on the same folder."""
+
+import collections
+import contextlib
+import logging
+import statistics
+import time
+import traceback
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from saim2_jax.data.benchmarks.loader import TaskLoader
+from saim2_jax.errors import InputError, first_line
+from saim2_jax.experiments.results import write_result
+from saim2_jax.experiments.run import Hardware, perform
+from saim2_jax.experiments.sweep.folder import SweepFolder
+from saim2_jax.experiments.sweep.jobs import Job
+from saim2_jax.experiments.sweep.shared_stages import RecentStages, SharedStages
+from saim2_jax.progress import Progress, silent
+from saim2_jax.training.checkpoints import Checkpoints
+
+_log = logging.getLogger(__name__)
+_STARTED = "It was started, and is still running or was killed."
+
+
+class Worker:
+    def __init__(
+        self,
+        folder: SweepFolder,
+        loader: TaskLoader,
+        hardware: Hardware,
+        checkpoint_after: float,
+        progress: Progress = silent,
+    ) -> None:
+        self._folder, self._loader, self._hardware = folder, loader, hardware
+        self._checkpoint_after, self._progress = checkpoint_after, progress
+        self._recent = RecentStages()
+        self._clock = Clock()
+
+    def work(self, jobs: Sequence[Job]) -> list[tuple[Job, str]]:
+        """Returns once every job is finished or has failed: the failed ones, with the reasons."""
+        unfinished = [job for job in jobs if not self._folder.is_finished(job.name)]
+        # A run that took its worker down, by using up the memory say, must not block the rest.
+        unfinished.sort(key=lambda job: self._folder.why_unfinished(job.name) is not None)
+        queue = collections.deque((job, False) for job in unfinished)
+        failures = []
+        while queue:
+            job, wait = queue.popleft()
+            if wait:
+                _log.info("Waiting for the worker that has %s", job.title)
+            try:
+                news = self._attempt(job, wait)
+            except Exception as error:  # Whatever it was, the other runs go on.
+                failures.append((job, self._note_failure(job, error)))
+                news = f"FAILED. {failures[-1][1]}"
+            if news is None:
+                queue.append((job, True))  # To be taken over, should its worker die.
+                continue
+            left = self._clock.time_left([job for job, _ in queue])
+            _log.info("[%d/%d] %s: %s%s", len(jobs) - len(queue), len(jobs), job.title, news, left)
+        return failures
+
+    def _attempt(self, job: Job, wait: bool) -> str | None:
+        """What came of it, or None if another worker has it."""
+        with self._folder.claim(job.name, wait) as owned:
+            if not owned:
+                return None
+            if self._folder.is_finished(job.name):
+                return "finished by another worker"
+            if job.unreadable:
+                raise InputError(job.unreadable)
+            self._folder.note_unfinished(job.name, _STARTED)
+            started = time.monotonic()
+            accuracy = self._run(job)
+            self._folder.tidy(job.name)
+        self._clock.add(job, seconds := time.monotonic() - started)
+        return f"{accuracy:.2f} in {seconds:.1f} s"
+
+    def _run(self, job: Job) -> float:
+        run, workdir = job.run, self._folder.run_folder(job.name)
+        task = self._loader.load(run.task, run.method.token_limits(), bool(run.analyses))
+        for warning in task.warnings:
+            _log.warning("%s", warning)
+        stages, baseline_stages = (
+            SharedStages(self._recent, Checkpoints(folder), self._checkpoint_after)
+            for folder in (workdir / "checkpoints", workdir / "checkpoints" / "baseline")
+        )
+        outcome = perform(run, task, stages, baseline_stages, self._hardware, self._progress)
+        assert outcome is not None
+        write_result(workdir, *outcome)
+        return outcome.result["accuracy"]["mean"]
+
+    def _note_failure(self, job: Job, error: Exception) -> str:
+        details = ""
+        if isinstance(error, InputError):
+            reason = " ".join(str(error).splitlines())
+        elif isinstance(error, OSError) and error.strerror:
+            reason = f"{error.filename or self._folder.run_folder(job.name)}: {error.strerror}."
+        else:
+            reason = f"{type(error).__name__}: {first_line(error)}"
+            details = "\n" + "".join(traceback.format_exception(error))
+        with contextlib.suppress(OSError):  # The disk may be full.
+            self._folder.note_unfinished(job.name, reason + details)
+        return reason
+
+
+class Clock:
+    """Foretells a job's time by those of its data set and method so far, or else by all."""
+
+    def __init__(self) -> None:
+        self._seconds: dict[tuple[str, str], list[float]] = collections.defaultdict(list)
+
+    def add(self, job: Job, seconds: float) -> None:
+        self._seconds[self._kind(job)].append(seconds)
+
+    def time_left(self, jobs: Sequence[Job]) -> str:
+        if not jobs or not self._seconds:
+            return ""
+        # Medians, since the first run of a kind also compiles.
+        typical = {kind: statistics.median(seconds) for kind, seconds in self._seconds.items()}
+        unknown = statistics.median(typical.values())
+        seconds = sum(typical.get(self._kind(job), unknown) for job in jobs)
+        return f"; about {tqdm.format_interval(seconds)} left"
+
+    @staticmethod
+    def _kind(job: Job) -> tuple[str, str]:
+        return job.run.task.dataset, job.run.method.name
