@@ -14,12 +14,15 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.development import PAIRS, Condition, SkewedTask, skewed_task
 from benchmarks.runs import markdown
+from saim2_jax.core.linear.guidance import Study
 from saim2_jax.core.pseudo_dataset import draw_pseudo_batch
 from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
 from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.priors import resolve_prior
 from saim2_jax.methods.problem import Matrix, Problem
 from saim2_jax.methods.saim2 import Adaptation, Saim2
+from saim2_jax.methods.saim2_plus import Saim2Plus
 from saim2_jax.methods.signs import Signs
 from saim2_jax.training.groups import unstack
 from saim2_jax.training.inference import embed, predict
@@ -63,6 +66,14 @@ def theorem_terms(method: Method, problem: Problem, trained: Trained) -> dict[st
     }
 
 
+def after_self_training(problem: Problem, prior: str) -> tuple[float, float]:
+    """The teacher's reverse validation, and the share of the target's labels that it changed."""
+    study, rounds = Study(problem.source, problem.labels, problem.target), Saim2Plus.teacher_rounds
+    shares = resolve_prior(prior, problem)
+    before, after = (study.guidance(shares, n).labels.argmax(axis=1) for n in (0, rounds))
+    return study.reverse_accuracy(shares, rounds), float(np.mean(before != after))
+
+
 def measure(task: SkewedTask, prior: str) -> dict[str, float]:
     """The gains, and the signs, each turned so that more should be better."""
     method = make_method("saim2_plus", target_prior=prior, fallback=False)
@@ -79,15 +90,15 @@ def measure(task: SkewedTask, prior: str) -> dict[str, float]:
         ]
     )
     first, second = predict(method, trained.params, problem.target).argmax(axis=2)
-    before, after = signs.reverse_accuracy_before, signs.reverse_accuracy_after
+    after, labels_changed = after_self_training(problem, prior)
     return {
         "gain": plain - unadapted,
         "gain with fallback": with_fallback - unadapted,
         "fell back": signs.show_harm,
         "Reverse validation, after": after,
-        "Reverse validation, after less before": after - before,
+        "Reverse validation, after less before": after - signs.reverse_accuracy_before,
         "Source accuracy": signs.source_accuracy,
-        "Few labels changed": -signs.labels_changed,
+        "Few labels changed": -labels_changed,
         "Small error of the estimated shares": -(signs.share_error or 0),
         "Assumed and estimated shares agree": -signs.share_conflict,
         "Seeds agree": np.mean(first == second),

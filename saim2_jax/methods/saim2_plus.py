@@ -100,14 +100,13 @@ class Saim2Plus(Saim2, kw_only=True):
         study = Study(problem.source, problem.labels, problem.target, self.weigh_terms)
         estimate = study.estimate_shares()
         shares = resolve_prior(self.target_prior, problem, {"estimate": estimate.shares})
-        before, after = (study.guidance(shares, rounds) for rounds in (0, self.teacher_rounds))
-        seen = read_signs(study, estimate, shares, before, after)
-        guidance, swd_weight = after, self.swd_weight
+        seen = read_signs(study, estimate, shares)
+        rounds, swd_weight = self.teacher_rounds, self.swd_weight
         # Shares given as numbers are knowledge, which beats an estimate; a keyword is a guess.
         falls_back = self.fallback and seen.show_harm and "=" not in self.target_prior
         if falls_back:
-            shares = floored(study.predicted_shares())
-            guidance, swd_weight = study.guidance(shares, rounds=0), 0.0
+            shares, rounds, swd_weight = floored(study.predicted_shares()), 0, 0.0
+        guidance = study.guidance(shares, rounds)
         decision_shares = resolve_prior(
             self.decision_prior, problem, {"target": shares}, "decision_prior"
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from saim2_jax.core.linear.class_shares import Estimate
-from saim2_jax.core.linear.guidance import Guidance, Study
+from saim2_jax.core.linear.guidance import Study
 
 _VAGUE_SHARES = 0.15
 _TOLERATED_CONFLICT = 0.25
@@ -17,9 +17,7 @@ class Signs(NamedTuple):
     """All are between 0 and 1. Accuracies are balanced, and of the teacher on the source."""
 
     source_accuracy: float
-    reverse_accuracy_before: float
-    reverse_accuracy_after: float
-    labels_changed: float  # by self-training
+    reverse_accuracy_before: float  # self-training
     share_error: float | None  # typical, of the estimated shares
     share_conflict: float  # how much of the target the assumed and estimated shares disagree on
 
@@ -56,12 +54,8 @@ class Signs(NamedTuple):
         return found
 
 
-def read_signs(
-    study: Study, estimate: Estimate, shares: np.ndarray, before: Guidance, after: Guidance
-) -> Signs:
-    """From the teacher's guidance before and after self-training with the assumed `shares`."""
-    changed = np.mean(before.labels.argmax(axis=1) != after.labels.argmax(axis=1))
+def read_signs(study: Study, estimate: Estimate, shares: np.ndarray) -> Signs:
+    """For a target that is assumed to have the class shares `shares`."""
     conflict = np.abs(shares - estimate.shares).sum() / 2
-    reverse = before.reverse_accuracy, after.reverse_accuracy
-    values = study.source_accuracy, *reverse, changed, estimate.error, conflict
+    values = study.source_accuracy, study.reverse_accuracy(shares), estimate.error, conflict
     return Signs._make(None if value is None else round(float(value), 4) for value in values)

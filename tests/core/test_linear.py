@@ -77,6 +77,14 @@ def test_scores_are_out_of_fold():
     assert np.mean(fit.source_scores.argmax(axis=1) == labels) < 0.6
 
 
+def test_skipping_a_domain_without_labels_changes_nothing():
+    (source, labels), (target, _) = documents([0.5, 0.5], 0, 300), documents([0.2, 0.8], 1, 200)
+    skipping, plain = (Teacher(source, labels, target, 2, weigh_terms=True) for _ in range(2))
+    plain._domains_in_use = lambda *_: skipping._domains_in_use(True, True)
+    first, second = (t.fit_reverse(t.fit_source(), np.array([0.2, 0.8])) for t in (skipping, plain))
+    np.testing.assert_array_equal(first.weights, second.weights)
+
+
 def embeddings(shares, domain, rows=1200):
     rng = np.random.default_rng(domain)
     labels = rng.choice(len(shares), rows, p=shares)

@@ -27,9 +27,6 @@ class Guidance(NamedTuple):
     probabilities: np.ndarray  # [M, k]: of the target's rows, out of fold and calibrated
     labels: np.ndarray  # [M, k]: the same, sharpened, to train on
     term_scale: np.ndarray  # [d]
-    # Reverse validation (Zhong et al., ECML 2010): the balanced accuracy on the source of a model
-    # that learnt only from these labels.
-    reverse_accuracy: float
 
 
 class Study:
@@ -71,12 +68,14 @@ class Study:
         fit = self._teacher.self_train(self._unadapted, shares, rounds)
         widening = spread(fit.target_scores) / spread(self._unadapted.target_scores)
         logits = self._log_odds * min(1, _MOST_WIDENING / widening) * fit.target_scores
-        return Guidance(
-            with_shares(logits, shares),
-            pseudo_labels(fit.target_scores, shares),
-            fit.term_scale,
-            self._balanced_accuracy(self._teacher.fit_reverse(fit, shares)),
-        )
+        labels = pseudo_labels(fit.target_scores, shares)
+        return Guidance(with_shares(logits, shares), labels, fit.term_scale)
+
+    def reverse_accuracy(self, shares: np.ndarray, rounds: int = 0) -> float:
+        """Reverse validation (Zhong et al., ECML 2010): the balanced accuracy on the source of a
+        model that learnt only from the target, as labelled after `rounds` of self-training."""
+        fit = self._teacher.self_train(self._unadapted, shares, rounds)
+        return self._balanced_accuracy(self._teacher.fit_reverse(fit, shares))
 
     def _balanced_accuracy(self, fit: Fit) -> float:
         predicted = pseudo_labels(fit.source_scores, self._source_shares).argmax(axis=1)

@@ -52,7 +52,7 @@ def _conjugate_gradients(
 ) -> np.ndarray:
     """Solves every column's own system in step, as SciPy's cannot: one pass serves all folds."""
     tiny = np.finfo(b.dtype).tiny
-    residual = direction = b - multiply(x)
+    residual = direction = b - multiply(x) if x.any() else b
     error = np.sum(residual**2, axis=0)
     for _ in range(iterations):
         image = multiply(direction)

@@ -48,7 +48,7 @@ class Teacher:
         classes: int,
         weigh_terms: bool,
     ) -> None:
-        self._features = stack(source, target)
+        self._source, self._target, self._features = source, target, stack(source, target)
         self._one_hot = np.eye(classes, dtype=np.float32)[labels, :, None]
         # Orthonormal, [k - 1, k]. Scores that sum to zero need one regression fewer.
         self._contrasts = scipy.linalg.helmert(classes).astype(np.float32)
@@ -77,8 +77,7 @@ class Teacher:
 
         That model saw none of the source rows that this one is scored on.
         """
-        target = self._features[len(self._one_hot) :]
-        scores = np.stack([target @ weights for weights in fit.weights]).T @ self._contrasts
+        scores = np.stack([self._target @ weights for weights in fit.weights]).T @ self._contrasts
         guesses = np.stack([pseudo_labels(of_fold, shares) for of_fold in scores], axis=2)
         start = np.zeros_like(fit.weights)
         return self._fit(np.zeros_like(self._one_hot), guesses, start, _FIRST_ITERATIONS)
@@ -91,7 +90,9 @@ class Teacher:
         scale = self._term_scale(source, target, row_weights)
         if source.any():
             row_weights[len(source) :] *= _trust(target)
-        fit = functools.partial(fit_ridge, self._features, len(source), row_weights, scale)
+        features, source_rows, rows = self._domains_in_use(source.any(), target.any())
+        fit = functools.partial(fit_ridge, features, source_rows, row_weights[rows], scale)
+        memberships = memberships[rows]
         weights = np.stack(
             [
                 fit(np.einsum("k,nkf->nf", contrast, memberships), self._penalty, first, steps)
@@ -100,6 +101,18 @@ class Teacher:
         )
         scores = np.stack([self._out_of_fold(w) for w in weights], axis=1) @ self._contrasts
         return Fit(scores[: len(source)], scores[len(source) :], weights, scale.mean(axis=1))
+
+    def _domains_in_use(self, source: bool, target: bool) -> tuple[Features, int, slice]:
+        """Their features, how many are the source's, and their place among all the rows.
+
+        In a sparse product, a domain without labels would take half the time only to add zeros.
+        """
+        source_rows = len(self._one_hot)
+        if (source and target) or isinstance(self._features, np.ndarray):
+            return self._features, source_rows, slice(None)
+        if source:
+            return self._source, source_rows, slice(source_rows)
+        return self._target, 0, slice(source_rows, None)
 
     def _out_of_fold(self, weights: np.ndarray) -> np.ndarray:
         """`[N + M]`. In each domain, every fold's model is moved to the mean of all of them."""
