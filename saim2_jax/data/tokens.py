@@ -27,8 +27,9 @@ _TOKEN = regex.compile(
     rf"|[\p{{Extended_Pictographic}}★☆!?]|{_EMOTICON.pattern}",
     regex.VERSION1,
 )
-_IN_ASCII_TOKENS = (string.ascii_lowercase + string.digits + "!?").encode()
-_BLANK_THE_REST = bytes(byte if byte in _IN_ASCII_TOKENS else ord(" ") for byte in range(256))
+_SEPARATORS = bytes(set(range(128)) - set(f"{string.ascii_letters}{string.digits}!?".encode()))
+_BLANK_SEPARATORS = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
+_MOSTLY_ASCII = 1.2  # Bytes of UTF-8 a character.
 _HTML_TAG = re.compile(r"</?(?:br|p|div|span|b|i|em|strong|ul|li)\s*/?>")
 _ENGLISH_NEGATIONS = (("can't", "can not"), ("won't", "will not"), ("n't", " not"))
 
@@ -42,11 +43,20 @@ def tokens(text: str) -> list[str]:
     text = _HTML_TAG.sub(" ", text.casefold())
     for contraction, words in _ENGLISH_NEGATIONS:
         text = text.replace(contraction, words)
-    if not text.isascii() or (("(" in text or ")" in text) and _EMOTICON.search(text)):
+    return _find_tokens(text)
+
+
+def _find_tokens(text: str) -> list[str]:
+    """`_TOKEN.findall`, with ASCII words cut at their separators, which is ten times as fast."""
+    encoded = text.encode(errors="surrogatepass")
+    has_emoticon = ("(" in text or ")" in text) and _EMOTICON.search(text)
+    if has_emoticon or len(encoded) > _MOSTLY_ASCII * len(text):
         return _TOKEN.findall(text)
-    # The same tokens, ten times as fast.
-    text = text.encode().translate(_BLANK_THE_REST).decode()
-    return text.replace("!", " ! ").replace("?", " ? ").split()
+    spaced = encoded.translate(_BLANK_SEPARATORS).decode(errors="surrogatepass")
+    words = spaced.replace("!", " ! ").replace("?", " ? ").split()
+    if text.isascii():
+        return words
+    return [token for w in words for token in ((w,) if w.isascii() else _TOKEN.findall(w))]
 
 
 def terms(text: str) -> list[str]:

@@ -6,10 +6,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from saim2_jax.data import term_counts, tfidf
 from saim2_jax.data.tfidf import fit_tfidf
-from saim2_jax.data.tokens import terms, tokens
+from saim2_jax.data.tokens import _TOKEN, _find_tokens, terms, tokens
 from saim2_jax.errors import InputError
 
 SOURCE = ["A good book, good plot!", "Not a good book.", "I didn't like the plot"]
+AWKWARD = "aZ1 _!?:;-()é好👍\u0301\u2028\ud83d"
 TARGET = ["A good kettle!", "Not a good kettle", "I did not like the lid"]
 
 
@@ -31,9 +32,10 @@ def test_tokens(text, expected):
 
 
 @settings(derandomize=True, database=None)
-@given(st.text(st.characters(codec="ascii")) | st.text("aZ1 _!?:;-()\x1c"))
+@given(st.text() | st.lists(st.sampled_from(AWKWARD)).map("".join))
 def test_the_ascii_shortcut_finds_the_same_tokens(text):
-    assert tokens(text + " é") == [*tokens(text), "é"]
+    mostly_ascii = text + "so good, " * len(text) * 2
+    assert _find_tokens(mostly_ascii) == _TOKEN.findall(mostly_ascii)
 
 
 def test_matches_scikit_learn():
