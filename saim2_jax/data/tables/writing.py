@@ -1,9 +1,7 @@
 """Writes rows as they come, in the format that a file's extension names."""
 
 import contextlib
-import csv
 import datetime
-import io
 import json
 import math
 import re
@@ -105,20 +103,28 @@ def _same_columns(blocks: Iterable[Block]) -> Iterator[Block]:
 def _write_delimited(
     file: BinaryIO, blocks: Iterable[Block], separator: str, escape: bool, harmless: Collection[str]
 ) -> None:
-    def field(cell: Any) -> str:
-        text = cell_text(cell)
+    """As `csv.writer` writes, which looks at each character in turn and so takes far longer."""
+
+    def escaped(text: str) -> str:
         if not escape or not _FORMULA_START.match(text) or text in harmless:
             return text
         is_value = as_number(text.removesuffix("%")) is not None or text.strip() in ("-", "+")
         return text if is_value else "'" + text
 
+    def field(cell: Any) -> str:
+        if isinstance(cell, float) and math.isfinite(cell):
+            return str(cell)
+        text = escaped(cell_text(cell))
+        if separator in text or '"' in text or "\n" in text or "\r" in text:
+            return '"' + text.replace('"', '""') + '"'
+        return text
+
+    def line(row: Sequence[Any]) -> bytes:
+        text = separator.join(map(field, row)) or '""' * len(row)  # A blank line is no row.
+        return f"{text}\r\n".encode(errors="replace")
+
     for index, block in enumerate(blocks):
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator)
-        if index == 0:
-            writer.writerow(map(field, block.columns))
-        writer.writerows(map(field, row) for row in block.rows)
-        file.write(text.getvalue().encode(errors="replace"))
+        file.write(b"".join(map(line, block.rows if index else [block.columns, *block.rows])))
         file.flush()
 
 

@@ -1,10 +1,13 @@
 import csv
 import datetime
+import io
 import json
 
 import openpyxl
 import pyarrow.parquet
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from saim2_jax.data.tables.table import ABSENT
 from saim2_jax.data.tables.writing import Block, unused_names, write_table
@@ -28,6 +31,17 @@ def test_csv_escapes_formulas_and_leaves_numbers_and_labels(tmp_path):
     assert read_csv(tmp_path / "a") == ["'" + formula for formula in FORMULAS] + VALUES
     write_table(tmp_path / "a", "csv", one_column(FORMULAS), escape_formulas=False)
     assert read_csv(tmp_path / "a") == FORMULAS
+
+
+@pytest.mark.parametrize(("format", "separator"), [("csv", ","), ("tsv", "\t")])
+@given(st.lists(st.lists(st.text('aé ,\t"\r\n') | st.floats(allow_nan=False), max_size=3)))
+def test_delimited_output_is_the_csv_modules(tmp_path_factory, format, separator, rows):
+    path, expected = tmp_path_factory.getbasetemp() / format, io.StringIO()
+    write_table(
+        path, format, [Block(["a"], rows[:1]), Block(["a"], rows[1:])], escape_formulas=False
+    )
+    csv.writer(expected, delimiter=separator).writerows([["a"], *rows])
+    assert path.read_bytes() == expected.getvalue().encode()
 
 
 def test_xlsx_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
