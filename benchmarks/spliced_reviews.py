@@ -1,0 +1,61 @@
+"""Any number of distinct reviews, spliced from the sentences of real ones."""
+
+import csv
+import itertools
+import random
+import re
+import string
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from saim2_jax.data.benchmarks.amazon import HATN_AMAZON
+from saim2_jax.data.benchmarks.locations import DataFiles
+from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_NON_ASCII_SHARE = 0.1  # Real files have curly quotes and emoji, which take a slower tokeniser.
+
+Review = tuple[str, str]  # The text and its label.
+
+
+def spliced_reviews(domain: str, seed: str, data_dir: str | None) -> Iterator[Review]:
+    """Each has as many sentences as some real review, all drawn from that review's class.
+
+    Each also gets a typing error and a made-up name, so that the vocabulary never stops growing.
+    """
+    real = DataFiles(HATN_AMAZON, data_dir).read(domain, "source")
+    assert real.labels is not None
+    sentences: list[list[str]] = [[] for _ in HATN_AMAZON.classes]
+    patterns = []
+    for text, label in zip(real.documents, real.labels, strict=True):
+        of_review = _SENTENCE_END.split(text)
+        sentences[label] += of_review
+        patterns.append((len(of_review), int(label)))
+    rng = random.Random(seed)
+    while True:
+        length, label = rng.choice(patterns)
+        text = " ".join(rng.choices(sentences[label], k=length))
+        typo = rng.randrange(len(text) + 1)
+        text = text[:typo] + rng.choice(string.ascii_lowercase) + text[typo:]
+        text += f" Model {rng.getrandbits(24):x}."
+        if rng.random() < _NON_ASCII_SHARE:
+            text = text.replace("'", "’") + " 🙂"
+        yield text, HATN_AMAZON.classes[label]
+
+
+def with_huge_document(reviews: Iterator[Review]) -> Iterator[Review]:
+    """The same, but that the hundredth is as long as a text may be."""
+    yield from itertools.islice(reviews, 99)
+    text, label = next(reviews)
+    while len(text) < MAX_TEXT_CHARACTERS:
+        text += " " + next(reviews)[0]
+    yield text[:MAX_TEXT_CHARACTERS], label
+    yield from reviews
+
+
+def write_reviews(path: Path, reviews: Iterable[Review], rows: int) -> Path:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text", "label"])
+        writer.writerows(itertools.islice(reviews, rows))
+    return path
