@@ -58,8 +58,8 @@ def _place_stacked(parts: Sequence[Matrix], path: str, fewest_entries: int) -> R
 
     def joined(arrays: list[np.ndarray], dtype: type) -> jax.Array:
         """One array at a time and with no stacked matrix between: a corpus may be gigabytes."""
-        padded = np.concatenate([*arrays, np.zeros(size - entries, dtype)], dtype=dtype)
-        return jax.device_put(padded).block_until_ready()
+        padding: np.ndarray = np.zeros(size - entries, dtype)
+        return jax.device_put(np.concatenate([*arrays, padding], dtype=dtype)).block_until_ready()
 
     return SparseRows(
         starts=jax.device_put(np.r_[0, lengths.cumsum()].astype(np.int32)),

@@ -102,7 +102,7 @@ class Teacher:
         scores = np.stack([self._out_of_fold(w) for w in weights], axis=1) @ self._contrasts
         return Fit(scores[: len(source)], scores[len(source) :], weights, scale.mean(axis=1))
 
-    def _domains_in_use(self, source: bool, target: bool) -> tuple[Features, int, slice]:
+    def _domains_in_use(self, source: np.bool, target: np.bool) -> tuple[Features, int, slice]:
         """Their features, how many are the source's, and their place among all the rows.
 
         In a sparse product, a domain without labels would take half the time only to add zeros.
