@@ -9,39 +9,25 @@ about 1.5 GB. Each result joins the JSON file as soon as it is measured.
 
 import argparse
 import functools
-import importlib.metadata
-import itertools
 import json
-import os
-import platform
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.pages import fill_in
 from benchmarks.runs import markdown
 from benchmarks.spliced_reviews import spliced_reviews, with_huge_document, write_reviews
+from benchmarks.stopwatch import cache_kernels, describe, machine, run_python
 from saim2_jax.data.tfidf import MAX_TERMS
 from saim2_jax.files import atomic_file
 
 PARTS = ("fit", "predict", "peer", "huge")
 FIT_ROWS, PREDICT_ROWS = 2_000, 10_000  # At a scale of 1.
 _DOMAINS = {"source": "electronics", "target": "kitchen", "input": "kitchen"}
-_PACKAGES = ("saim2-jax", "jax", "numba", "numpy", "scipy", "scikit-learn")
-_SAIM2 = ("-c", "import sys; from saim2_jax.cli.main import main; sys.exit(main())")
-_PEER = ("-m", "benchmarks.sklearn_pipeline")
-_CACHE_KERNELS = ("-c", "from saim2_jax.core import native; native.available()")
-# A child's peak memory starts at its parent's, so a small process stands between the two.
-_STOPWATCH = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-sys.exit(status)
-"""
+_SAIM2, _PEER = ("-m", "saim2_jax"), ("-m", "benchmarks.sklearn_pipeline")
+RESULTS, PAGE = Path("benchmarks/results/scale.json"), Path("docs/scale.md")
 
 Result = dict[str, Any]
 
@@ -60,18 +46,6 @@ def cases_of(part: str, scales: Sequence[int]) -> Iterator[Case]:
         yield from (Case(part, (FIT_ROWS if part == "fit" else PREDICT_ROWS) * n) for n in scales)
 
 
-def run_python(*arguments: object) -> Result:
-    command = [sys.executable, "-c", _STOPWATCH, sys.executable, *map(str, arguments)]
-    environment = {**os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false"}
-    process = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if process.returncode:
-        raise SystemExit(f"python {' '.join(command[4:])} failed:\n{process.stderr}")
-    seconds, cpu_seconds, peak = map(float, process.stdout.split())
-    peak_bytes = peak if sys.platform == "darwin" else 1024 * peak
-    figures = {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gb": peak_bytes / 1e9}
-    return {name: round(figure, 3) for name, figure in figures.items()}
-
-
 class Bench:
     """Makes each corpus and model in `folder` when a case first needs it."""
 
@@ -84,12 +58,12 @@ class Bench:
         output = self._folder / "predictions.csv"
         if case.command == "fit":
             flags = f"--source={files[0]}", f"--target={files[1]}", f"--model={self._path(case)}"
-            figures = run_python(*_SAIM2, "fit", *flags)
+            figures, _ = run_python(*_SAIM2, "fit", *flags)
         elif case.command == "predict":
             flags = f"--model={self._model}", f"--input={files[0]}", f"--output={output}"
-            figures = run_python(*_SAIM2, "predict", *flags)
+            figures, _ = run_python(*_SAIM2, "predict", *flags)
         else:
-            figures = run_python(*_PEER, "predict", self._peer_model, files[0], output)
+            figures, _ = run_python(*_PEER, "predict", self._peer_model, files[0], output)
         output.unlink(missing_ok=True)
         megabytes = round(sum(file.stat().st_size for file in files) / 1e6, 1)
         return {**case._asdict(), "input_mb": megabytes, **figures}
@@ -118,19 +92,6 @@ class Bench:
         return path
 
 
-def machine() -> Result:
-    cpu_info = Path("/proc/cpuinfo")
-    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
-    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    versions = {package: importlib.metadata.version(package) for package in _PACKAGES}
-    return {
-        "cpu": next(names, platform.processor()),
-        "cores": len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count(),
-        "memory_gb": round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9),
-        "versions": {"python": platform.python_version(), **versions},
-    }
-
-
 def tables(results: dict[Case, Result], hardware: Result) -> str:
     fits = [["`fit`: source + target", "Input MB", "Seconds", "Peak GB"]]
     predictions = [["`predict`: rows", "Input MB", "Seconds", "Rows a second", "Peak GB"]]
@@ -145,9 +106,8 @@ def tables(results: dict[Case, Result], hardware: Result) -> str:
             predictions.append(
                 [title, size, seconds, f"{case.rows / result['seconds']:,.0f}", peak]
             )
-    versions = ", ".join(itertools.starmap("{} {}".format, hardware["versions"].items()))
-    heading = "{cpu}, {cores} cores, {memory_gb} GB; ".format(**hardware) + f"{versions}."
-    return "\n\n".join([heading, *(markdown(rows) for rows in (fits, predictions) if rows[1:])])
+    filled = (markdown(rows) for rows in (fits, predictions) if rows[1:])
+    return "\n\n".join([describe(hardware), *filled])
 
 
 def earlier_results(path: Path, hardware: Result) -> dict[Case, Result]:
@@ -170,14 +130,14 @@ def main() -> None:
         help=f"1 is {FIT_ROWS} + {FIT_ROWS} rows to fit, and {PREDICT_ROWS} to predict",
     )
     parser.add_argument("--resume", action="store_true", help="skip what --output holds already")
-    parser.add_argument("--output", type=Path, default=Path("benchmarks/results/scale.json"))
+    parser.add_argument("--output", type=Path, default=RESULTS)
     parser.add_argument("--data_dir")
     options = parser.parse_args()
     hardware = machine()
     results = earlier_results(options.output, hardware)
     cases = dict.fromkeys(case for part in options.parts for case in cases_of(part, options.scales))
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    run_python(*_CACHE_KERNELS)
+    cache_kernels()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options.data_dir)
         for case in cases:
@@ -188,7 +148,9 @@ def main() -> None:
             stored = {"machine": hardware, "results": list(results.values())}
             with atomic_file(options.output) as file:
                 file.write(f"{json.dumps(stored, indent=1)}\n".encode())
-    print(tables(results, hardware))
+    print(text := tables(results, hardware))
+    if options.output == RESULTS:
+        PAGE.write_text(fill_in(PAGE.read_text("utf-8"), {"tables": text}), "utf-8")
 
 
 if __name__ == "__main__":

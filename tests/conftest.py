@@ -8,6 +8,7 @@ import pytest
 
 from saim2_jax.cli.main import main
 from saim2_jax.data.benchmarks.locations import SHARED_DATA
+from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
 from tests.support import ROOT
 
 hypothesis.settings.register_profile(
@@ -57,3 +58,18 @@ def either_kernel(request, monkeypatch):
     with jax.default_matmul_precision("highest"):
         yield
     jax.clear_caches()
+
+
+@pytest.fixture
+def own_domains(tmp_path):
+    """A folder of two domains: one labelled file, and one with a pool and a test set."""
+    folder = tmp_path / "shop"
+    (folder / "gadgets").mkdir(parents=True)
+    files = {"novels.csv": ("novels", "source"), "gadgets/test.csv": ("gadgets", "test")}
+    for name, (domain, role) in files.items():
+        rows = zip(*SYNTHETIC.read(None, domain, role), strict=True)
+        lines = (f"{text},{('bad', 'good')[label]}\n" for text, label in rows)
+        (folder / name).write_text("text,label\n" + "".join(lines))
+    pool = SYNTHETIC.read(None, "gadgets", "pool").documents
+    (folder / "gadgets" / "unlabelled.csv").write_text("\n".join(["text", *pool, ""]))
+    return folder

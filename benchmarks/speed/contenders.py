@@ -55,7 +55,9 @@ def _adapter(contender: Contender, task: Task, seeds: int) -> Adapt:
     else:
         from benchmarks.speed import torch_peer
 
-        adapt = functools.partial(torch_peer.adapt, torch_peer.Features(task, contender.product))
+        torch_peer.flush_denormals()
+        features = torch_peer.Features(task.source, task.labels, task.pool, contender.product)
+        adapt = functools.partial(torch_peer.adapt, features)
     if contender.together:
         return adapt
     return lambda start, steps: [adapt(start.take(seed, 1), steps)[0] for seed in range(seeds)]

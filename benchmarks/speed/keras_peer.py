@@ -15,7 +15,7 @@ class KerasSaim2:
 
     def __init__(self, task: Task) -> None:
         self._rows, self._labels = (
-            tf.constant(both_domains(task).toarray()),
+            tf.constant(both_domains(task.source, task.pool).toarray()),
             tf.constant(task.labels),
         )
         penalty = keras.regularizers.L2(_SETTINGS.weight_decay)

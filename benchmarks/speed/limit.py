@@ -20,7 +20,7 @@ _ADAM_OPERATIONS = 14  # For each weight, with the penalty.
 
 
 def step_limit(task: Task, seeds: int) -> dict[str, float]:
-    settings, rows = Settings(), both_domains(task)
+    settings, rows = Settings(), both_domains(task.source, task.pool)
     units, batch = settings.hidden_units, 2 * settings.batch_size
     weights, entries = rows.shape[1] * units, batch * rows.nnz / rows.shape[0]
     # The batch's columns and values are read twice, and the forward product reads its weights.

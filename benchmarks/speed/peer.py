@@ -1,6 +1,6 @@
 """What the peers share. It imports no JAX, so that their processes do not pay for it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -38,8 +38,8 @@ class Start(NamedTuple):
         return Start(*(array[first : first + count] for array in self))
 
 
-def both_domains(task: Task) -> scipy.sparse.csr_matrix:
-    return scipy.sparse.vstack([task.source, task.pool], format="csr", dtype=np.float32)
+def both_domains(source: Any, pool: Any) -> scipy.sparse.csr_matrix:
+    return scipy.sparse.vstack([source, pool], format="csr", dtype=np.float32)
 
 
 def accuracy(weights: list[np.ndarray], task: Task) -> float:

@@ -6,14 +6,15 @@ import numpy as np
 import torch
 
 from benchmarks.speed.peer import Settings, accuracy
-from benchmarks.speed.torch_peer import Features, train_one_seed
+from benchmarks.speed.torch_peer import Features, flush_denormals, train_one_seed
 from saim2_jax.data.benchmarks.tasks import TaskSpec, load_task
 
 
 def main(seeds: int, names: list[str]) -> None:
+    flush_denormals()
     accuracies = []
     for task in (load_task(TaskSpec("amazon5k", name)) for name in names):
-        features = Features(task, "dense")
+        features = Features(task.source, task.labels, task.pool, "dense")
         for seed in range(seeds):
             torch.manual_seed(seed)
             weights = train_one_seed(features, len(task.classes), Settings())

@@ -11,11 +11,13 @@ import torch
 from torch.nn.functional import cross_entropy, embedding_bag, normalize
 
 from benchmarks.speed.peer import Settings, Start, both_domains
-from saim2_jax.data.benchmarks.tasks import Task
 
-# Weight decay makes denormal numbers. XLA flushes them; unless told to, PyTorch slows down.
-torch.set_flush_denormal(True)
 warnings.filterwarnings("ignore", "Sparse")
+
+
+def flush_denormals() -> None:
+    """Weight decay makes them, and they slow a CPU. XLA flushes them without being asked."""
+    torch.set_flush_denormal(True)
 
 
 def _csr_product(matrix: scipy.sparse.csr_matrix, dense: torch.Tensor) -> torch.Tensor:
@@ -45,8 +47,9 @@ class _SparseProduct(torch.autograd.Function):
 class Features:
     """Both domains' rows, which all seeds share. `product` is dense, csr or bag."""
 
-    def __init__(self, task: Task, product: str) -> None:
-        self.sparse, self.labels = both_domains(task), torch.tensor(task.labels, dtype=torch.int64)
+    def __init__(self, source: Any, labels: np.ndarray, pool: Any, product: str) -> None:
+        self.sparse = both_domains(source, pool)
+        self.labels = torch.tensor(labels, dtype=torch.int64)
         self._product = {"dense": None, "csr": _csr_product, "bag": _bag_product}[product]
         self._dense = None if self._product else torch.from_numpy(self.sparse.toarray())
 

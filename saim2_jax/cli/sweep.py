@@ -116,16 +116,14 @@ def _list(folder: SweepFolder, jobs: Sequence[Job]) -> None:
         reason = None if is_finished else job.unreadable or folder.why_unfinished(job.name)
         state = "finished" if is_finished else "to run"
         print(f"{state:<10}{job.title}" + (f" ({reason})" if reason else ""))
-    print(
-        f"\n{len(jobs)} runs: {len(jobs) - to_run} finished, {to_run} to run. This was a dry run."
-    )
+    print(f"\n{_runs(jobs)}: {len(jobs) - to_run} finished, {to_run} to run. This was a dry run.")
 
 
 def _work(worker: Worker, folder: SweepFolder, jobs: Sequence[Job]) -> None:
     skipped = sum(folder.is_finished(job.name) for job in jobs)
     failures = worker.work(jobs)
     done = len(jobs) - skipped - len(failures)
-    print(f"{len(jobs)} runs: {skipped} skipped as finished, {done} done, {len(failures)} failed.")
+    print(f"{_runs(jobs)}: {skipped} skipped as finished, {done} done, {len(failures)} failed.")
     print(f"For tables and figures: {shlex.join(['saim2', 'report', f'--workdir={folder.path}'])}")
     for job, reason in failures:
         print(f"Failed: {job.title}: {reason}")
@@ -141,7 +139,7 @@ def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
         if not all(folder.is_finished(job.name) for job in shard_of(jobs, shard, shards))
     ]
     if not elements:
-        print(f"All {len(jobs)} runs are finished. Nothing was submitted.")
+        print("Every run is finished. Nothing was submitted.")
         return
     arguments = flags.arguments(without=("slurm", "dry_run", *_SLURM_FLAGS))
     submission = slurm.prepare(arguments, elements, shards, folder.path, _resources(flags))
@@ -151,3 +149,7 @@ def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
     else:
         print(f"Submitted job {slurm.submit(submission)}, an array of {len(elements)}.")
         print(f"Its script and logs are in {submission.path.parent}")
+
+
+def _runs(jobs: Sequence[Job]) -> str:
+    return f"{len(jobs)} run{'s' * (len(jobs) != 1)}"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.data.benchmarks import tasks
+from saim2_jax.data.benchmarks import catalogue, tasks
 from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
 from saim2_jax.experiments.run import Run, execute
 from saim2_jax.methods import METHODS
@@ -74,7 +74,9 @@ def test_scrambling_all_target_labels_changes_no_prediction(name, tmp_path, monk
     spec = tasks.TaskSpec("synthetic", "novels:gadgets", transductive=True)
     run = Run(spec, quick_method(name), range(1))
     honest = execute(run, tmp_path / "honest")
-    monkeypatch.setitem(tasks.DATASETS, "synthetic", dataclasses.replace(SYNTHETIC, read=scrambled))
+    monkeypatch.setitem(
+        catalogue.DATASETS, "synthetic", dataclasses.replace(SYNTHETIC, read=scrambled)
+    )
     assert execute(run, tmp_path / "scrambled")["accuracy"] != honest["accuracy"]
     chex.assert_trees_all_equal(
         *(np.load(path)["probabilities"] for path in tmp_path.glob("*/predictions.npz"))

@@ -125,6 +125,7 @@ def _draw_accuracy(sheet: Sheet, figure: Any) -> None:
             panel.axhline(levels[0], color="0.4", ls="--", lw=0.9, label="Source only")
         if is_partial:
             panel.set_title(f"{panel.get_title()} (runs missing)")
+        panel.update_datalim([(x, 0) for x in places], updatey=False)  # Also if runs are missing.
         if places[0] > 0 and places[-1] >= 30 * places[0]:
             panel.set_xscale("log")
             panel.xaxis.set_major_formatter("{x:g}")  # The default is TeX, which is off.

@@ -128,5 +128,6 @@ def _plain(number: float | None) -> str:
 
 
 def _no_formula(text: str) -> str:
-    """A spreadsheet would run a cell that starts so."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    """On one line, and marked as text if a spreadsheet would otherwise run it."""
+    text = " ".join(text.split())
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

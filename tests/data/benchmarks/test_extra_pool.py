@@ -1,6 +1,6 @@
 import pytest
 
-from saim2_jax.data.benchmarks import tasks
+from saim2_jax.data.benchmarks import catalogue, tasks
 from saim2_jax.data.benchmarks.dataset import Dataset, Split
 from saim2_jax.data.benchmarks.overlap import texts_without
 from saim2_jax.data.benchmarks.synthetic import SYNTHETIC
@@ -18,7 +18,7 @@ def test_extra_text_joins_the_pool_without_the_test_rows(monkeypatch):
         tested = SYNTHETIC.read(locate, domain, "test").documents[0]
         return Split([f"A title. {tested}", "sturdy and quiet"], None)
 
-    monkeypatch.setitem(tasks.DATASETS, "more", Dataset("more", SYNTHETIC.domains, read))
+    monkeypatch.setitem(catalogue.DATASETS, "more", Dataset("more", SYNTHETIC.domains, read))
     task = tasks.load_task(tasks.TaskSpec("synthetic", "novels:gadgets", extra_pool="more"))
     assert task.pool.shape[0] == 601
 

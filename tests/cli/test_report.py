@@ -1,0 +1,109 @@
+import copy
+import csv
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from saim2_jax.experiments.paper import EXPERIMENTS
+from saim2_jax.experiments.report import figures
+from saim2_jax.experiments.report.claims import claims_table
+from saim2_jax.experiments.report.collection import read_bundle
+from saim2_jax.experiments.report.formats import FORMATS
+from saim2_jax.experiments.report.page import all_tables, render_page, sheets_of
+from tests.support import ROOT, assert_refused, quick_flags
+
+BUNDLE = ROOT / "benchmarks" / "results" / "paper.jsonl"
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return read_bundle(BUNDLE)
+
+
+def test_from_a_sweep_to_its_tables_figures_and_bundle(saim2):
+    grid = "--dataset=synthetic", "--task=novels:gadgets", "--seeds=2", "--swd_weight=0,100"
+    assert saim2("sweep", *grid, "--name=mine", "--analysis=geometry", *quick_flags())[0] == 0
+    assert saim2("report", "--bundle=all.jsonl")[0] == 0
+    report = Path("runs/sweep/report")
+    assert "not real data" in (report / "README.md").read_text()
+    assert (report / "mine.png").read_bytes().startswith(b"\x89PNG")
+    assert (report / "mine.pdf").read_bytes().startswith(b"%PDF")
+
+    results = [json.loads(path.read_text()) for path in Path("runs").rglob("result.json")]
+    results.sort(key=lambda result: result["config"]["swd_weight"])
+    with (report / "mine.csv").open() as file:
+        written = [float(row["novels → gadgets"]) for row in csv.DictReader(file)]
+    assert written == pytest.approx([result["accuracy"]["mean"] for result in results], abs=1e-3)
+    before, after = results[1]["geometry"]["before"], results[1]["geometry"]["after"]
+    accuracy = results[1]["accuracy"]["per_seed"]
+    np.testing.assert_allclose(100 - 100 * np.array(after["target_error"]), accuracy)
+    assert np.less(after["target_to_pseudo"], before["target_to_pseudo"]).all()
+
+    assert saim2("report", "--workdir=all.jsonl", "--output=again", "--nofigures")[0] == 0
+    for name in ("mine.tex", "mine_geometry.csv"):
+        assert Path("again", name).read_text() == (report / name).read_text()
+
+
+def test_the_docs_are_what_the_committed_results_give(paper):
+    page = (ROOT / "docs" / "results.md").read_text("utf-8")
+    command = page.split("```sh\n")[1].partition("\n")[0]
+    assert f"--workdir={BUNDLE.relative_to(ROOT).as_posix()}" in shlex.split(command)
+    assert page == render_page(paper, "results", command, with_figures=True)
+    for table in all_tables(paper):
+        for suffix, render in FORMATS.items():
+            assert (ROOT / f"docs/results/{table.name}.{suffix}").read_text("utf-8") == render(
+                table
+            )
+
+
+def test_the_committed_results_are_of_todays_experiments_and_settings(paper):
+    assert not paper.missing
+    for experiment in EXPERIMENTS.values():
+        sheet = sheets_of(paper)[experiment.name]
+        assert (sheet.plan["title"], sheet.plan["note"]) == (experiment.title, experiment.note)
+        for row in (row for row in experiment.rows if row.method):
+            for task, result in zip(experiment.tasks, sheet.results(row.label), strict=True):
+                config = experiment.run(row, task).config()
+                config["transductive"] = result["transductive"]
+                assert {name: result["config"].get(name) for name in config} == config
+
+
+def test_a_claim_follows_the_results_and_is_not_decided_on_part_of_them(paper):
+    def verdict(collection):
+        rows = claims_table(sheets_of(collection)).rows
+        return {claim: verdict for claim, verdict, _ in rows}["SAIM² beats source only"]
+
+    changed = copy.deepcopy(paper)
+    assert verdict(changed) == "holds"
+    for result in sheets_of(changed)["table1"].results("Source only"):
+        result["scores"]["final"]["accuracy"]["per_seed"] = [99.0] * 10
+    assert verdict(changed) == "does not hold"
+    name = sheets_of(changed)["table1"].rows[0]["runs"]["K2E"]
+    changed.missing[name] = changed.results.pop(name)["task"]
+    assert verdict(changed) == "not decided"
+
+
+def test_figures_are_drawn_from_a_partial_sweep(paper, tmp_path):
+    kept = {name: result for name, result in paper.results.items() if result["task"] == "D2K"}
+    partial = paper._replace(results=kept, missing=dict.fromkeys(paper.results.keys() - kept, "?"))
+    for name in ("umap", "tau", "curves"):
+        for picture in figures.pictures_of(sheets_of(partial)[name]):
+            figures.save(picture, tmp_path)
+    drawn = {path.stem for path in tmp_path.iterdir()}
+    assert drawn == {"umap_1_D2K", "umap_2_D2K", "curves", "curves_loss"}
+
+
+def test_bad_input_is_refused_and_no_other_page_is_overwritten(saim2):
+    assert_refused(saim2("report"), "holds no sweep")
+    lines = BUNDLE.read_bytes().splitlines(keepends=True)
+    for content in (b"", b"[1]", b"".join(lines[:3]), b"".join(lines)[:-50]):
+        Path("cut.jsonl").write_bytes(content)
+        assert_refused(saim2("report", "--workdir=cut.jsonl"), "not a whole bundle")
+    Path("new.jsonl").write_text('{"format_version": 99}')
+    assert_refused(saim2("report", "--workdir=new.jsonl"), "newer")
+    Path("README.md").write_text("Mine")
+    assert_refused(saim2("report", f"--workdir={BUNDLE}", "--output=."), "not a page")
+    assert Path("README.md").read_text() == "Mine"
