@@ -1,18 +1,21 @@
 """The yardstick must be the same algorithm."""
 
 import dataclasses
+import json
 
 import jax
 import numpy as np
 import pytest
 
+from benchmarks.pages import fill_in
+from benchmarks.speed import __main__ as speed
 from benchmarks.speed.peer import Settings
 from saim2_jax.core.networks import init_network
 from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch
 from saim2_jax.core.sliced_wasserstein import random_directions
 from saim2_jax.methods.saim2 import Anchor, Saim2
 from saim2_jax.training.placement import place_problem
-from tests.support import toy_problem
+from tests.support import ROOT, toy_problem
 
 
 def test_the_peers_have_our_settings():
@@ -44,3 +47,8 @@ def test_every_pytorch_variant_has_our_gradient():
         model.equation_6(rows.long(), samples, labels.long(), directions).backward()
         for (layer, part), ours in zip(names, model.weights, strict=True):
             np.testing.assert_allclose(ours.grad[1], expected[layer][part], atol=1e-4)
+
+
+def test_the_page_holds_the_committed_measurements():
+    page = (ROOT / speed.PAGE).read_text("utf-8")
+    assert fill_in(page, speed.sections(json.loads((ROOT / speed.RESULTS).read_text()))) == page

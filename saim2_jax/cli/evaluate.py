@@ -15,9 +15,6 @@ from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.core.linear.calibration import calibration_error
 from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled
-from saim2_jax.data.labels import label_key
-from saim2_jax.data.tables.table import shorten
-from saim2_jax.errors import InputError
 from saim2_jax.model.evaluation import Evaluation, Scores, evaluate
 from saim2_jax.model.report import describe_model
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
@@ -92,16 +89,7 @@ def _read(flags: Flags, model: SAIM2TextClassifier, classes: Sequence[str]) -> C
 
 
 def _class_indices(corpus: Corpus, classes: Sequence[str]) -> np.ndarray:
-    by_key = {label_key(name): index for index, name in enumerate(classes)}
-    indices = {label: by_key.get(label_key(label)) for label in dict.fromkeys(corpus.labels)}
-    for label, index in indices.items():
-        if index is None:
-            raise InputError(
-                f"{corpus.place(corpus.labels.index(label))}: the label {shorten(label)} is not"
-                f" one of the model's classes ({', '.join(map(shorten, classes))}). Correct it, or"
-                " rename or drop it with --label_map=OLD=NEW or OLD=drop."
-            )
-    return np.array([indices[label] for label in corpus.labels])
+    return corpus.class_indices(classes, "the model's", "--label_map=OLD=NEW or OLD=drop")
 
 
 def _tables(result: Evaluation, calibration_errors: dict[str, float]) -> str:

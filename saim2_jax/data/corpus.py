@@ -5,12 +5,14 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from saim2_jax.data.labels import LabelMap, blank_missing_numbers, label_key, label_text
 from saim2_jax.data.tables.columns import Column, look_up, named_column, text_of
 from saim2_jax.data.tables.reading import open_table
 from saim2_jax.data.tables.roles import guess_label_column, guess_text_column
 from saim2_jax.data.tables.svmlight_lines import SVMLIGHT
-from saim2_jax.data.tables.table import HEAD_ROWS, ReadOptions, Row, Table
+from saim2_jax.data.tables.table import HEAD_ROWS, ReadOptions, Row, Table, shorten
 from saim2_jax.errors import InputError
 
 
@@ -60,6 +62,19 @@ class Corpus:
     def place(self, index: int) -> str:
         """Where text `index` came from, such as "books.csv, line 7"."""
         return "{} {}".format(*self.origins[index])
+
+    def class_indices(self, classes: Sequence[str], whose: str, way_out: str) -> np.ndarray:
+        """Each label's place in `classes`, however it is spelt. The rest is for the message."""
+        by_key = {label_key(name): index for index, name in enumerate(classes)}
+        indices = {label: by_key.get(label_key(label)) for label in dict.fromkeys(self.labels)}
+        for label, index in indices.items():
+            if index is None:
+                raise InputError(
+                    f"{self.place(self.labels.index(label))}: the label {shorten(label)} is not one"
+                    f" of {whose} classes ({', '.join(map(shorten, classes))}). Correct it, or"
+                    f" rename or drop it with {way_out}."
+                )
+        return np.array([indices[label] for label in self.labels], np.int32)
 
     @property
     def is_svmlight(self) -> bool:

@@ -15,6 +15,7 @@ PATHS = ("auto", "sparse", "dense")
 # On an accelerator a matrix of up to 1 GB is held dense; a larger one is densified batch by batch.
 _MOST_DENSE_ENTRIES = 2**28
 _MOST_PADDING = 2**22  # Entries.
+_FEWEST_ENTRIES = 2**20  # Of a problem: 8 MB, and all of a benchmark's size share a compilation.
 
 
 def choose_path(matrix: Matrix, path: str = "auto") -> str:
@@ -27,7 +28,7 @@ def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> R
 
 
 def place_problem(problem: Problem, path: str = "auto") -> Data:
-    features = _place_stacked([problem.source, problem.target], path, fewest_entries=1)
+    features = _place_stacked([problem.source, problem.target], path, _FEWEST_ENTRIES)
     return Data(features, jnp.asarray(np.asarray(problem.labels, np.int32)))
 
 

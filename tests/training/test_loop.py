@@ -117,3 +117,14 @@ def test_prediction_keeps_the_order_of_rows_across_blocks():
 def test_a_problem_that_cannot_be_learnt_is_refused(change, phrase):
     with pytest.raises(InputError, match=phrase):
         train(quick_method("saim2"), PROBLEM._replace(**change), [0])
+
+
+def test_plain_jax_trains_the_models_that_the_native_kernels_do(monkeypatch):
+    method = quick_method("saim2")
+    expected = predict(method, train(method, PROBLEM, [0]).params, PROBLEM.target)
+    monkeypatch.setenv("SAIM2_NATIVE", "0")
+    jax.clear_caches()
+    params = train(method, PROBLEM, [0]).params
+    jax.clear_caches()
+    monkeypatch.undo()
+    assert np.abs(predict(method, params, PROBLEM.target) - expected).mean() < 2e-3

@@ -4,12 +4,10 @@ import functools
 import tomllib
 from pathlib import Path
 
-import numpy as np
-
 from saim2_jax.data.benchmarks.dataset import Dataset, Locate, Role, Split
 from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled, read_texts
 from saim2_jax.data.labels import label_key, unify_labels
-from saim2_jax.data.tables.table import ReadOptions, as_number, shorten
+from saim2_jax.data.tables.table import ReadOptions, as_number
 from saim2_jax.errors import InputError
 
 SETTINGS = "dataset.toml"
@@ -58,7 +56,8 @@ def _dataset(folder: Path, file_versions: tuple) -> Dataset:
             raise InputError(f"{path} has no texts.")
         if rows.is_svmlight != corpus.is_svmlight:
             raise InputError(f"{path} and {training[0]} mix svmlight and texts.")
-        return Split(rows.texts, _class_numbers(rows, classes) if rows.labels else None)
+        labels = rows.class_indices(classes, "the training files'", f"label_map in {SETTINGS}")
+        return Split(rows.texts, labels if rows.labels else None)
 
     def having(role: Role) -> tuple[str, ...]:
         return tuple(name for name, parts in domains.items() if _part(parts, role))
@@ -130,15 +129,3 @@ def _read(paths: list[Path], settings: dict[str, str], labelled: bool) -> Corpus
 def _class_order(label: str) -> tuple[float, str]:
     """Numbers by size and words by the alphabet, which puts 0, bad and negative first."""
     return as_number(label) or 0.0, label_key(label)
-
-
-def _class_numbers(corpus: Corpus, classes: tuple[str, ...]) -> np.ndarray:
-    numbers = {label_key(name): number for number, name in enumerate(classes)}
-    by_spelling = {label: numbers.get(label_key(label)) for label in dict.fromkeys(corpus.labels)}
-    for label, number in by_spelling.items():
-        if number is None:
-            raise InputError(
-                f"{corpus.place(corpus.labels.index(label))} has the label {shorten(label)}, and "
-                f"the training files have only {', '.join(classes)}."
-            )
-    return np.array([by_spelling[label] for label in corpus.labels], np.int32)

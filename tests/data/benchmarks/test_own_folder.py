@@ -58,7 +58,7 @@ def test_svmlight_files_are_features_already(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "phrase"),
     [
-        ("gadgets/test.csv", "text,label\nso so thing,meh\n", "line 2 has the label 'meh'"),
+        ("gadgets/test.csv", "text,label\nso so thing,meh\n", "line 2: the label 'meh' is not"),
         ("gadgets/test.tsv", "", "both the test file of gadgets"),
         ("gadgets/unlabelled.csv", "text\n", "has no"),
         ("a:b.csv", "", "colon"),
