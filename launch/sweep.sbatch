@@ -4,6 +4,7 @@
 #
 #     sbatch --array=0-11 --gres=gpu:1 --time=60 launch/sweep.sbatch --experiment=paper
 #
+# To resume, submit the whole array again: its size decides what each element runs.
 # `saim2 sweep --slurm` does the same, and submits only what is unfinished.
 #SBATCH --job-name=saim2
 #SBATCH --requeue

@@ -83,6 +83,7 @@ def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
         raise InputError(f"--{name} as given makes a grid, which cannot go with --experiment.")
 
     changes = {name: values[0] for name, values in options.items()}
+    where = ("dataset", "data_dir") if datasets else ()
     experiments = []
     for known in with_options([EXPERIMENTS[n] for n in _expanded(names)], changes):
         dataset = datasets[0] if datasets else known.dataset
@@ -100,7 +101,7 @@ def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
                 dataset=dataset,
                 tasks=resolve_tasks(dataset, chosen, flags.values.data_dir),
                 seeds=seeds_of(flags, len(known.seeds)),
-                command=_command(flags, options, f"--experiment={known.name}", "dataset"),
+                command=_command(flags, options, f"--experiment={known.name}", *where),
             )
         )
     return experiments
@@ -113,8 +114,9 @@ def _expanded(names: Sequence[str]) -> Sequence[str]:
 def _grid(flags: Flags, dataset: str, options: dict[str, list], is_one_of_many: bool) -> Experiment:
     methods = [make_method(name).name for name in _values(flags, "method")] or ["saim2"]
     rows = grid_rows(methods, options)
-    command = _command(flags, options, shlex.quote(f"--dataset={dataset}"), "method", "analysis")
-    title = find_dataset(dataset, flags.values.data_dir).name
+    found = find_dataset(dataset, flags.values.data_dir)
+    title, where = found.name, shlex.quote(f"--dataset={found.folder or dataset}")
+    command = _command(flags, options, where, "method", "analysis")
     name = flags.values.name or f"grid-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
     if not re.fullmatch(r"\w[\w.-]{0,79}", name) or name in EXPERIMENTS:
         raise InputError(f"--name={name} must be a short file name, and no named experiment's.")
@@ -151,6 +153,8 @@ def _values(flags: Flags, name: str, kind: type = str) -> list[Any]:
     for given in flags.values[name].value or []:
         # Class shares such as neg=0.1,pos=0.9 are one value.
         for text in [given] if "=" in given else map(str.strip, given.split(",")):
+            if not text:
+                raise InputError(f"--{name}={given} has an empty value.")
             try:
                 values.append(_parse(name, kind, text))
             except (ValueError, KeyError) as error:

@@ -36,11 +36,18 @@ def main(arguments: Sequence[str]) -> None:
     page = Path(values.page).expanduser() if values.page else folder / "README.md"
     _require_generated(page)
     if values.bundle:
-        write_bundle(collection, Path(values.bundle).expanduser())
+        _bundle(collection, Path(values.bundle).expanduser())
     command = shlex.join(["saim2", "report", *flags.arguments(without=["bundle"])])
     write_report(collection, folder, page, command, values.figures and _can_draw())
     print(_summary(collection))
     print(f"Wrote {page}, and its tables and figures to {folder}")
+
+
+def _bundle(collection: Collection, path: Path) -> None:
+    """It replaces only a bundle, and never a whole one by part of a sweep."""
+    if path.exists() and not read_bundle(path).missing and collection.missing:
+        raise InputError(f"{path} is whole, and this sweep is not. Choose another --bundle.")
+    write_bundle(collection, path)
 
 
 def _require_generated(page: Path) -> None:

@@ -19,7 +19,6 @@ from saim2_jax.cli.grid_flags import add_grid_flags, experiments_of, spelt_out
 from saim2_jax.cli.run_flags import add_run_flags, hardware_of
 from saim2_jax.data.benchmarks.loader import TaskLoader
 from saim2_jax.errors import InputError
-from saim2_jax.experiments.analyses import check_analysis_names
 from saim2_jax.experiments.sweep import slurm
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
 from saim2_jax.experiments.sweep.jobs import Job, Plan, plan_jobs, shard_of
@@ -43,7 +42,6 @@ def main(arguments: Sequence[str]) -> None:
         return
     values = flags.values
     hardware, experiments, shard = hardware_of(flags), experiments_of(flags), _shard(flags)
-    check_analysis_names([name for each in experiments for name in each.analyses])
     _check_slurm_flags(flags)
     folder = SweepFolder(Path(values.workdir).expanduser())
     with show_progress(quiet_stages=True) as progress:
@@ -104,8 +102,7 @@ def _write_plans(folder: SweepFolder, plans: Sequence[Plan], jobs: Sequence[Job]
     unreadable = {job.name for job in jobs if job.unreadable}
     for plan in plans:
         names = {name for row in plan["rows"] for name in row["runs"].values()}
-        # A machine that cannot see the data must not hide the results of those that can.
-        folder.write_plan(plan, replace=not names & unreadable)
+        folder.write_plan(plan, saw_all_data=not names & unreadable)
 
 
 def _list(folder: SweepFolder, jobs: Sequence[Job]) -> None:

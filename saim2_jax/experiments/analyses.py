@@ -38,16 +38,14 @@ class Snapshot(NamedTuple):
     pseudo: Cloud | None  # if the method draws one
 
 
-def check_analysis_names(names: Sequence[str]) -> None:
+def check_analyses(names: Sequence[str], method: Method) -> None:
+    """Before any training, so that none is wasted."""
     for unknown in set(names) - set(ANALYSES):
         raise InputError(f"Unknown analysis {unknown!r}. The analyses are {', '.join(ANALYSES)}.")
-
-
-def check_analyses(names: Sequence[str]) -> None:
-    """Before any training, so that none is wasted."""
-    check_analysis_names(names)
     if "umap" in names and not importlib.util.find_spec("umap"):
         raise InputError('UMAP is an extra. In the checkout, run: pip install -e ".[figures]"')
+    if names and type(method).predict is not Method.predict:
+        raise InputError(f"The analyses need one softmax layer, and {method.name} has other ways.")
 
 
 def analyse(
@@ -112,8 +110,6 @@ def _snapshots(
     method: Method, trained: Trained, seeds: range, task: Task, path: str
 ) -> Iterator[tuple[Snapshot, Snapshot]]:
     """For each seed: after the first stage, and after the last."""
-    if "classifier" not in trained.params or np.ndim(trained.params["classifier"]["bias"]) != 2:
-        raise InputError(f"The analyses need one softmax layer, which {method.name} lacks.")
 
     def snapshot(params: Params, pseudo: Cloud | None) -> Snapshot:
         def embedded(rows: Matrix) -> np.ndarray:

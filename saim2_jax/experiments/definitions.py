@@ -55,7 +55,12 @@ def resolve_tasks(dataset: str, tasks: Sequence[str], data_dir: str | None) -> l
     """In their one spelling. None, or `all`, stands for every pair of domains."""
     found = find_dataset(dataset, data_dir)
     if not tasks or "all" in tasks:
-        return all_tasks(found)
+        if not (pairs := all_tasks(found)):
+            raise InputError(
+                f"{dataset} has no task: a source needs a train file, and a target labelled rows "
+                "to be scored on. To adapt without any, use `saim2 fit`."
+            )
+        return pairs
     return list(dict.fromkeys(task_name(found, task) for task in tasks))
 
 
@@ -68,19 +73,20 @@ def grid_rows(methods: Sequence[str], options: Mapping[str, Sequence[Any]]) -> l
         for values in itertools.product(*own.values()):
             chosen = dict(zip(own, values, strict=True))
             varied = {name: f"{name}={show(chosen[name])}" for name in own if len(own[name]) > 1}
-            series = " ".join([method, *(text for name, text in varied.items() if name != axis)])
+            off_axis = (
+                text for name, text in varied.items() if name != axis or chosen[name] is None
+            )
+            series = " ".join([method, *off_axis])
             rows.append(Row(" ".join([method, *varied.values()]), method, chosen, series=series))
     return rows
 
 
 def grid_axis(options: Mapping[str, Sequence[Any]]) -> str | None:
     """The numeric option with the most values, if any has several."""
-    numeric = [
-        name
-        for name, values in options.items()
-        if len(values) > 1 and all(type(value) in (int, float) for value in values)
-    ]
-    return max(numeric, key=lambda name: len(options[name]), default=None)
+    counts = {
+        name: sum(type(v) in (int, float) for v in values) for name, values in options.items()
+    }
+    return max((name for name in counts if counts[name] > 1), key=counts.__getitem__, default=None)
 
 
 def with_options(experiments: Sequence[Experiment], options: Mapping[str, Any]) -> list[Experiment]:

@@ -95,7 +95,7 @@ def perform(
 ) -> Outcome | None:
     """Trains the method and its baseline, and scores both; None if the phase leaves stages."""
     started = time.perf_counter()
-    check_analyses(run.analyses)
+    check_analyses(run.analyses, run.method)
     problem = Problem(task.source, task.labels, task.pool, task.classes)
     path = choose_path(task.source, hardware.path)
     fit = functools.partial(

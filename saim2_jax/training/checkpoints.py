@@ -17,7 +17,7 @@ import jax
 import numpy as np
 
 from saim2_jax.core.networks import Params
-from saim2_jax.errors import InputError, first_line
+from saim2_jax.errors import DamagedFileError, InputError, first_line
 from saim2_jax.files import sha256_of
 from saim2_jax.training.recipes import Recipe, digest_recipe
 
@@ -83,12 +83,15 @@ class Checkpoints:
         except InputError:
             raise
         except Exception as error:  # Orbax and TensorStore raise many kinds.
-            raise InputError(
+            raise DamagedFileError(
                 f"The checkpoint {path} is damaged ({_cause(error)}). "
                 "Delete that folder, and its stage is trained again."
             ) from error
         _log.info("Reusing the checkpoint %s", path.name)
         return result
+
+    def discard(self, recipe: Recipe) -> None:
+        shutil.rmtree(self._path(recipe))
 
     def why_missing(self, recipe: Recipe) -> str:
         differences = self._differences(recipe)

@@ -106,4 +106,5 @@ def test_bad_input_is_refused_and_no_other_page_is_overwritten(saim2):
     assert_refused(saim2("report", "--workdir=new.jsonl"), "newer")
     Path("README.md").write_text("Mine")
     assert_refused(saim2("report", f"--workdir={BUNDLE}", "--output=."), "not a page")
+    assert_refused(saim2("report", f"--workdir={BUNDLE}", "--bundle=README.md"), "README.md")
     assert Path("README.md").read_text() == "Mine"

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import pytest
 
+from saim2_jax.experiments.definitions import grid_axis, grid_rows
 from saim2_jax.experiments.sweep import worker
 from saim2_jax.experiments.sweep.folder import SweepFolder
 from saim2_jax.training import loop
@@ -94,6 +95,45 @@ def test_changed_data_runs_anew_and_moved_data_does_not(saim2, own_domains):
     assert "0 finished" in saim2(*sweep)[1]
 
 
+def test_data_that_changes_under_a_sweep_is_not_stored_under_the_old_hash(
+    saim2, own_domains, monkeypatch
+):
+    work = worker.Worker.work
+
+    def edit_first(*arguments):
+        (own_domains / "gadgets" / "unlabelled.csv").write_text("text\na sturdy charger\n")
+        return work(*arguments)
+
+    monkeypatch.setattr(worker.Worker, "work", edit_first)
+    status, stdout, _ = saim2("sweep", f"--dataset={own_domains}", "--workdir=out")
+    assert status == 2 and "data changed" in stdout and not results()
+
+
+def test_unreadable_data_hides_neither_earlier_results_nor_a_new_plan(saim2, own_domains):
+    films = own_domains / "films.csv"
+    films.write_bytes((own_domains / "novels.csv").read_bytes())
+    sweep = ["sweep", "--dataset=shop", "--name=x", "--task=novels:gadgets,films:gadgets"]
+    sweep += ["--seeds=1", *quick_flags("source_only")]
+    assert saim2(*sweep)[0] == 0
+    films.write_text("")
+    assert saim2(*sweep)[0] == 2
+    assert "2 runs, and 0 missing" in saim2("report")[1]
+    assert saim2(*sweep, "--learning_rate=0.01")[0] == 2
+    assert "1 runs, and 1 missing" in saim2("report")[1]
+
+
+def test_a_folder_with_nothing_to_score_points_to_fit(saim2, own_domains):
+    (own_domains / "gadgets" / "test.csv").unlink()
+    assert_refused(saim2("sweep", "--dataset=shop"), "saim2 fit")
+
+
+def test_an_unset_share_is_a_line_of_its_own():
+    options = {"target_positive_share": [None, 0.6, 0.8], "transductive": [True]}
+    assert grid_axis(options) == "target_positive_share"
+    series = [row.series for row in grid_rows(["cmd"], options)]
+    assert series == ["cmd target_positive_share=none", "cmd", "cmd"]
+
+
 def test_failed_runs_are_listed_and_stop_no_other(saim2, monkeypatch):
     perform = worker.perform
 
@@ -140,6 +180,8 @@ def test_a_damaged_result_is_made_again(saim2):
     assert "damaged" in saim2(*BASELINES, "--dry_run")[1]
     assert "1 done" in saim2(*BASELINES)[1]
     assert json.loads(path.read_text())["accuracy"] == before["accuracy"]
+    path.with_name("predictions.npz").write_bytes(b"")
+    assert "1 done" in saim2(*BASELINES)[1]
 
 
 def test_an_interrupted_run_resumes_from_its_checkpoint_after_the_untried_ones(
@@ -152,6 +194,7 @@ def test_an_interrupted_run_resumes_from_its_checkpoint_after_the_untried_ones(
         patch.setattr(worker, "write_result", interrupt)
         assert saim2(*SWEEP, "--checkpoint_after=0")[0] == 130
     stages_trained.clear()
+    next(Path("out").rglob("baseline/*/checkpoint.json")).write_text("")
     status, _, stderr = saim2(*SWEEP, "--tau=0.7")
     assert status == 0 and stderr.index("tau=0.7") < stderr.index("tau=0.6")
     assert stages_trained.count("saim2 adapt") == 1
@@ -162,15 +205,16 @@ def test_a_run_that_another_worker_holds_is_put_off_and_taken_over(saim2):
     saim2(*BASELINES, "--learning_rate=0.01")
     (path,) = Path("out").rglob("result.json")
     path.unlink()
-    lock = filelock.FileLock(path.parent / ".lock", thread_local=False)
-    lock.acquire()
+    is_held = threading.Event()
 
-    def give_up_after_the_other_run():
-        while not results():
-            time.sleep(0.05)
-        lock.release()
+    def hold_until_the_other_run_is_done():
+        with filelock.FileLock(path.parent / ".lock"):
+            is_held.set()
+            while not results():
+                time.sleep(0.05)
 
-    threading.Thread(target=give_up_after_the_other_run, daemon=True).start()
+    threading.Thread(target=hold_until_the_other_run_is_done, daemon=True).start()
+    is_held.wait()
     status, stdout, stderr = saim2(*BASELINES, "--learning_rate=0.01,0.02")
     assert status == 0 and "2 done" in stdout
     assert stderr.index("0.02") < stderr.index("Waiting for the worker")
@@ -240,6 +284,9 @@ def test_the_paper_can_be_planned_and_shares_runs_between_its_tables(saim2, real
         ([*TASK, "--method=cmd", "--tau=0.5"], "not a setting of cmd"),
         ([*TASK, "--name=../up"], "file name"),
         ([*TASK, "--analysis=tsne"], "tsne"),
+        ([*TASK, "--analysis=geometry", "--method=mt_tri"], "one softmax layer"),
+        ([*TASK, "--extra_pool=,none"], "empty value"),
+        ([*TASK, "--target_positive_share=7", "--dry_run"], "between 0 and 1"),
         ([*TASK, "--shard=2/2"], "--shard"),
         ([*TASK, "--gpus=1"], "Add --slurm"),
         ([*TASK, "--slurm", "--time=soon"], "--time"),

@@ -66,6 +66,13 @@ def find_domains(dataset: Dataset, task: str) -> tuple[str, str]:
     )
 
 
+def find_task(name: str, task: str, data_dir: str | None) -> tuple[Dataset, str, str]:
+    """The data set, ready to be read for this task, and the task's source and target."""
+    dataset = find_dataset(name, data_dir)
+    source, target = find_domains(dataset, task)
+    return folder_dataset(dataset.folder, source) if dataset.folder else dataset, source, target
+
+
 def task_name(dataset: Dataset, task: str) -> str:
     """The one spelling under which a task's results are kept."""
     domains = find_domains(dataset, task)

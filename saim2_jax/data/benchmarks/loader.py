@@ -1,6 +1,6 @@
 """Loads many tasks, reading each file once."""
 
-from saim2_jax.data.benchmarks.catalogue import find_dataset, find_domains
+from saim2_jax.data.benchmarks.catalogue import find_task
 from saim2_jax.data.benchmarks.locations import DataFiles, Reads
 from saim2_jax.data.benchmarks.tasks import Task, TaskSpec, load_task
 from saim2_jax.data.token_ids import TokenLimits
@@ -18,8 +18,7 @@ class TaskLoader:
 
     def checksums(self, spec: TaskSpec, with_source_test: bool = False) -> dict[str, str]:
         """`Task.checksums`, without the cost of the features."""
-        dataset = find_dataset(spec.dataset, self.data_dir)
-        source, target = find_domains(dataset, spec.task)
+        dataset, source, target = find_task(spec.dataset, spec.task, self.data_dir)
         files = DataFiles(dataset, self.data_dir, self._reads)
         files.read(source, "source")
         files.read(target, "pool")

@@ -20,44 +20,51 @@ _PLAYED_BY = {
     "test": ("test", "train"),
 }
 _NOT_DOMAINS = ("readme", "license", "licence", "source", "sha256sums", "dataset")
+_NOT_DATA = (".md", ".py", ".sh", ".ipynb", ".pdf")
 
 Parts = dict[str, Path]
 
 
-def folder_dataset(folder: Path) -> Dataset:
+def folder_dataset(folder: Path, source: str | None = None) -> Dataset:
+    """With the classes of `source`. Without one, labels are not read."""
     files = [path for parts in _find_domains(folder).values() for path in parts.values()]
     stats = [path.stat() for path in (*files, folder / SETTINGS) if path.exists()]
-    return _dataset(folder, tuple((s.st_ino, s.st_size, s.st_mtime_ns) for s in stats))
+    return _dataset(folder, source, tuple((s.st_ino, s.st_size, s.st_mtime_ns) for s in stats))
 
 
-@functools.lru_cache(maxsize=8)
-def _dataset(folder: Path, file_versions: tuple) -> Dataset:
-    """Reads every training file, for the classes, and so is kept until a file changes."""
+@functools.lru_cache(maxsize=256)
+def _dataset(folder: Path, source: str | None, file_versions: tuple) -> Dataset:
+    """Reads the source's file, and so is kept until a file changes."""
     domains, settings = _find_domains(folder), _read_settings(folder / SETTINGS)
-    training = [parts["train"] for parts in domains.values() if "train" in parts]
-    if len(domains) < 2 or not training:
+    if not any("train" in parts for parts in domains.values()):
         raise InputError(
-            f"{folder} must hold two domains or more: each a labelled file such as books.csv, or "
-            "a folder with train.csv, and optionally unlabelled.csv and test.csv."
+            f"{folder} holds no labelled domain: a file such as books.csv, or a folder with "
+            "train.csv, and optionally unlabelled.csv and test.csv."
         )
-    corpus = _read(training, settings, labelled=True)
-    classes = tuple(sorted(set(unify_labels(corpus.labels, corpus.place)), key=_class_order))
 
-    def read(locate: Locate, domain: str, role: Role) -> Split:
+    def file_of(domain: str, role: Role) -> tuple[Path, str]:
         part = _part(domains[domain], role)
         if part is None:
             wanted = " or ".join(f"{name}.*" for name in _PLAYED_BY[role])
             raise InputError(f"{folder / domain} has no {wanted}, so it cannot be the {role}.")
+        return domains[domain][part], part
+
+    classes, is_svmlight = (
+        _classes(file_of(source, "source")[0], settings) if source else ((), False)
+    )
+
+    def read(locate: Locate, domain: str, role: Role) -> Split:
+        path, part = file_of(domain, role)
         if settings:
             locate(SETTINGS)
-        path = locate(domains[domain][part].relative_to(folder).as_posix())
-        rows = _read([path], settings, labelled=part != "unlabelled")
+        is_labelled = bool(source) and part != "unlabelled"
+        rows = _read(locate(path.relative_to(folder).as_posix()), settings, is_labelled)
         if not rows.texts:
             raise InputError(f"{path} has no texts.")
-        if rows.is_svmlight != corpus.is_svmlight:
-            raise InputError(f"{path} and {training[0]} mix svmlight and texts.")
-        labels = rows.class_indices(classes, "the training files'", f"label_map in {SETTINGS}")
-        return Split(rows.texts, labels if rows.labels else None)
+        if rows.is_svmlight != is_svmlight:
+            raise InputError(f"{path} and the source mix svmlight and texts.")
+        labels = rows.class_indices(classes, "the source's", f"label_map in {SETTINGS}")
+        return Split(rows.texts, labels if is_labelled else None)
 
     def having(role: Role) -> tuple[str, ...]:
         return tuple(name for name, parts in domains.items() if _part(parts, role))
@@ -68,7 +75,7 @@ def _dataset(folder: Path, file_versions: tuple) -> Dataset:
         read,
         classes=classes,
         folder=folder,
-        is_svmlight=corpus.is_svmlight,
+        is_svmlight=is_svmlight,
         sources=having("source"),
         targets=having("test"),
         tested_on_pool=tuple(
@@ -81,6 +88,8 @@ def _find_domains(folder: Path) -> dict[str, Parts]:
     domains: dict[str, Parts] = {}
 
     def add(domain: str, part: str, path: Path) -> None:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Put its texts in one file, such as {part}.csv.")
         if ":" in domain or "," in domain:
             raise InputError(f"{path}: a domain's name cannot hold a colon or a comma.")
         if (other := domains.setdefault(domain, {}).setdefault(part, path)) != path:
@@ -91,9 +100,9 @@ def _find_domains(folder: Path) -> dict[str, Parts]:
             continue
         if entry.is_dir():
             for file in sorted(entry.iterdir()):
-                if file.is_file() and file.stem.casefold() in _PARTS:
-                    add(entry.name, _PARTS[file.stem.casefold()], file)
-        elif entry.suffix != ".md" and not _is_note(entry):
+                if part := _PARTS.get(file.name.partition(".")[0].casefold()):
+                    add(entry.name, part, file)
+        elif entry.suffix not in _NOT_DATA and not _is_note(entry):
             add(entry.stem, "train", entry)
     return domains
 
@@ -116,14 +125,21 @@ def _read_settings(path: Path) -> dict[str, str]:
     return {name: str(value) for name, value in settings.items()}
 
 
-def _read(paths: list[Path], settings: dict[str, str], labelled: bool) -> Corpus:
+def _classes(path: Path, settings: dict[str, str]) -> tuple[tuple[str, ...], bool]:
+    """Of a source's file, and whether it is svmlight."""
+    corpus = _read(path, settings, labelled=True)
+    classes = set(unify_labels(corpus.labels, corpus.place))
+    return tuple(sorted(classes, key=_class_order)), corpus.is_svmlight
+
+
+def _read(path: Path, settings: dict[str, str], labelled: bool) -> Corpus:
     text, label = (
         ColumnChoice(f"{name}_column in {SETTINGS}", settings.get(f"{name}_column"), [name])
         for name in ("text", "label")
     )
     if not labelled:
-        return read_texts(paths, text, ReadOptions())
-    return read_labelled(paths, text, label, ReadOptions(), settings.get("label_map", ""))
+        return read_texts([path], text, ReadOptions())
+    return read_labelled([path], text, label, ReadOptions(), settings.get("label_map", ""))
 
 
 def _class_order(label: str) -> tuple[float, str]:

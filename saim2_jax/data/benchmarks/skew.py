@@ -6,6 +6,11 @@ from saim2_jax.data.benchmarks.dataset import Split
 from saim2_jax.errors import InputError
 
 
+def check_share(share: float | None, which: str) -> None:
+    if share is not None and not 0 < share < 1:
+        raise InputError(f"--{which}_positive_share must lie between 0 and 1, and is {share}.")
+
+
 def skewed_rows(split: Split, positive_share: float | None, classes: int, which: str) -> np.ndarray:
     """The most rows, in file order, among which the last class has the given share.
 
@@ -14,8 +19,7 @@ def skewed_rows(split: Split, positive_share: float | None, classes: int, which:
     if positive_share is None:
         return np.arange(split.size)
     flag = f"--{which}_positive_share"
-    if not 0 < positive_share < 1:
-        raise InputError(f"{flag} must lie between 0 and 1, and is {positive_share}.")
+    check_share(positive_share, which)
     if split.labels is None:
         raise InputError(f"{flag} needs labels to drop rows by, and this data set's pool has none.")
     is_positive = split.labels == classes - 1

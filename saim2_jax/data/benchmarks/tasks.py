@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from saim2_jax.data.benchmarks.catalogue import find_dataset, find_domains, task_name
+from saim2_jax.data.benchmarks.catalogue import find_domains, find_task, task_name
 from saim2_jax.data.benchmarks.counts import NAMED_TERMS, weigh_counts
 from saim2_jax.data.benchmarks.dataset import Dataset, Documents, Split
 from saim2_jax.data.benchmarks.locations import DataFiles, Reads
@@ -67,13 +67,14 @@ def load_task(
     with_source_test: bool = False,
     reads: Reads | None = None,
 ) -> Task:
-    dataset = find_dataset(spec.dataset, data_dir)
-    source_domain, target_domain = find_domains(dataset, spec.task)
+    dataset, source_domain, target_domain = find_task(spec.dataset, spec.task, data_dir)
     files = DataFiles(dataset, data_dir, reads)
     splits = load_splits(spec, files)
     if spec.extra_pool:
         splits = splits._replace(pool=splits.pool.joined(_extra_pool(spec, splits, files)))
     held_out = files.read(source_domain, "test") if with_source_test else None
+    if held_out and _identities(held_out.documents) == _identities(splits.source.documents):
+        files.warnings.append("The source has no test rows, so it is scored on its training rows.")
     scored = splits._replace(test=splits.test.joined(held_out)) if held_out else splits
     source, pool, test = _features(spec, dataset, scored, progress, token_limits)
     assert splits.source.labels is not None and splits.test.labels is not None

@@ -98,7 +98,7 @@ def _series(sheet: Sheet) -> dict[str, list[dict[str, Any]]]:
     """The rows that have a place on the axis, in its order."""
     axis = sheet.plan["axis"]
     series: dict[str, list[dict[str, Any]]] = {}
-    for row in sorted(sheet.rows, key=lambda row: row["options"].get(axis, 0)):
+    for row in sorted(sheet.rows, key=lambda row: row["options"].get(axis) or 0):
         series.setdefault(row["series"], []).append(row)
     return series
 
@@ -110,13 +110,13 @@ def _draw_accuracy(sheet: Sheet, figure: Any) -> None:
         views = {f"Mean of {len(tasks)} tasks": list(range(len(tasks)))}
     panels = _panels(figure, list(views), _AXES.get(axis) or axis, "Target accuracy (%)")
     baselines = np.stack([sheet.scores(row["label"], model="source_only") for row in sheet.rows])
-    places = sorted({row["options"][axis] for row in sheet.rows if axis in row["options"]})
+    places = sorted({row["options"].get(axis) for row in sheet.rows} - {None})
     for panel, shown in zip(panels, views.values(), strict=True):
         is_partial = False
         for number, (name, rows) in enumerate(_series(sheet).items()):
             values = np.array([sheet.scores(row["label"])[shown].mean(axis=0) for row in rows])
-            # A method without this setting is a level line.
-            x = [row["options"][axis] for row in rows] if axis in rows[0]["options"] else places
+            x = [row["options"].get(axis) for row in rows]
+            x = places if x == [None] else x  # A row without this setting is a level line.
             _line(panel, x, np.broadcast_to(values, (len(x), values.shape[1])), name, number)
             is_partial |= bool(np.isnan(values).any())
         levels = baselines[:, shown].mean(axis=(1, 2))

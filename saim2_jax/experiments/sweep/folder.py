@@ -8,6 +8,7 @@ runs/NAME-HASH/           a run's folder, as `saim2 run` writes it
 import contextlib
 import json
 import shutil
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,15 @@ class SweepFolder:
     def run_folder(self, name: str) -> Path:
         return self.path / "runs" / name
 
-    def write_plan(self, plan: dict[str, Any], replace: bool = True) -> None:
+    def write_plan(self, plan: dict[str, Any], saw_all_data: bool = True) -> None:
         path = self.path / "experiments" / f"{plan['name']}.json"
         text = json.dumps({"format_version": FORMAT_VERSION, **plan}, indent=1).encode()
-        if path.exists() and (not replace or path.read_bytes() == text):
-            return
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            stored = path.read_bytes()
+            # A machine that cannot see the data names its runs wrongly, and must not hide the
+            # results of those that can.
+            if stored == text or (not saw_all_data and _cells(stored) == _cells(text)):
+                return
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(path) as file:
             file.write(text)
@@ -51,14 +56,15 @@ class SweepFolder:
             return None
 
     def is_finished(self, name: str) -> bool:
-        return (self.run_folder(name) / PREDICTIONS).exists() and self.result(name) is not None
+        is_whole = zipfile.is_zipfile(self.run_folder(name) / PREDICTIONS)
+        return is_whole and self.result(name) is not None
 
     def why_unfinished(self, name: str) -> str | None:
         """None if it was never started."""
         with contextlib.suppress(OSError):
             note = (self.run_folder(name) / _UNFINISHED).read_text("utf-8", "replace")
             return note.partition("\n")[0]
-        return f"Its {RESULT} is damaged." if (self.run_folder(name) / RESULT).exists() else None
+        return "Its files are damaged." if (self.run_folder(name) / RESULT).exists() else None
 
     def note_unfinished(self, name: str, reason: str) -> None:
         """The first line is the reason, and any others are details."""
@@ -89,3 +95,9 @@ class SweepFolder:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot use {self.path} as a folder: {error.strerror}.") from error
+
+
+def _cells(plan_text: bytes) -> dict[str, Any]:
+    """A plan without the names of its runs."""
+    plan = json.loads(plan_text)
+    return plan | {"rows": [row | {"runs": list(row["runs"])} for row in plan["rows"]]}

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 from saim2_jax.data.benchmarks.catalogue import find_dataset
 from saim2_jax.data.benchmarks.loader import TaskLoader
+from saim2_jax.data.benchmarks.skew import check_share
 from saim2_jax.errors import InputError
+from saim2_jax.experiments.analyses import check_analyses
 from saim2_jax.experiments.definitions import Experiment, Row
 from saim2_jax.experiments.run import Run
 from saim2_jax.methods import baseline_of
@@ -19,6 +21,7 @@ class Job(NamedTuple):
     name: str  # of its folder
     title: str
     run: Run
+    checksums: dict[str, str] | None  # of its files
     unreadable: str | None  # why its data cannot be read
 
 
@@ -53,6 +56,9 @@ def shard_of(jobs: Sequence[Job], shard: int, shards: int) -> Sequence[Job]:
 
 def _job(experiment: Experiment, dataset: str, row: Row, task: str, loader: TaskLoader) -> Job:
     run, unreadable, checksums = experiment.run(row, task), None, None
+    check_analyses(run.analyses, run.method)
+    check_share(run.task.target_positive_share, "target")
+    check_share(run.task.test_positive_share, "test")
     try:
         checksums = loader.checksums(run.task, bool(run.analyses))
     except (InputError, OSError) as error:
@@ -68,7 +74,7 @@ def _job(experiment: Experiment, dataset: str, row: Row, task: str, loader: Task
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
     readable = re.sub(r"[^\w.]+", "-", f"{dataset}-{task}-{run.method.name}", flags=re.ASCII)
     title = f"{experiment.name}: {task}, {row.label}"
-    return Job(f"{readable[:100].lstrip('.-')}-{digest}", title, run, unreadable)
+    return Job(f"{readable[:100].lstrip('.-')}-{digest}", title, run, checksums, unreadable)
 
 
 def _neighbourhood(job: Job) -> tuple:

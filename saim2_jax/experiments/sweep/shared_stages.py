@@ -1,14 +1,17 @@
 """Stages that one worker has trained, for its later runs to start from."""
 
 import collections
+import logging
 import time
 
 import jax
 
+from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.training.checkpoints import Checkpoints, StageResult
 from saim2_jax.training.recipes import Recipe, digest_recipe
 
 _MOST_BYTES = 2**28
+_log = logging.getLogger(__name__)
 
 
 class RecentStages:
@@ -41,14 +44,22 @@ class SharedStages:
         self._started = time.monotonic()
 
     def load(self, recipe: Recipe) -> StageResult | None:
-        result = self._recent.get(recipe) or self._disk.load(recipe)
+        try:
+            result = self._recent.get(recipe) or self._disk.load(recipe)
+        except DamagedFileError:  # As after a node's crash. Nobody is at hand to delete it.
+            _log.warning("A checkpoint of %s is damaged, so it is trained again.", recipe["name"])
+            self._disk.discard(recipe)
+            result = None
         self._started = time.monotonic()
         return result
 
     def save(self, recipe: Recipe, result: StageResult) -> None:
         self._recent.put(recipe, result)
         if time.monotonic() - self._started >= self._checkpoint_after:
-            self._disk.save(recipe, result)
+            try:
+                self._disk.save(recipe, result)
+            except (InputError, OSError) as error:  # There may still be room for the result.
+                _log.warning("%s", error)
 
     def why_missing(self, recipe: Recipe) -> str:
         return self._disk.why_missing(recipe)

@@ -80,6 +80,8 @@ class Worker:
     def _run(self, job: Job) -> float:
         run, workdir = job.run, self._folder.run_folder(job.name)
         task = self._loader.load(run.task, run.method.token_limits(), bool(run.analyses))
+        if task.checksums != job.checksums:
+            raise InputError("Its data changed after the sweep began. Run the sweep again.")
         for warning in task.warnings:
             _log.warning("%s", warning)
         stages, baseline_stages = (

@@ -14,6 +14,7 @@ def load(folder, task="novels:gadgets", **options):
 
 def test_a_folder_gives_the_task_that_its_rows_give_as_a_known_data_set(own_domains):
     (own_domains / "README.md").write_text("Our reviews.")
+    (own_domains / "prepare.py").write_text("print()")
     (own_domains / ".DS_Store").write_bytes(b"\0")
     own, known = load(own_domains), load("synthetic")
     assert (own.dataset, own.classes, own.transductive) == ("shop", ("bad", "good"), False)
@@ -70,6 +71,26 @@ def test_a_faulty_file_is_named(own_domains, name, content, phrase):
     (own_domains / name).write_text(content)
     with pytest.raises(InputError, match=phrase):
         load(own_domains)
+
+
+def test_other_domains_have_no_say_in_a_task(own_domains):
+    (own_domains / "films.csv").write_text(
+        "text,label\n" + "a so so film,meh\nfine film,good\n" * 2
+    )
+    (own_domains / "empty.csv").touch()
+    assert load(own_domains).classes == ("bad", "good")
+
+
+def test_a_folder_of_test_rows_is_not_passed_over(own_domains):
+    (own_domains / "gadgets" / "train").mkdir()
+    with pytest.raises(InputError, match="train is a folder"):
+        load(own_domains)
+
+
+def test_a_source_without_test_rows_is_said_to_be_scored_on_its_training_rows(own_domains):
+    for dataset, warnings in ((str(own_domains), 1), ("synthetic", 0)):
+        task = load_task(TaskSpec(dataset, "novels:gadgets"), with_source_test=True)
+        assert len(task.warnings) == warnings
 
 
 def test_a_domain_without_training_rows_is_no_source(own_domains):
