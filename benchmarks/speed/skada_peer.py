@@ -1,7 +1,7 @@
 """skada's nearest method, for time against accuracy.
 
 DeepJDOT also aligns embeddings by optimal transport. It gets the paper's network, and settings from
-20 trials on development tasks: `python -m benchmarks.speed.skada_peer`.
+30 trials on development tasks: `python -m benchmarks.speed.skada_peer`.
 """
 
 import collections
@@ -24,12 +24,13 @@ from saim2_jax.training.loop import train
 
 TASKS = ("B2D", "D2K", "E2B", "K2E")
 TRIALS = tune.RESULTS / "skada_deepjdot.json"
+_TRIAL_COUNT = 30  # The best of the first 20 lay at an edge of the space, which was then widened.
 _SPACE: tune.Space = {
-    "reg_dist": [0.1, 0.01, 0.03, 0.3, 1.0],
-    "reg_cl": [0.1, 0.01, 0.3, 1.0],
+    "reg_dist": [0.1, 0.01, 0.03, 0.3, 1.0, 3.0],
+    "reg_cl": [0.1, 0.001, 0.01, 0.3, 1.0],
     "lr": [1e-2, 3e-3],
-    "max_epochs": [10, 5, 20],
-    "optimizer__weight_decay": [2e-5, 2e-6, 6e-5],
+    "max_epochs": [10, 5, 20, 50, 100],
+    "optimizer__weight_decay": [2e-5, 2e-6, 6e-5, 2e-4],
 }
 
 
@@ -87,8 +88,8 @@ def _development_score(settings: tune.Settings) -> float:
 
 
 if __name__ == "__main__":
-    trials: list[dict[str, Any]] = []
-    while len(trials) < tune.TRIALS:
+    trials = json.loads(TRIALS.read_text()) if TRIALS.exists() else []
+    while len(trials) < _TRIAL_COUNT:
         chosen = tune.next_settings(_SPACE, trials)
         trials.append({"score": round(_development_score(chosen), 2), "settings": chosen})
         print(trials[-1], flush=True)
