@@ -7,17 +7,27 @@ import numpy as np
 import scipy.sparse
 from sklearn.metrics import f1_score
 
+from saim2_jax.data.benchmarks.dataset import Role
 from saim2_jax.data.benchmarks.fdu_mtl import FDU_MTL
 from saim2_jax.data.benchmarks.locations import DataFiles
+from saim2_jax.data.features import TFIDF, fit_features
 from saim2_jax.data.tfidf import fit_tfidf
-from saim2_jax.data.token_ids import TokenLimits, fit_token_ids
+from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.methods.problem import Matrix, Problem
+from saim2_jax.progress import silent
 
 # Each of fdu_mtl's development domains of product reviews is once a source and once a target.
 _CYCLE = ("apparel", "music", "baby", "software", "toys_games", "magazines", "camera_photo")
 PAIRS = tuple(zip(_CYCLE, _CYCLE[1:] + _CYCLE[:1], strict=True))
+# Methods that read words in order need a pool as large as raw_text's, so domains join to make one.
+POOLED = {
+    "music": ("baby", "toys_games", "apparel", "camera_photo"),
+    "toys_games": ("music", "magazines", "software"),
+}
 _ROWS = 1500  # What every domain has, so that all tasks share their compilations.
 _TERMS = 5000  # As in amazon5k.
+_SCORED_ROWS = 2000
+_LABELLED: tuple[Role, ...] = ("source", "test")
 
 
 class DevelopmentTask(NamedTuple):
@@ -28,9 +38,7 @@ class DevelopmentTask(NamedTuple):
 
 
 @functools.cache
-def development_task(
-    source_domain: str, target_domain: str, token_limits: TokenLimits | None = None
-) -> DevelopmentTask:
+def development_task(source_domain: str, target_domain: str) -> DevelopmentTask:
     """Shaped like amazon5k: the pool is the target's balanced training split, unlabelled."""
     files = DataFiles(FDU_MTL, None)
     source, pool = (
@@ -39,12 +47,31 @@ def development_task(
     )
     test = files.read(target_domain, "test")
     assert source.labels is not None and pool.labels is not None and test.labels is not None
-    texts = source.documents, pool.documents
-    featurizer, source_rows, pool_rows = (
-        fit_token_ids(*texts, token_limits) if token_limits else fit_tfidf(*texts, max_terms=_TERMS)
+    featurizer, source_rows, pool_rows = fit_tfidf(
+        source.documents, pool.documents, max_terms=_TERMS
     )
     problem = Problem(source_rows, source.labels, pool_rows, FDU_MTL.classes)
     return DevelopmentTask(problem, pool.labels, featurizer.transform(test.documents), test.labels)
+
+
+@functools.cache
+def pooled_task(
+    source_domain: str, token_limits: TokenLimits | None, pool_rows: int | None = None
+) -> tuple[Problem, Matrix, np.ndarray]:
+    """Shaped like raw_text: a problem, then the pool's first rows and their labels, to score on."""
+    files = DataFiles(FDU_MTL, None)
+    source = files.read(source_domain, "source")
+    splits = [files.read(name, role) for name in POOLED[source_domain] for role in _LABELLED]
+    texts = [text for split in splits for text in split.documents]
+    order = np.random.default_rng(0).permutation(len(texts))
+    pool, scored = ([texts[row] for row in order[:rows]] for rows in (pool_rows, _SCORED_ROWS))
+    featurizer, source_rows, target_rows = fit_features(
+        TFIDF, source.documents, pool, silent, token_limits
+    )
+    assert source.labels is not None
+    problem = Problem(source_rows, source.labels, target_rows, FDU_MTL.classes)
+    labels = np.hstack([split.labels for split in splits])[order[:_SCORED_ROWS]]
+    return problem, featurizer.transform(scored), labels
 
 
 class Condition(NamedTuple):

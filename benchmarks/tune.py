@@ -6,6 +6,9 @@ A method gets 20 trials of one seed on 7 tasks: 10 drawn at random from its sear
 that each change one or two settings of the best so far. A trial's score is the mean of its
 accuracies on the pool and on the 400 test rows, which alone would be too noisy. Trials are kept in
 benchmarks/results/tuning/, so a rerun resumes.
+
+The methods that read words in order are slower and need a larger pool. They get 6 trials, half of
+them random, on the 2 pooled tasks.
 """
 
 import json
@@ -16,14 +19,15 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.development import PAIRS, development_task
+from benchmarks.development import PAIRS, POOLED, development_task, pooled_task
 from saim2_jax.errors import InputError
 from saim2_jax.files import atomic_file
 from saim2_jax.methods import make_method
+from saim2_jax.methods.contract import Method
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 
-TRIALS, RANDOM_TRIALS = 20, 10
+TRIALS, WORD_ORDER_TRIALS = 20, 6
 RESULTS = Path(__file__).parent / "results" / "tuning"
 
 Settings = dict[str, Any]
@@ -45,11 +49,14 @@ _TRI_TRAINING: Space = {
     "pretrain_steps": [150, 50, 100, 300],
 }
 _PIVOTS: Space = {
-    "pivots": [100, 200, 500],
-    "pivot_steps": [900, 3000, 9000],
-    "pivot_learning_rate": [2e-2, 3e-3, 1e-2],
-    "steps": [800, 400, 1600],
-    "learning_rate": [3e-3, 1e-3, 1e-2],
+    "pivots": [200, 400],
+    "pivot_odds": [2.0, 1.7, 2.5],
+    "pivot_steps": [2100, 4200],
+    "pivot_learning_rate": [1e-2, 2e-2],
+    "word_dropout": [0.3, 0.5],
+    "steps": [400, 800],
+    "learning_rate": [3e-3, 1e-2],
+    "weight_decay": [1e-3, 1e-2],
 }
 SEARCH_SPACES: dict[str, Space] = {
     "source_only": {
@@ -93,33 +100,49 @@ SEARCH_SPACES: dict[str, Space] = {
     "asym": _TRI_TRAINING,
     "mt_tri": _TRI_TRAINING,
     "lstm_cnn": {
-        "steps": [300, 150, 600, 1200],
-        "learning_rate": [3e-3, 1e-3, 1e-2],
-        "weight_decay": [1e-4, 0.0, 1e-3],
+        "steps": [400, 200, 800],
+        "learning_rate": [1e-2, 3e-3, 3e-2],
+        "weight_decay": [1e-3, 0.0, 1e-2],
+        "word_dropout": [0.3, 0.0, 0.5, 0.7],
     },
     "pblm": _PIVOTS,
     "trl": _PIVOTS,
 }
 
 
-def development_score(name: str, settings: Settings) -> float:
-    method, accuracies = make_method(name, **settings), []
+def accuracies_on_pairs(method: Method) -> list[float]:
+    accuracies = []
     for pair in PAIRS:
-        task = development_task(*pair, method.token_limits())
-        try:
-            params = train(method, task.problem, seeds=[0]).params
-        except InputError:  # It diverged.
-            return 0.0
+        task = development_task(*pair)
+        params = train(method, task.problem, seeds=[0]).params
         for rows, labels in (task.problem.target, task.pool_labels), (task.test, task.test_labels):
             accuracies.append(np.mean(predict(method, params, rows).argmax(axis=2) == labels))
-    return 100 * float(np.mean(accuracies))
+    return accuracies
 
 
-def next_settings(space: Space, trials: list[dict[str, Any]]) -> Settings:
+def accuracies_on_pooled(method: Method, pool_rows: int | None = None) -> list[float]:
+    accuracies = []
+    for source_domain in POOLED:
+        problem, rows, labels = pooled_task(source_domain, method.token_limits(), pool_rows)
+        params = train(method, problem, seeds=[0]).params
+        accuracies.append(np.mean(predict(method, params, rows).argmax(axis=2) == labels))
+    return accuracies
+
+
+def development_score(name: str, settings: Settings) -> float:
+    method = make_method(name, **settings)
+    accuracies = accuracies_on_pooled if method.token_limits() else accuracies_on_pairs
+    try:
+        return 100 * float(np.mean(accuracies(method)))
+    except InputError:  # It diverged.
+        return 0.0
+
+
+def next_settings(space: Space, trials: list[dict[str, Any]], random_trials: int) -> Settings:
     rng = random.Random(len(trials))
     settings = {name: values[0] for name, values in space.items()}
     while settings in [trial["settings"] for trial in trials]:
-        if len(trials) < RANDOM_TRIALS:
+        if len(trials) < random_trials:
             changed = list(space)
         else:
             settings = dict(max(trials, key=lambda trial: trial["score"])["settings"])
@@ -132,8 +155,9 @@ def tune(name: str) -> None:
     path = RESULTS / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     trials = json.loads(path.read_text()) if path.exists() else []
-    while len(trials) < TRIALS:
-        settings = next_settings(SEARCH_SPACES[name], trials)
+    count = WORD_ORDER_TRIALS if make_method(name).token_limits() else TRIALS
+    while len(trials) < count:
+        settings = next_settings(SEARCH_SPACES[name], trials, count // 2)
         trials.append({"score": round(development_score(name, settings), 2), "settings": settings})
         print(name, trials[-1], flush=True)
         with atomic_file(path) as file:

@@ -14,6 +14,7 @@ from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.problem import Problem
 
 ROOT = Path(__file__).parent.parent
+_FASTER_RATES = "pretrain_learning_rate", "pivot_learning_rate"
 
 
 def toy_rows(rng, labels, classes, domain):
@@ -67,9 +68,9 @@ def quick_settings(name):
     small |= {"lstm_units": 16, "word_units": 8, "vocabulary": 64, "max_length": 16}
     fields = [field.name for field in dataclasses.fields(METHODS[name])]
     steps = {field: 100 for field in fields if field.endswith("steps")}
-    rates = {field: 0.03 for field in fields if field == "pretrain_learning_rate"}
+    rates = {field: 0.03 for field in fields if field in _FASTER_RATES}
     if "lstm_units" in fields:
-        rates["learning_rate"] = 0.03
+        rates |= {"learning_rate": 0.03, "word_dropout": 0.1}
     if name == "dann":  # At faster rates its game blows a rounding error up into another result.
         rates |= {"learning_rate": 0.005, "discriminator_learning_rate": 0.003}
     return {key: value for key, value in small.items() if key in fields} | steps | rates

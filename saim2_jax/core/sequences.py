@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from saim2_jax.core.networks import Params, init_linear, linear
 from saim2_jax.core.sparse import Rows, to_dense
 
+_LONGEST_MEMORY = 100  # Words: about a review.
+
 
 def token_ids(rows: Rows) -> jax.Array:
     """`[n, T]` as integers. Ids travel as floats, like any other features."""
@@ -14,35 +16,43 @@ def token_ids(rows: Rows) -> jax.Array:
 
 
 def init_lstm(key: jax.Array, words: int, word_units: int, units: int) -> Params:
-    """Word vectors and one LSTM layer, whose gates are in the order input, forget, cell, output."""
-    words_key, input_key, recurrent_key = jax.random.split(key, 3)
-    gates = init_linear(input_key, word_units, 4 * units)
+    """Word vectors and one LSTM layer, whose gates are in the order input, forget, cell, output.
+
+    Each cell starts as a running mean over a span of its own, so that a text's tone can build up.
+    """
+    words_key, input_key, recurrent_key, spans_key = jax.random.split(key, 4)
+    keep = jnp.log(jax.random.uniform(spans_key, (units,), jnp.float32, 1, _LONGEST_MEMORY))
+    bias = jnp.concatenate([-keep, keep, jnp.zeros(2 * units, jnp.float32)])
     return {
         "words": nn.initializers.normal(0.1)(words_key, (words + 1, word_units), jnp.float32),
-        # The forget gate starts open.
-        "gates": {**gates, "bias": gates["bias"].at[units : 2 * units].set(1)},
+        "gates": {**init_linear(input_key, word_units, 4 * units), "bias": bias},
         "recurrent": nn.initializers.orthogonal()(recurrent_key, (units, 4 * units), jnp.float32),
     }
 
 
-def lstm_states(lstm: Params, ids: jax.Array) -> jax.Array:
-    """Ids `[n, T]` to the state after each word `[n, T, h]`, which is 0 after the text's end.
+def lstm_states(lstm: Params, ids: jax.Array, dropped: jax.Array | None = None) -> jax.Array:
+    """Ids `[n, T]` to the state after each word `[n, T, h]`. `dropped` words are read as blanks.
 
-    What the words add to the gates is one product for all T, outside the loop. `nn.RNN` takes it,
-    and its gradient, step by step.
+    An id of 0 clears the state, so a row may hold several texts. What the words add to the gates
+    is one product for all T, outside the loop. `nn.RNN` takes it, and its gradient, step by step.
     """
 
-    def step(carry: tuple, from_word: jax.Array) -> tuple[tuple, jax.Array]:
-        cell, state = carry
+    def step(carry: tuple, inputs: tuple) -> tuple[tuple, jax.Array]:
+        (cell, state), (from_word, is_word) = carry, inputs
         write, keep, candidate, read = jnp.split(from_word + state @ lstm["recurrent"], 4, axis=1)
         cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(write) * jnp.tanh(candidate)
+        cell = is_word * cell
         state = jax.nn.sigmoid(read) * jnp.tanh(cell)
         return (cell, state), state
 
-    from_words = linear(lstm["gates"], lstm["words"][ids.T.ravel()]).reshape(*ids.T.shape, -1)
+    vectors = lstm["words"][ids.T.ravel()]
+    if dropped is not None:
+        vectors = jnp.where(dropped.T.reshape(-1, 1), 0, vectors)
+    from_words = linear(lstm["gates"], vectors).reshape(*ids.T.shape, -1)
+    are_words = (ids.T[:, :, None] > 0).astype(from_words.dtype)
     zeros = jnp.zeros((len(ids), len(lstm["recurrent"])), from_words.dtype)
-    _, states = jax.lax.scan(step, (zeros, zeros), from_words)
-    return jnp.where(ids[:, :, None] > 0, states.swapaxes(0, 1), 0)
+    _, states = jax.lax.scan(step, (zeros, zeros), (from_words, are_words))
+    return states.swapaxes(0, 1)
 
 
 def convolve_and_pool(layer: Params, states: jax.Array, ids: jax.Array) -> jax.Array:
@@ -55,4 +65,8 @@ def convolve_and_pool(layer: Params, states: jax.Array, ids: jax.Array) -> jax.A
     padded = jnp.pad(states, ((0, 0), (0, width - 1), (0, 0)))
     windows = jnp.concatenate([padded[:, shift : shift + length] for shift in range(width)], axis=2)
     responses = linear(layer, windows.reshape(rows * length, -1)).reshape(rows, length, -1)
-    return jnp.max(responses, axis=1, where=ids[:, :, None] > 0, initial=0)
+    # Only a filter's best window has a gradient. Taking it again spares a product over them all.
+    places = jnp.argmax(jnp.where(ids[:, :, None] > 0, responses, -jnp.inf), axis=1)
+    best = jnp.take_along_axis(windows, places[:, :, None], axis=1)
+    largest = jnp.sum(best * layer["kernel"].T, axis=2) + layer["bias"]
+    return jnp.where(ids.any(axis=1, keepdims=True), jax.nn.relu(largest), 0)

@@ -17,11 +17,18 @@ class Pivots(NamedTuple):
 
 
 def choose_pivots(
-    source: np.ndarray, labels: np.ndarray, target: np.ndarray, count: int, threshold: int
+    source: np.ndarray,
+    labels: np.ndarray,
+    target: np.ndarray,
+    count: int,
+    threshold: int,
+    odds: float = 1.0,
 ) -> Pivots:
     """Up to `count` pivots, by their mutual information with the source's labels.
 
-    `source` and `target` are rows of token ids. A pivot stands in `threshold` rows of each.
+    `source` and `target` are rows of token ids. A pivot stands in `threshold` rows of each, and is
+    `odds` times as common in one class as in another. Without that, words such as "the" and "was"
+    rank high by their number alone, and then make up most of the labels.
     """
     terms, presence = _presence(np.vstack([source, target]).astype(np.int64))
     in_source, in_target = presence[: len(source)], presence[len(source) :]
@@ -33,9 +40,35 @@ def choose_pivots(
         )
     one_hot = np.eye(labels.max() + 1)[labels]
     with_term, class_sizes = in_source[:, common].T @ one_hot, one_hot.sum(axis=0)
-    best = np.argsort(-_mutual_information(with_term, class_sizes), kind="stable")[:count]
-    classes = np.argmax(with_term[best] / class_sizes, axis=1)
+    shares = with_term / class_sizes
+    ranking = np.argsort(-_mutual_information(with_term, class_sizes), kind="stable")
+    best = ranking[(shares.max(axis=1) >= odds * shares.min(axis=1))[ranking]][:count]
+    if not len(best):
+        raise InputError(
+            f"No word of both domains is {odds:g} times as common in one class as in another, so "
+            "there are no pivots. Lower pivot_odds or pivot_threshold, or give more texts."
+        )
+    classes = np.argmax(shares[best], axis=1)
     return Pivots(terms[common][best].astype(np.int32), classes.astype(np.int32))
+
+
+def join_texts(rows: np.ndarray) -> np.ndarray:
+    """Rows of token ids as one run of them, with a single 0 after each text."""
+    padded = np.pad(rows.astype(np.int32), ((0, 0), (0, 1)))
+    return padded[(padded > 0) | np.pad(rows > 0, ((0, 0), (1, 0)))]
+
+
+def next_pivots(ids: np.ndarray, pivots: np.ndarray) -> np.ndarray:
+    """For each of the joined ids, which of the pivots `[P, 2]` comes next: 1 to P, or 0 for none.
+
+    A pair wins over its first word, and its second word is not announced again.
+    """
+    size = max(ids.max(), pivots.max()) + 1
+    numbers = scipy.sparse.csr_array((np.arange(1, len(pivots) + 1), pivots.T), (size, size))
+    padded = np.pad(ids, (0, 2))
+    pair_here = np.where(padded[1:] > 0, numbers[padded[:-1], padded[1:]], 0)
+    word_next = np.where(pair_here[:-1] > 0, 0, numbers[padded[1:-1], np.zeros_like(ids)])
+    return np.where(pair_here[1:] > 0, pair_here[1:], word_next).astype(np.int32)
 
 
 def _presence(ids: np.ndarray) -> tuple[np.ndarray, scipy.sparse.csr_matrix]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import jax
+import optax
 
 from saim2_jax.core.networks import Params, classification_loss, init_linear
 from saim2_jax.core.sequences import convolve_and_pool, init_lstm, lstm_states, token_ids
@@ -10,24 +11,32 @@ from saim2_jax.core.sparse import Rows
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
 
 # The settings that shape the network, beside the token limits.
 SIZES = ("hidden_units", "filter_width", "lstm_units", "word_units")
 
 
-def _embed(params: Params, rows: Rows) -> jax.Array:
-    ids = token_ids(rows)
-    return convolve_and_pool(params["encoder"], lstm_states(params["lstm"], ids), ids)
+class Annealed(Stage, kw_only=True):
+    """Adam's rate falls to 0 in a straight line, since nothing picks the best of the steps."""
+
+    def descent(self) -> optax.GradientTransformation:
+        return optax.adam(lambda step: self.learning_rate * (1 - step / self.steps))
 
 
-class EndToEnd(Stage, kw_only=True):
+class EndToEnd(Annealed, kw_only=True):
     name = "classify"
+    word_dropout: float
     batch_size: int = static()
 
     def loss(self, params: Params, context: None, key: jax.Array, data: Data) -> jax.Array:
-        batch = data.draw(key, self.batch_size)
-        return classification_loss(params, _embed(params, batch.rows), batch.labels)
+        batch_key, dropout_key = jax.random.split(key)
+        batch = data.draw(batch_key, self.batch_size)
+        ids = token_ids(batch.rows)
+        dropped = jax.random.bernoulli(dropout_key, self.word_dropout, ids.shape)
+        states = lstm_states(params["lstm"], ids, dropped)
+        embeddings = convolve_and_pool(params["encoder"], states, ids)
+        return classification_loss(params, embeddings, batch.labels)
 
 
 class LstmCnn(Method, kw_only=True):
@@ -36,14 +45,16 @@ class LstmCnn(Method, kw_only=True):
     name = "lstm_cnn"
     hidden_units: int = setting(64, "The CNN's filters. Published: 250.", POSITIVE)
     filter_width: int = setting(3, "How many states a filter reads.", POSITIVE)
-    lstm_units: int = setting(96, "Width of the LSTM. Published: 256.", POSITIVE)
-    word_units: int = setting(64, "Width of a word's vector. Published: 256.", POSITIVE)
+    lstm_units: int = setting(32, "Width of the LSTM. Published: 256.", POSITIVE)
+    word_units: int = setting(32, "Width of a word's vector. Published: 256.", POSITIVE)
     vocabulary: int = setting(5000, "The most words to know. Published: 10000.", POSITIVE)
-    max_length: int = setting(128, "Words kept of a text's end. Published: 500.", POSITIVE)
+    max_length: int = setting(256, "Words kept of a text's end. Published: 500.", POSITIVE)
+    word_dropout: float = setting(0.3, "Share of words hidden as the LSTM learns.", BELOW_ONE)
     batch_size: int = setting(16, "Texts in a step of the classifier.", POSITIVE)
-    steps: int = setting(300, "Steps of the classifier.", POSITIVE)
-    learning_rate: float = setting(3e-3, "Adam's rate in those steps.", POSITIVE)
-    weight_decay: float = setting(1e-4, "The filters' L2 penalty.", NOT_NEGATIVE)
+    steps: int = setting(400, "Steps of the classifier.", POSITIVE)
+    learning_rate: float = setting(1e-2, "Adam's first rate in those steps.", POSITIVE)
+    # A new LSTM's states are faint, so a penalty can empty the filters before they learn anything.
+    weight_decay: float = setting(0.0, "The filters' L2 penalty.", NOT_NEGATIVE)
 
     def token_limits(self) -> TokenLimits:
         return TokenLimits(self.vocabulary, self.max_length)
@@ -58,7 +69,8 @@ class LstmCnn(Method, kw_only=True):
         }
 
     def embed(self, params: Params, rows: Rows) -> jax.Array:
-        return _embed(params, rows)
+        ids = token_ids(rows)
+        return convolve_and_pool(params["encoder"], lstm_states(params["lstm"], ids), ids)
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [
@@ -66,6 +78,7 @@ class LstmCnn(Method, kw_only=True):
                 steps=self.steps,
                 learning_rate=self.learning_rate,
                 weight_decay=self.weight_decay,
+                word_dropout=self.word_dropout,
                 batch_size=self.batch_size,
             )
         ]

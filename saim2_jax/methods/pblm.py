@@ -9,34 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from saim2_jax.core.networks import Params, classification_loss, init_linear, linear
+from saim2_jax.core.networks import Params, classification_loss
 from saim2_jax.core.sequences import convolve_and_pool, lstm_states, token_ids
-from saim2_jax.data.pivots import Pivots, choose_pivots
+from saim2_jax.data.pivots import Pivots, choose_pivots, join_texts, next_pivots
 from saim2_jax.methods.contract import Stage
-from saim2_jax.methods.lstm_cnn import LstmCnn
+from saim2_jax.methods.lstm_cnn import Annealed, LstmCnn
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
-_COUNTED_TEXTS = 1024
 _MOST_KEPT_STATES = 2**25  # 128 MB a seed.
-
-
-def next_pivots(ids: jax.Array, pivots: jax.Array | np.ndarray) -> jax.Array:
-    """For each word `[n, T]`, which of the pivots `[P, 2]` comes next: 1 to P, or 0 for none.
-
-    A pair wins over its first word, and its second word is not announced again.
-    """
-
-    def pivot_at(first: jax.Array, second: jax.Array | int) -> jax.Array:
-        matches = (first[..., None] == pivots[:, 0]) & (jnp.expand_dims(second, -1) == pivots[:, 1])
-        return jnp.max(matches * jnp.arange(1, len(pivots) + 1), axis=-1)
-
-    padded = jnp.pad(ids, ((0, 0), (0, 2)))
-    following = padded[:, 1:-1]
-    pair_here = pivot_at(padded[:, :-1], padded[:, 1:])
-    pair_next = pair_here[:, 1:]
-    word_next = jnp.where(pair_here[:, :-1] > 0, 0, pivot_at(following, 0))
-    return jnp.where((pair_next > 0) & (padded[:, 2:] > 0), pair_next, word_next)
 
 
 def pivot_outputs(pivots: Pivots, exposure: float, classes: int) -> np.ndarray:
@@ -46,13 +27,17 @@ def pivot_outputs(pivots: Pivots, exposure: float, classes: int) -> np.ndarray:
     return np.concatenate([[0], 1 + outputs]).astype(np.int32)
 
 
-class PivotModelling(Stage, kw_only=True):
+class PivotModelling(Annealed, kw_only=True):
     """The LSTM reads both domains and says, at each word, what kind of pivot comes next."""
 
     name = "pivots"
-    pivots: np.ndarray  # [P, 2]
+    ids: jax.Array  # [W]: all texts joined, so that no step is spent on padding
+    following: jax.Array  # [W]: the pivot after each word, or 0 for none
     outputs: np.ndarray  # [1 + P]: the softmax's output that stands for none, and for each pivot
+    kinds: np.ndarray  # [1 + P]: the same, were no pivot named
     head: int  # which of the softmax layers
+    class_sharing: float
+    word_dropout: float
     window: int = static()
     batch_size: int = static()
 
@@ -61,32 +46,35 @@ class PivotModelling(Stage, kw_only=True):
 
         Nearly every label is none. Left to learn that, the LSTM saturates and forgets the words.
         """
-        ids, labels = self.draw(key, data, _COUNTED_TEXTS)
-        ones = jnp.zeros(params["pivot_heads"]["bias"].shape[1]).at[self.outputs].set(1)
-        return jnp.log(ones.at[labels].add(ids > 0))
+        counts = 1 + jnp.bincount(self.following, length=len(self.outputs))
+        zeros = jnp.zeros(params["pivot_heads"]["bias"].shape[1])
+        return jnp.log(zeros.at[self.outputs].add(counts))
 
-    def draw(self, key: jax.Array, data: Data, size: int) -> tuple[jax.Array, jax.Array]:
-        """Random stretches of random texts: their ids, and the right outputs, `[size, window]`."""
-        rows_key, start_key = jax.random.split(key)
-        rows = jax.random.randint(rows_key, (size,), 0, data.features.shape[0])
-        texts = token_ids(data.features[rows])
-        last_starts = jnp.maximum(jnp.sum(texts > 0, axis=1) - self.window, 0)
-        starts = jax.random.randint(start_key, (size,), 0, last_starts + 1)
-        # The two words after a stretch decide its last labels.
-        places = starts[:, None] + jnp.arange(self.window + 2)
-        stretches = jnp.take_along_axis(texts, places, axis=1, mode="fill", fill_value=0)
-        return stretches[:, :-2], self.outputs[next_pivots(stretches, self.pivots)[:, :-2]]
+    def logits(self, heads: Params, states: jax.Array) -> jax.Array:
+        """An output's weights are its own plus its class's. The model is still a plain softmax.
+
+        Each pivot is rare. On its own it teaches the LSTM the words just before it, while together
+        those of a class teach it the tone of the text.
+        """
+        head = jax.tree.map(lambda leaf: leaf[self.head], heads)
+        kinds = jnp.zeros((head["shared"].shape[1], len(head["bias"])))
+        kinds = kinds.at[self.kinds, self.outputs].set(1)
+        kernel = head["kernel"] + self.class_sharing * head["shared"] @ kinds
+        return states @ kernel + head["bias"]
 
     def loss(self, params: Params, context: jax.Array, key: jax.Array, data: Data) -> jax.Array:
-        """The mean cross-entropy over the words of a batch."""
-        ids, labels = self.draw(key, data, self.batch_size)
-        head = jax.tree.map(lambda heads: heads[self.head], params["pivot_heads"])
-        logits = linear(head, lstm_states(params["lstm"], ids).reshape(ids.size, -1)) + context
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels.ravel())
-        return jnp.sum(losses, where=ids.ravel() > 0) / jnp.maximum(jnp.sum(ids > 0), 1)
+        """The mean cross-entropy over random stretches of the joined texts."""
+        starts_key, dropout_key = jax.random.split(key)
+        starts = jax.random.randint(starts_key, (self.batch_size, 1), 0, len(self.ids))
+        places = (starts + jnp.arange(self.window)) % len(self.ids)
+        dropped = jax.random.bernoulli(dropout_key, self.word_dropout, places.shape)
+        states = lstm_states(params["lstm"], self.ids[places], dropped)
+        logits = self.logits(params["pivot_heads"], states.reshape(places.size, -1)) + context
+        labels = jnp.asarray(self.outputs)[self.following[places.ravel()]]
+        return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
 
-class FrozenClassification(Stage, kw_only=True):
+class FrozenClassification(Annealed, kw_only=True):
     """The CNN learns the source's labels from the states of the LSTM, which no longer changes."""
 
     name = "classify"
@@ -114,38 +102,54 @@ class Pblm(LstmCnn, kw_only=True):
     """An LSTM learns to predict pivots in both domains; a CNN classifies its frozen states."""
 
     name = "pblm"
-    steps: int = setting(800, "Steps of the classifier.", POSITIVE)
-    learning_rate: float = setting(3e-3, "Adam's rate in those steps.", POSITIVE)
-    pivots: int = setting(100, "The most pivots to predict. Published: 500.", POSITIVE)
+    weight_decay: float = setting(1e-3, "The filters' L2 penalty.", NOT_NEGATIVE)
+    pivots: int = setting(200, "The most pivots to predict. Published: 500.", POSITIVE)
     pivot_threshold: int = setting(10, "Texts of each domain that must hold a pivot.", POSITIVE)
-    window: int = setting(24, "Words of a text read in a pivot step. Published: 500.", POSITIVE)
-    pivot_batch_size: int = setting(64, "Texts in a pivot step. Published: 16.", POSITIVE)
-    pivot_steps: int = setting(900, "Steps of pivot prediction.", POSITIVE)
-    pivot_learning_rate: float = setting(2e-2, "Adam's rate in those steps.", POSITIVE)
+    pivot_odds: float = setting(
+        2.0, "How many times as common a pivot is in one class. Published: 1.", POSITIVE
+    )
+    class_sharing: float = setting(
+        3.0, "On the softmax weights that a class's pivots share. Published: 0.", NOT_NEGATIVE
+    )
+    window: int = setting(128, "Words in a stretch of text. Published: 500.", POSITIVE)
+    pivot_batch_size: int = setting(16, "Stretches in a pivot step.", POSITIVE)
+    pivot_steps: int = setting(4200, "Steps of pivot prediction.", POSITIVE)
+    pivot_learning_rate: float = setting(1e-2, "Adam's first rate in pivot steps.", POSITIVE)
 
     def exposures(self) -> Sequence[float]:
         """For each stage of pivot prediction, the share of the pivots that it must name."""
         return [1.0]
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
-        keys = jax.random.split(key, 1 + len(self.exposures()))
-        outputs = 1 + classes + self.pivots
-        heads = jax.vmap(lambda key: init_linear(key, self.lstm_units, outputs))(keys[1:])
-        return {**super().init(keys[0], features, classes), "pivot_heads": heads}
+        count, outputs = len(self.exposures()), 1 + classes + self.pivots
+        heads = {
+            "kernel": jnp.zeros((count, self.lstm_units, outputs), jnp.float32),
+            "shared": jnp.zeros((count, self.lstm_units, 1 + classes), jnp.float32),
+            "bias": jnp.zeros((count, outputs), jnp.float32),
+        }
+        return {**super().init(key, features, classes), "pivot_heads": heads}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         source, labels, target, classes = problem
-        pivots = choose_pivots(source, labels, target, self.pivots, self.pivot_threshold)
+        pivots = choose_pivots(
+            source, labels, target, self.pivots, self.pivot_threshold, self.pivot_odds
+        )
+        joined = join_texts(np.vstack([source, target]))
+        ids, following = jax.device_put((joined, next_pivots(joined, pivots.words)))
         exposures = self.exposures()
         modelling = [
             PivotModelling(
                 steps=max(1, self.pivot_steps // len(exposures)),
                 learning_rate=self.pivot_learning_rate,
                 weight_decay=0.0,
-                pivots=pivots.words,
+                ids=ids,
+                following=following,
                 outputs=pivot_outputs(pivots, exposure, len(classes)),
+                kinds=pivot_outputs(pivots, 0, len(classes)),
                 head=head,
-                window=min(self.window, source.shape[1]),
+                class_sharing=self.class_sharing,
+                word_dropout=self.word_dropout,
+                window=self.window,
                 batch_size=self.pivot_batch_size,
             )
             for head, exposure in enumerate(exposures)

@@ -4,7 +4,7 @@ Unsupervised Domain Adaptation", ACL 2019, with pivots ranked by mutual informat
 from collections.abc import Sequence
 
 from saim2_jax.methods.pblm import Pblm
-from saim2_jax.methods.settings import POSITIVE, setting
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting
 
 
 class Trl(Pblm, kw_only=True):
@@ -15,6 +15,13 @@ class Trl(Pblm, kw_only=True):
 
     name = "trl"
     refinements: int = setting(2, "Stages after the first, each naming more pivots.", POSITIVE)
+    # Where its tuning chose otherwise than PBLM's.
+    steps: int = setting(800, "Steps of the classifier.", POSITIVE)
+    weight_decay: float = setting(1e-2, "The filters' L2 penalty.", NOT_NEGATIVE)
+    pivot_odds: float = setting(
+        2.5, "How many times as common a pivot is in one class. Published: 1.", POSITIVE
+    )
+    pivot_learning_rate: float = setting(2e-2, "Adam's first rate in pivot steps.", POSITIVE)
 
     def exposures(self) -> Sequence[float]:
         return [stage / self.refinements for stage in range(self.refinements + 1)]

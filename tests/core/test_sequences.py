@@ -20,6 +20,14 @@ def test_lstm_against_flaxs_cell():
     np.testing.assert_allclose(lstm_states(lstm, IDS), expected * (IDS > 0)[..., None], atol=1e-6)
 
 
+def test_a_zero_parts_two_texts_and_a_dropped_word_is_a_blank():
+    lstm = init_lstm(jax.random.key(0), words=5, word_units=3, units=4)
+    lstm["words"] = lstm["words"].at[5].set(0)
+    ids = np.array([[3, 1, 0, 2, 4], [2, 5, 0, 0, 0], [0, 0, 0, 0, 0]])
+    states = lstm_states(lstm, ids, dropped=ids == 4)
+    np.testing.assert_allclose(states[0, 3:], states[1, :2], atol=1e-6)
+
+
 def test_filters_pool_over_the_text_alone():
     states = np.array([[1, 4, 2, 0, 3], [5, 7, 0, 0, 0], [0, 0, 0, 0, 0]], np.float32)[..., None]
     # The first filter is the rise to the next state, and the second is 4.5 less the state.

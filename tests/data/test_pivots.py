@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from saim2_jax.data.pivots import choose_pivots
+from saim2_jax.data.pivots import choose_pivots, join_texts, next_pivots
 from saim2_jax.errors import InputError
 
 
@@ -25,6 +25,31 @@ def test_pivots_are_ranked_by_scikit_learns_mutual_information():
     assert set(map(tuple, pivots.words.tolist())) == set().union(*terms)
     scores = [mutual_info_score(labels, [tuple(p) in row for row in terms]) for p in pivots.words]
     assert (np.diff(scores) < 1e-12).all()
+
+
+def test_a_common_word_that_leans_little_is_no_pivot():
+    """Word 1 stands in 90% of one class and 50% of the other; word 2 in 5% of one alone."""
+    source, labels = np.zeros((200, 1), int), np.repeat([0, 1], 100)
+    source[:90] = source[100:150] = 1
+    source[195:] = 2
+    for odds, expected in (1, [1, 2]), (2, [2]):
+        assert choose_pivots(source, labels, source, 5, 1, odds).words[:, 0].tolist() == expected
+    with pytest.raises(InputError, match="Lower pivot_odds"):
+        choose_pivots(source, labels, source, 5, threshold=10, odds=2)
+
+
+def test_each_word_is_labelled_with_the_pivot_that_follows():
+    it, was, very, good, bad = range(1, 6)
+    pivots = np.array([[good, 0], [very, good], [very, 0], [bad, 0]])
+    texts = [[it, was, very, good, bad, 0], [was, good, very, bad, it, very], [good, 0, 0, 0, 0, 0]]
+    ids = join_texts(np.array(texts))
+    assert ids.tolist() == [*texts[0], *texts[1], 0, good, 0]
+    # No pair reaches from one text into the next.
+    assert next_pivots(ids, pivots).tolist() == [0, 2, 0, 4, 0, 0, 1, 3, 4, 0, 3, 0, 1, 0, 0]
+
+
+def test_a_word_after_a_one_word_pivot_is_still_announced():
+    assert next_pivots(np.array([1, 1, 1, 0]), np.array([[1, 0]])).tolist() == [1, 1, 0, 0]
 
 
 def test_domains_with_no_common_word_are_refused():

@@ -9,26 +9,12 @@ from saim2_jax import SAIM2Classifier, SAIM2TextClassifier
 from saim2_jax.data.pivots import Pivots
 from saim2_jax.errors import InputError
 from saim2_jax.methods import baseline_of, make_method
-from saim2_jax.methods.pblm import PivotModelling, next_pivots, pivot_outputs
+from saim2_jax.methods.pblm import PivotModelling, pivot_outputs
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import place_problem
 from tests.support import assert_refused, quick_method, toy_problem, toy_token_problem
 
 PROBLEM, KEY = toy_token_problem()[0], jax.random.key(0)
-
-
-def test_each_word_is_labelled_with_the_pivot_that_follows():
-    it, was, very, good, bad = range(1, 6)
-    pivots = np.array([[good, 0], [very, good], [very, 0], [bad, 0]])
-    texts = np.array(
-        [[it, was, very, good, bad, 0], [was, good, very, bad, it, very], [good, 0, 0, 0, 0, 0]]
-    )
-    expected = [[0, 2, 0, 4, 0, 0], [1, 3, 4, 0, 3, 0], [0] * 6]
-    assert next_pivots(texts, pivots).tolist() == expected
-
-
-def test_a_word_after_a_one_word_pivot_is_still_announced():
-    assert next_pivots(np.array([[1, 1, 1, 0]]), np.array([[1, 0]])).tolist() == [[1, 1, 0, 0]]
 
 
 def test_trl_names_more_pivots_at_each_stage_and_ends_as_pblm():
@@ -49,6 +35,17 @@ def test_a_stage_starts_from_the_frequencies_of_its_own_outputs():
     assert np.flatnonzero(np.isfinite(first)).tolist() == [0, 1, 2, 3]
     assert np.flatnonzero(np.isfinite(last)).tolist() == [0, *range(4, 16)]
     assert first[0] == last[0] == last.max()
+
+
+def test_a_pivots_weights_are_its_own_plus_those_of_its_class():
+    """Of two pivots of class 1, the first is named, as output 3, and the second is not."""
+    pivots = Pivots(np.zeros((2, 2)), classes=np.array([1, 1]))
+    outputs, kinds = (pivot_outputs(pivots, exposure, classes=2) for exposure in (0.5, 0))
+    stage = quick_method("pblm", class_sharing=2).stages(PROBLEM)[0]
+    heads = {"kernel": [[[1, 2, 3, 4, 5]]], "shared": [[[10, 20, 30]]], "bias": [[0] * 5]}
+    heads = {name: np.array(leaf, np.float32) for name, leaf in heads.items()}
+    logits = stage.replace(outputs=outputs, kinds=kinds).logits(heads, np.ones((1, 1)))
+    assert logits[0, outputs].tolist() == [21, 64, 63]
 
 
 def test_the_lstm_learns_pivots_and_is_then_frozen():
