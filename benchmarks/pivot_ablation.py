@@ -17,7 +17,6 @@ VARIANTS: list[tuple[str, dict[str, Any], int | None]] = [
     ("lstm_cnn", {}, None),
     ("pblm", {}, None),
     ("pblm", {"pivot_odds": 1}, None),
-    ("pblm", {"class_sharing": 0}, None),
     ("pblm", {"pivot_odds": 1, "class_sharing": 0}, None),
     ("pblm", {}, 1500),
 ]
