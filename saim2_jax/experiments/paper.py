@@ -89,8 +89,9 @@ _EXPERIMENTS = (
         "raw_text",
         "Table 1: the methods that read words in order",
         "On the four tasks for which the paper lists TRL, with hatn_amazon's reviews as more "
-        "unlabelled text. The networks are far smaller than the published ones. LSTM-CNN is "
-        "their network without pivots.",
+        "unlabelled text. The networks are far smaller than the published ones, and need two "
+        "changes to learn from so little text, which docs/methods.md explains. LSTM-CNN is their "
+        "network without pivots.",
         [
             Row(label, method, {"extra_pool": "hatn_amazon"}, published=published)
             for label, method, published in (
@@ -142,7 +143,8 @@ _EXPERIMENTS = (
     Experiment(
         "tau",
         "Figure 4: the confidence threshold τ",
-        "The paper gives this curve only as a picture, which rises with τ.",
+        "The paper gives this curve only as a picture, which rises with τ. With two classes, every "
+        "τ up to 0.5 keeps the same samples.",
         _varying("tau", "τ", (0.0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)),
         ("B2D",),
         axis="tau",
