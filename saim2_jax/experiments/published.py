@@ -1,5 +1,8 @@
 """Accuracies as published by Rostami and Galstyan. None was measured here."""
 
+import math
+from collections.abc import Iterable
+
 from saim2_jax.data.benchmarks.catalogue import AMAZON_TASKS
 
 _ROWS = {
@@ -36,3 +39,9 @@ PUBLISHED, PUBLISHED_STD = (
     for rows in (_ROWS, _STANDARD_DEVIATIONS)
 )
 PUBLISHED["trl"] = {"B2D": 82.2, "B2K": 82.7, "E2D": 75.8, "K2B": 72.1}
+
+
+def published_mean(name: str, tasks: Iterable[str] = AMAZON_TASKS) -> float:
+    """To two places, with halves rounded up, whatever the order of the sum."""
+    tenths = [round(10 * PUBLISHED[name][task]) for task in tasks]
+    return math.floor(10 * sum(tenths) / len(tenths) + 0.5) / 100

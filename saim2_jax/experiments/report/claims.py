@@ -7,7 +7,7 @@ import numpy as np
 import scipy.stats
 
 from saim2_jax.experiments.paper import ALIGNMENT_ONLY, LITERAL, SAIM2, SOURCE_ONLY, TRANSDUCTIVE
-from saim2_jax.experiments.published import PUBLISHED
+from saim2_jax.experiments.published import published_mean
 from saim2_jax.experiments.report.formats import Table
 from saim2_jax.experiments.report.sheet import Sheet, compare
 
@@ -60,7 +60,7 @@ def _beats(label: str, other: str) -> Callable[[Sheet], Finding]:
 
 
 def _reaches(sheet: Sheet, label: str, published: str) -> Finding:
-    ours, theirs = sheet.scores(label).mean(), np.mean(list(PUBLISHED[published].values()))
+    ours, theirs = sheet.scores(label).mean(), published_mean(published)
     return ours >= theirs - _CLOSE, f"{ours:.2f} against {theirs:.2f}."
 
 
@@ -83,6 +83,12 @@ def _best_on_most(sheet: Sheet) -> Finding:
         f"Above all of {', '.join(_RIVALS)} on {wins} of {len(ours)} tasks. Against DANN, which "
         f"the paper leaves out: {dann}"
     )
+
+
+def _beats_tat(sheet: Sheet) -> Finding:
+    holds, evidence = _gain(sheet.scores(SAIM2), sheet.scores("TAT"))
+    ours, theirs = sheet.scores("TAT").mean(), published_mean("tat")
+    return holds, f"{evidence} Our TAT has {ours:.2f}, and the published one {theirs:.2f}."
 
 
 def _alike(sheet: Sheet) -> Finding:
@@ -131,14 +137,17 @@ def _steadier(sheet: Sheet) -> Finding:
     return stds[1] < stds[0] and p < _LEVEL, evidence
 
 
-def _widens(sheet: Sheet) -> Finding:
-    before, after = (sheet.geometry(SAIM2, when, "target_margin") for when in ("before", "after"))
-    holds, evidence = _gain(after, before, "")
-    aligned = sheet.geometry(ALIGNMENT_ONLY, "after", "target_margin").mean()
-    return holds, (
-        f"From {before.mean():.2f} to {after.mean():.2f}: {evidence} "
-        f"Alignment only ends at {aligned:.2f}."
-    )
+def _widens(domain: str) -> Callable[[Sheet], Finding]:
+    def decide(sheet: Sheet) -> Finding:
+        before, after = (sheet.geometry(SAIM2, w, f"{domain}_margin") for w in ("before", "after"))
+        holds, evidence = _gain(after, before, "")
+        aligned = sheet.geometry(ALIGNMENT_ONLY, "after", f"{domain}_margin").mean()
+        return holds, (
+            f"From {before.mean():.2f} to {after.mean():.2f}: {evidence} "
+            f"Alignment only ends at {aligned:.2f}."
+        )
+
+    return decide
 
 
 def _bound_falls(sheet: Sheet) -> Finding:
@@ -172,13 +181,14 @@ _CLAIMS = (
         ("table1_30k",),
         lambda sheet: _reaches(sheet, SAIM2, "saim2 30k"),
     ),
-    Claim("It beats TAT with 30,000", ("table1_30k",), _beats(SAIM2, "TAT")),
+    Claim("It beats TAT with 30,000", ("table1_30k",), _beats_tat),
     Claim("A skewed pool hardly hurts", ("table1", "table2"), _robust),
     Claim("It beats alignment alone", ("table3",), _beats(SAIM2, ALIGNMENT_ONLY)),
     Claim("Accuracy rises with τ", ("tau",), _rises_with_tau),
     Claim("Accuracy varies less above τ = 0.8", ("tau",), _steadier),
     Claim("λ hardly matters", ("lambda",), _insensitive),
     Claim("The mixture's samples lie near the source", ("theorem",), _mixture_fits),
-    Claim("Adaptation widens the target's margin", ("theorem",), _widens),
+    Claim("Adaptation widens the source's margin", ("theorem",), _widens("source")),
+    Claim("Adaptation widens the target's margin", ("theorem",), _widens("target")),
     Claim("Adaptation lowers every term of Theorem 1", ("theorem",), _bound_falls),
 )

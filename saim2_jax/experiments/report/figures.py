@@ -129,6 +129,7 @@ def _draw_accuracy(sheet: Sheet, figure: Any) -> None:
         if places[0] > 0 and places[-1] >= 30 * places[0]:
             panel.set_xscale("log")
             panel.xaxis.set_major_formatter("{x:g}")  # The default is TeX, which is off.
+            panel.xaxis.get_major_locator().set_params(numticks=5)
             panel.minorticks_off()
     _legend(figure)
 

@@ -61,6 +61,9 @@ def latex(table: Table) -> str:
     texts = _texts(table, escape_latex)
     blocks = math.ceil((len(table.header) - 1) / _LATEX_COLUMNS)
     width = math.ceil((len(table.header) - 1) / blocks)
+    columns = "l" + "c" * width
+    if not any(isinstance(cell, Number) for row in table.rows for cell in row):  # Prose wraps.
+        columns = _proportional_columns(texts)
     lines: list[str] = []
     for start in range(1, len(table.header), width):
         header, *rows = (
@@ -74,7 +77,7 @@ def latex(table: Table) -> str:
             rf"\caption{{{escape_latex(table.caption)}}}",
             rf"\label{{tab:{re.sub('[^A-Za-z0-9]+', '-', table.name)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * width}}}",
+            rf"\begin{{tabular}}{{{columns}}}",
             *lines,
             r"\bottomrule",
             r"\end{tabular}}",
@@ -82,6 +85,11 @@ def latex(table: Table) -> str:
             "",
         ]
     )
+
+
+def _proportional_columns(texts: Sequence[Sequence[str]]) -> str:
+    lengths = [4 + sum(map(len, column)) / len(column) for column in zip(*texts, strict=True)]
+    return "".join(rf"p{{{0.9 * length / sum(lengths):.2f}\linewidth}}" for length in lengths)
 
 
 def comma_separated(table: Table) -> str:

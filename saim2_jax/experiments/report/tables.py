@@ -1,12 +1,11 @@
 """The tables of an experiment: ours beside the published figures."""
 
-import statistics
 from typing import Any
 
 import numpy as np
 
 from saim2_jax.data.benchmarks.catalogue import AMAZON_TASKS
-from saim2_jax.experiments.published import PUBLISHED, PUBLISHED_STD
+from saim2_jax.experiments.published import PUBLISHED, PUBLISHED_STD, published_mean
 from saim2_jax.experiments.report.formats import Cell, Number, Table
 from saim2_jax.experiments.report.sheet import Sheet, compare
 
@@ -68,8 +67,10 @@ def _score_table(sheet: Sheet, score: str) -> Table:
             rows.append(_published_row(row, plan["tasks"]))
     caption = f"{SCORE_NAMES[score]} in percent on {protocol(sheet)}, {_over_seeds(sheet)}."
     if is_compared:
-        reference = plan["reference"] or "source only on the same data"
-        caption += f' Δ is the difference from "{reference}". {_TEST * is_many}'
+        reference = (
+            f'"{plan["reference"]}"' if plan["reference"] else "source only on the same data"
+        )
+        caption += f" Δ is the difference from {reference}. {_TEST * is_many}"
     name = plan["name"] + (f"_{score}" if len(plan["scores"]) > 1 else "")
     padded = [[*cells, "", ""][: len(header)] for cells in rows]
     return Table(name, caption.strip(), header, padded)
@@ -99,7 +100,7 @@ def _published_row(row: dict[str, Any], tasks: list[str]) -> list[Cell]:
     if len(tasks) > 1:
         is_whole = set(tasks) <= means.keys()
         cells.append(
-            Number(statistics.fmean(map(means.__getitem__, tasks)), None, ".2f") if is_whole else ""
+            Number(published_mean(row["published"], tasks), None, ".2f") if is_whole else ""
         )
     return cells
 
