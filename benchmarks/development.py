@@ -70,7 +70,7 @@ def pooled_task(
     )
     assert source.labels is not None
     problem = Problem(source_rows, source.labels, target_rows, FDU_MTL.classes)
-    labels = np.hstack([split.labels for split in splits])[order[:_SCORED_ROWS]]
+    labels = np.hstack([np.asarray(split.labels) for split in splits])[order[:_SCORED_ROWS]]
     return problem, featurizer.transform(scored), labels
 
 

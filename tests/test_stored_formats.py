@@ -1,5 +1,7 @@
 """What version 0.1.0 stored must open whole in every later one. Never regenerate those files."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,16 @@ def resume(folder, progress):
 def test_checkpoints_are_found_and_nothing_is_trained_again():
     resumed = resume(STORED / "checkpoints", lambda what, *_: pytest.fail(f"{what} ran again"))
     np.testing.assert_allclose(resumed, np.load(STORED / "resumed.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize("stored", ["sweep", "bundle.jsonl"])
+def test_a_sweep_and_a_bundle_give_the_numbers_that_they_gave(saim2, stored):
+    assert saim2("report", f"--workdir={STORED / stored}", "--output=out", "--nofigures")[0] == 0
+    assert Path("out/stored.csv").read_text() == (STORED / "stored.csv").read_text()
+
+
+def test_a_sweep_knows_its_finished_runs(saim2):
+    task = "--dataset=synthetic --task=novels:gadgets --seeds=1 --method=source_only"
+    settings = "--steps=50 --learning_rate=0.01,0.02 --hidden_units=8 --batch_size=128"
+    flags = *task.split(), *settings.split(), "--weight_decay=0", f"--workdir={STORED / 'sweep'}"
+    assert "2 finished" in saim2("sweep", *flags, "--dry_run")[1]

@@ -47,7 +47,8 @@ def deepjdot(problem: Problem, test: Any, settings: tune.Settings) -> np.ndarray
     """The test rows' classes."""
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
-    source, target, test = (np.float32(m.toarray()) for m in (problem.source, problem.target, test))  # type: ignore[union-attr]
+    matrices: Any = problem.source, problem.target, test
+    source, target, test = (matrix.toarray().astype(np.float32) for matrix in matrices)
     network = _Network(source.shape[1], len(problem.classes))
     fixed = {"batch_size": 128, "optimizer": torch.optim.Adam, "train_split": None, "verbose": 0}
     labels = np.concatenate([problem.labels, np.full(len(target), -1)]).astype(np.int64)
