@@ -50,6 +50,7 @@ def test_a_corpus_reaches_training_without_being_densified():
 @pytest.mark.parametrize("most_padding", [1, 7, 2**22])
 def test_placed_domains_are_their_stack_with_bounded_padding(monkeypatch, most_padding):
     monkeypatch.setattr(placement, "_MOST_PADDING", most_padding)
+    monkeypatch.setattr(placement, "_FEWEST_ENTRIES", 1)
     problem, _ = toy_problem()
     stacked = scipy.sparse.vstack([problem.source, problem.target])
     rows = placement.place_problem(problem._replace(target=problem.target.toarray())).features

@@ -26,6 +26,13 @@ class Adam(NamedTuple):
     def init(self, params: Params) -> optax.ScaleByAdamState:
         return optax.scale_by_adam().init(params)
 
+    def update(
+        self, gradient: Params, state: optax.ScaleByAdamState, params: Params
+    ) -> tuple[Params, optax.ScaleByAdamState]:
+        """Optax's form of `step`, so that a method may chain this with other transformations."""
+        stepped, state = self.step(params, gradient, state)
+        return optax.tree.sub(stepped, params), state
+
     def step(
         self, params: Params, gradient: Params, state: optax.ScaleByAdamState
     ) -> tuple[Params, optax.ScaleByAdamState]:

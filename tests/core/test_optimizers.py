@@ -40,3 +40,9 @@ def test_only_the_encoders_weights_decay():
     kernel = params["encoder"]["kernel"]
     params["encoder"]["kernel"] = kernel - 0.01 * np.sign(kernel)
     chex.assert_trees_all_close(stepped, params, atol=1e-5)
+
+
+def test_adam_chains_with_optax():
+    params, gradients = random_tree(), random_tree(5)
+    chains = (optax.chain(optax.clip(0.5), adam(0.01)) for adam in (Adam, optax.adam))
+    chex.assert_trees_all_close(*(descend(c, params, gradients) for c in chains), atol=1e-5)
