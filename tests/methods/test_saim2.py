@@ -83,7 +83,7 @@ def test_the_pretrained_classifier_is_confident_of_every_pseudo_sample(params):
 def test_weight_decay_is_the_gradient_of_a_penalty_on_the_encoders_weights_alone(params):
     optimizer = quick_method("saim2", weight_decay=0.5).plan(PROBLEM).stages[1].optimizer()
     no_gradient = jax.tree.map(np.zeros_like, params)
-    _, (_, (adam, _)) = optimizer.update(no_gradient, optimizer.init(params), params)
+    _, adam = optimizer.update(no_gradient, optimizer.init(params), params)
     kernel = adam.mu["encoder"].pop("kernel")
     np.testing.assert_allclose(kernel, 0.1 * params["encoder"]["kernel"], rtol=1e-5)
     assert not any(leaf.any() for leaf in jax.tree.leaves(adam.mu))
