@@ -6,12 +6,10 @@ One rate serves both phases and all tasks. It is that with the best accuracy on 
 the source, by five folds of each source's training rows. No target label is read.
 """
 
-import json
-from pathlib import Path
-
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
+from benchmarks import tune
 from saim2_jax.data.benchmarks.tasks import Task, TaskSpec, load_task
 from saim2_jax.experiments.paper import literal_settings
 from saim2_jax.methods import make_method
@@ -21,7 +19,6 @@ from saim2_jax.training.loop import train
 
 RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 TASKS = ("B2D", "D2E", "E2K", "K2B")  # Each domain is the source once.
-RESULT = Path(__file__).parent / "results" / "tuning" / "literal_rate.json"
 
 
 def held_out_accuracy(rate: float, task: Task) -> float:
@@ -43,7 +40,7 @@ def main() -> None:
         score = float(np.mean([held_out_accuracy(rate, task) for task in tasks]))
         trials.append({"score": round(score, 2), "settings": {"learning_rate": rate}})
         print(trials[-1], flush=True)
-    RESULT.write_text("[\n" + ",\n".join(map(json.dumps, trials)) + "\n]\n")
+    tune.write_trials(tune.RESULTS / "literal_rate.json", trials)
 
 
 if __name__ == "__main__":

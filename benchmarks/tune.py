@@ -11,9 +11,11 @@ The methods that read words in order are slower and need a larger pool. They get
 them random, on the 2 pooled tasks.
 """
 
+import functools
 import json
 import random
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -151,18 +153,29 @@ def next_settings(space: Space, trials: list[dict[str, Any]], random_trials: int
     return settings
 
 
-def tune(name: str) -> None:
-    path = RESULTS / f"{name}.json"
+def write_trials(path: Path, trials: list[dict[str, Any]]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_file(path) as file:
+        file.write(("[\n" + ",\n".join(map(json.dumps, trials)) + "\n]\n").encode())
+
+
+def search(
+    path: Path, space: Space, score: Callable[[Settings], float], count: int, random_trials: int
+) -> None:
+    """Adds trials to those in `path` until there are `count`."""
     trials = json.loads(path.read_text()) if path.exists() else []
-    count = WORD_ORDER_TRIALS if make_method(name).token_limits() else TRIALS
     while len(trials) < count:
-        settings = next_settings(SEARCH_SPACES[name], trials, count // 2)
-        trials.append({"score": round(development_score(name, settings), 2), "settings": settings})
-        print(name, trials[-1], flush=True)
-        with atomic_file(path) as file:
-            file.write(("[\n" + ",\n".join(map(json.dumps, trials)) + "\n]\n").encode())
-    print("Best for", name, max(trials, key=lambda trial: trial["score"]))
+        settings = next_settings(space, trials, random_trials)
+        trials.append({"score": round(score(settings), 2), "settings": settings})
+        print(path.stem, trials[-1], flush=True)
+        write_trials(path, trials)
+    print("Best for", path.stem, max(trials, key=lambda trial: trial["score"]))
+
+
+def tune(name: str) -> None:
+    count = WORD_ORDER_TRIALS if make_method(name).token_limits() else TRIALS
+    score = functools.partial(development_score, name)
+    search(RESULTS / f"{name}.json", SEARCH_SPACES[name], score, count, count // 2)
 
 
 if __name__ == "__main__":

@@ -89,9 +89,4 @@ def _development_score(settings: tune.Settings) -> float:
 
 
 if __name__ == "__main__":
-    trials = json.loads(TRIALS.read_text()) if TRIALS.exists() else []
-    while len(trials) < _TRIAL_COUNT:
-        chosen = tune.next_settings(_SPACE, trials, random_trials=10)
-        trials.append({"score": round(_development_score(chosen), 2), "settings": chosen})
-        print(trials[-1], flush=True)
-        TRIALS.write_text("[\n" + ",\n".join(map(json.dumps, trials)) + "\n]\n")
+    tune.search(TRIALS, _SPACE, _development_score, _TRIAL_COUNT, random_trials=10)

@@ -8,8 +8,6 @@ import dataclasses
 import json
 from collections.abc import Sequence
 
-import numpy as np
-
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
@@ -35,7 +33,7 @@ def main(arguments: Sequence[str]) -> None:
     model = SAIM2TextClassifier.load(flags.values.model)
     classes = [str(name) for name in model.classes_]
     corpus = _read(flags, model, classes)
-    truth = _class_indices(corpus, classes)
+    truth = corpus.class_indices(classes, "the model's", "--label_map=OLD=NEW or OLD=drop")
     with show_progress() as progress:
         matrix = model.featurizer_.transform(corpus.texts, progress)
     adapted, unadapted = (
@@ -86,10 +84,6 @@ def _read(flags: Flags, model: SAIM2TextClassifier, classes: Sequence[str]) -> C
     file_flags.require_same_kind(model.features, corpus.files[0].name, corpus.is_svmlight)
     file_flags.announce("Input", corpus)
     return corpus
-
-
-def _class_indices(corpus: Corpus, classes: Sequence[str]) -> np.ndarray:
-    return corpus.class_indices(classes, "the model's", "--label_map=OLD=NEW or OLD=drop")
 
 
 def _tables(result: Evaluation, calibration_errors: dict[str, float]) -> str:

@@ -21,7 +21,7 @@ from saim2_jax.data.benchmarks.loader import TaskLoader
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.sweep import slurm
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
-from saim2_jax.experiments.sweep.jobs import Job, Plan, plan_jobs, shard_of
+from saim2_jax.experiments.sweep.jobs import Job, Plan, plan_jobs, run_names, shard_of
 from saim2_jax.experiments.sweep.worker import Worker
 
 _SLURM_FLAGS = {
@@ -101,8 +101,7 @@ def _write_plans(folder: SweepFolder, plans: Sequence[Plan], jobs: Sequence[Job]
     folder.require_usable()
     unreadable = {job.name for job in jobs if job.unreadable}
     for plan in plans:
-        names = {name for row in plan["rows"] for name in row["runs"].values()}
-        folder.write_plan(plan, saw_all_data=not names & unreadable)
+        folder.write_plan(plan, saw_all_data=unreadable.isdisjoint(run_names(plan)))
 
 
 def _list(folder: SweepFolder, jobs: Sequence[Job]) -> None:

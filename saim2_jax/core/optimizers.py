@@ -53,6 +53,11 @@ class Adam(NamedTuple):
 Optimizer: TypeAlias = Adam | optax.GradientTransformation
 
 
+def annealed_adam(learning_rate: Any, steps: Any) -> optax.GradientTransformation:
+    """Its rate falls to 0 in a straight line."""
+    return optax.adam(lambda step: learning_rate * (1 - step / steps))
+
+
 def with_weight_decay(descent: Optimizer, weight_decay: Any) -> Optimizer:
     """`descent` on the loss plus `weight_decay` times the encoder's squared weights."""
     if isinstance(descent, Adam):

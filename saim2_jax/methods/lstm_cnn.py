@@ -6,6 +6,7 @@ import jax
 import optax
 
 from saim2_jax.core.networks import Params, classification_loss, init_linear
+from saim2_jax.core.optimizers import annealed_adam
 from saim2_jax.core.sequences import convolve_and_pool, init_lstm, lstm_states, token_ids
 from saim2_jax.core.sparse import Rows
 from saim2_jax.data.token_ids import TokenLimits
@@ -21,7 +22,7 @@ class Annealed(Stage, kw_only=True):
     """Adam's rate falls to 0 in a straight line, since nothing picks the best of the steps."""
 
     def descent(self) -> optax.GradientTransformation:
-        return optax.adam(lambda step: self.learning_rate * (1 - step / self.steps))
+        return annealed_adam(self.learning_rate, self.steps)
 
 
 class EndToEnd(Annealed, kw_only=True):

@@ -4,8 +4,6 @@ Once for all seeds, the shares are estimated and a linear teacher labels the tar
 pretrains, adapts to a mixture with those shares under the teacher's guidance, and is calibrated.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +12,7 @@ import optax
 from saim2_jax.core.linear.class_shares import floored
 from saim2_jax.core.linear.guidance import Guidance, Study
 from saim2_jax.core.networks import Params, classify, encode
+from saim2_jax.core.optimizers import annealed_adam
 from saim2_jax.methods.contract import Plan, Stage
 from saim2_jax.methods.priors import (
     TARGET_PRIOR,
@@ -69,10 +68,8 @@ class Calibration(Stage, kw_only=True):
         return optax.softmax_cross_entropy(logits, self.probabilities).mean()
 
     def optimizer(self) -> optax.GradientTransformation:
-        def rate(step: Any) -> jax.Array:
-            return self.learning_rate * (1 - step / self.steps)
-
-        rules = {"encoder": optax.set_to_zero(), "classifier": optax.adam(rate)}
+        adam = annealed_adam(self.learning_rate, self.steps)
+        rules = {"encoder": optax.set_to_zero(), "classifier": adam}
         return optax.partition(rules, {"encoder": "encoder", "classifier": "classifier"})
 
 

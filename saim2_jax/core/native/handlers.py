@@ -22,35 +22,31 @@ _SUCCESS = 0
 
 
 @numba.njit
-def _multiply(frame: int, batch: np.ndarray, item: int, transposed: bool) -> None:
-    csr = (
-        vector(argument(frame, 0), batch, item, np.uint32),
-        vector(argument(frame, 1), batch, item, np.uint32),
-        vector(argument(frame, 2), batch, item, np.float32),
-        vector(argument(frame, 3), batch, item, np.uint32),
-    )
-    dense = matrix(argument(frame, 4), batch, item, np.float32)
-    out = matrix(result(frame, 0), batch, item, np.float32)
-    if transposed:
-        kernels.transposed_product(csr, dense, out)
-    else:
-        kernels.product(csr, dense, out)
+def _multiply(frame: int, transposed: bool) -> int:
+    if not answer_metadata_query(frame):
+        batch = batch_shape(result(frame, 0))
+        for item in range(batch.prod()):
+            csr = (
+                vector(argument(frame, 0), batch, item, np.uint32),
+                vector(argument(frame, 1), batch, item, np.uint32),
+                vector(argument(frame, 2), batch, item, np.float32),
+                vector(argument(frame, 3), batch, item, np.uint32),
+            )
+            dense = matrix(argument(frame, 4), batch, item, np.float32)
+            out = matrix(result(frame, 0), batch, item, np.float32)
+            if transposed:
+                kernels.transposed_product(csr, dense, out)
+            else:
+                kernels.product(csr, dense, out)
+    return _SUCCESS
 
 
 def _product(frame: int) -> int:
-    if not answer_metadata_query(frame):
-        batch = batch_shape(result(frame, 0))
-        for item in range(batch.prod()):
-            _multiply(frame, batch, item, False)
-    return _SUCCESS
+    return _multiply(frame, False)
 
 
 def _transposed_product(frame: int) -> int:
-    if not answer_metadata_query(frame):
-        batch = batch_shape(result(frame, 0))
-        for item in range(batch.prod()):
-            _multiply(frame, batch, item, True)
-    return _SUCCESS
+    return _multiply(frame, True)
 
 
 def _adam(frame: int) -> int:

@@ -1,4 +1,4 @@
-"""Loads many tasks, reading each file once."""
+"""Loads many tasks, reading each domain once for each role that it plays."""
 
 from saim2_jax.data.benchmarks.catalogue import find_task
 from saim2_jax.data.benchmarks.locations import DataFiles, Reads

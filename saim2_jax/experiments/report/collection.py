@@ -12,7 +12,7 @@ from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.experiments import results
 from saim2_jax.experiments.paper import EXPERIMENTS
 from saim2_jax.experiments.sweep.folder import FORMAT_VERSION, SweepFolder
-from saim2_jax.experiments.sweep.jobs import Plan
+from saim2_jax.experiments.sweep.jobs import Plan, run_names
 from saim2_jax.files import atomic_file
 
 _SIGNIFICANT_DIGITS = 7
@@ -31,7 +31,7 @@ def collect(folder: SweepFolder) -> Collection:
     if not plans:
         raise InputError(f"{folder.path} holds no sweep. Run `saim2 sweep`, or set --workdir.")
     collection = Collection(plans, {}, {})
-    for name in _run_names(plans):
+    for name in run_names(*plans):
         if result := folder.result(name):
             collection.results[name] = _shortened(result)
         else:
@@ -55,18 +55,13 @@ def read_bundle(path: Path) -> Collection:
         runs = [results.read_versioned(path, results.FORMAT_VERSION, line) for line in rest]
         found = {result.pop("run"): result for result in runs}
         collection = Collection(head["experiments"], found, head["missing"])
-        if set(_run_names(collection.plans)) - found.keys() - collection.missing.keys():
+        if set(run_names(*collection.plans)) - found.keys() - collection.missing.keys():
             raise DamagedFileError
     except (ValueError, KeyError, TypeError) as error:
         if type(error) is InputError:  # It is from a newer release.
             raise
         raise InputError(f"{path} is not a whole bundle from `saim2 report --bundle`.") from error
     return collection
-
-
-def _run_names(plans: list[Plan]) -> list[str]:
-    names = (name for plan in plans for row in plan["rows"] for name in row["runs"].values())
-    return list(dict.fromkeys(names))
 
 
 def _shortened(value: Any) -> Any:

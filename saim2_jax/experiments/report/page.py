@@ -16,6 +16,7 @@ from saim2_jax.experiments.report.tables import tables_of
 from saim2_jax.files import atomic_file
 
 _MOST_LISTED = 12
+_FILES = {"csv": "CSV", "tex": "LaTeX"}
 
 
 def sheets_of(collection: Collection) -> dict[str, Sheet]:
@@ -74,9 +75,6 @@ def _table(table: Table, folder: str) -> list[str]:
     return [markdown(table), f"As {' and '.join(links)}."]
 
 
-_FILES = {"csv": "CSV", "tex": "LaTeX"}
-
-
 def _link(folder: str, name: str, suffix: str) -> str:
     return urllib.parse.quote(f"{folder}/{name}.{suffix}".removeprefix("./"))
 
@@ -92,7 +90,7 @@ def _machines(sheet: Sheet) -> Iterator[str]:
         device, versions = result["device"], result["versions"]
         kind = f"{device['count']} × {device['kind']}"
         if device["platform"] == "cpu":
-            kind = f"{device.get('processor', device['machine'])} CPU"
+            kind = f"{device['processor']} CPU"
         machines.add(f"{kind}, Python {versions['python']}, JAX {versions['jax']}")
     if machines:
         yield escape_markdown(f"Run on: {'; '.join(sorted(machines))}.")

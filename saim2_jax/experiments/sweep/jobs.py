@@ -49,6 +49,11 @@ def plan_jobs(
     return sorted(jobs.values(), key=_neighbourhood), plans
 
 
+def run_names(*plans: Plan) -> list[str]:
+    names = (name for plan in plans for row in plan["rows"] for name in row["runs"].values())
+    return list(dict.fromkeys(names))
+
+
 def shard_of(jobs: Sequence[Job], shard: int, shards: int) -> Sequence[Job]:
     """One of `shards` stretches of near-equal length, so that neighbours stay together."""
     return jobs[len(jobs) * shard // shards : len(jobs) * (shard + 1) // shards]

@@ -17,8 +17,7 @@ _log = logging.getLogger(__name__)
 class RecentStages:
     """In memory. The stage that was used longest ago goes first."""
 
-    def __init__(self, most_bytes: int = _MOST_BYTES) -> None:
-        self._most_bytes = most_bytes
+    def __init__(self) -> None:
         self._results: collections.OrderedDict[str, StageResult] = collections.OrderedDict()
 
     def get(self, recipe: Recipe) -> StageResult | None:
@@ -28,7 +27,7 @@ class RecentStages:
 
     def put(self, recipe: Recipe, result: StageResult) -> None:
         self._results[digest_recipe(recipe)] = result
-        while self._bytes() > self._most_bytes:
+        while self._bytes() > _MOST_BYTES:
             self._results.popitem(last=False)
 
     def _bytes(self) -> int:
