@@ -47,6 +47,10 @@ def test_no_label_changes_a_tables_shape(label):
     assert not set(body) & set("%$#_^~")
 
 
+def test_a_full_width_sign_starts_no_formula_either():
+    assert comma_separated(Table("t", "", ["＝1+1"], [])) == "'＝1+1\n"
+
+
 def test_the_paired_test_is_over_tasks():
     reference = np.arange(12.0)[:, None] * [1, 1]
     better = reference + np.arange(1, 13)[:, None] / 10 + [-5, 5]

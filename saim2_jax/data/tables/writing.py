@@ -18,7 +18,7 @@ from saim2_jax.files import atomic_file
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "xlsx", "parquet")
 
-_FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]")
+FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]")
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_576, 32_767
 
 
@@ -106,7 +106,7 @@ def _write_delimited(
     """As `csv.writer` writes, which looks at each character in turn and so takes far longer."""
 
     def escaped(text: str) -> str:
-        if not escape or not _FORMULA_START.match(text) or text in harmless:
+        if not escape or not FORMULA_START.match(text) or text in harmless:
             return text
         is_value = as_number(text.removesuffix("%")) is not None or text.strip() in ("-", "+")
         return text if is_value else "'" + text

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from saim2_jax.data.tables.writing import FORMULA_START
+
 MISSING = "missing"
 _LATEX_COLUMNS = 8  # After the first. A wider table is stacked in blocks, as the paper's are.
 _LATEX = {
@@ -138,4 +140,4 @@ def _plain(number: float | None) -> str:
 def _no_formula(text: str) -> str:
     """On one line, and marked as text if a spreadsheet would otherwise run it."""
     text = " ".join(text.split())
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if FORMULA_START.match(text) else text
