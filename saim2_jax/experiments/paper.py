@@ -25,6 +25,9 @@ _BOTH_TEXTS = {"extra_pool": "hatn_amazon", "extra_source": "hatn_amazon"}
 # The authors' vocabulary and length, and a quarter of their width.
 _LARGE = {"lstm_units": 64, "word_units": 64, "vocabulary": 10_000, "max_length": 500}
 _LARGE |= {"pivot_steps": 8400}
+# Half their width, and about their ten passes over the text. A wider network needs a lower rate.
+_LARGEST = _LARGE | {"lstm_units": 128, "word_units": 128}
+_LARGEST |= {"pivot_steps": 12_600, "pivot_learning_rate": 5e-3}
 _NO_CHANGES = {"pivot_odds": 1.0, "class_sharing": 0.0}
 _INHERITING = {"inherit_softmax": True}
 _TWO_VIEWS = {"target_prior": "source", "features": "tfidf+msda"}
@@ -186,10 +189,16 @@ _EXPERIMENTS = (
             Variant("PBLM, both, large", "pblm", _BOTH_TEXTS | _LARGE),
             Variant("PBLM, both, unchanged", "pblm", _BOTH_TEXTS | _NO_CHANGES),
             Variant("PBLM, both, large, unchanged", "pblm", _BOTH_TEXTS | _LARGE | _NO_CHANGES),
+            Variant("PBLM, both, largest, unchanged", "pblm", _BOTH_TEXTS | _LARGEST | _NO_CHANGES),
             Variant("PBLM", None, published="pblm"),
             Variant("TRL, both", "trl", _BOTH_TEXTS | _INHERITING),
             Variant("TRL, both, large", "trl", _BOTH_TEXTS | _INHERITING | _LARGE),
             Variant("TRL, both, unchanged", "trl", _BOTH_TEXTS | _INHERITING | _NO_CHANGES),
+            Variant(
+                "TRL, both, largest, unchanged",
+                "trl",
+                _BOTH_TEXTS | _INHERITING | _LARGEST | _NO_CHANGES,
+            ),
             Variant("TRL", None, published="trl"),
         ],
         tuple(PUBLISHED["trl"]),
