@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-import scipy.stats
-from sklearn.linear_model import LogisticRegression
+from scipy.special import entr
 
 from saim2_jax.core.networks import Params
 from saim2_jax.core.sliced_wasserstein import random_directions
@@ -56,7 +55,7 @@ def effective_rank(points: np.ndarray) -> float:
     It is r for points `[n, p]` that spread evenly in r dimensions.
     """
     variances = np.linalg.svd(points - points.mean(axis=0), compute_uv=False) ** 2
-    return float(np.exp(scipy.stats.entropy(variances))) if variances.any() else 0.0
+    return float(np.exp(entr(variances / variances.sum()).sum())) if variances.any() else 0.0
 
 
 def distance(x: np.ndarray, y: np.ndarray) -> float:
@@ -71,6 +70,8 @@ def distance(x: np.ndarray, y: np.ndarray) -> float:
 
 def joint_error(source: Cloud, held_out: Cloud, pseudo: Cloud) -> float:
     """e_S,P: the error on the source plus that on the pseudo-dataset, of one h fitted to both."""
+    from sklearn.linear_model import LogisticRegression  # Slow to import.
+
     weights = np.concatenate([np.full(len(c.labels), 1 / len(c.labels)) for c in (source, pseudo)])
     model = LogisticRegression(max_iter=500).fit(
         np.vstack([source.points, pseudo.points]),

@@ -3,7 +3,6 @@
 from typing import TypedDict
 
 import numpy as np
-from sklearn.metrics import f1_score, roc_auc_score
 
 from saim2_jax.methods.teacher.calibration import calibration_error
 
@@ -27,13 +26,30 @@ def score(
     correct = predictions == labels
     scores = {
         "accuracy": spread(correct.mean(axis=1)),
-        "macro_f1": spread([f1_score(labels, seed, average="macro") for seed in predictions]),
+        "macro_f1": spread([macro_f1(seed, labels) for seed in predictions]),
         "calibration_error": spread([calibration_error(seed, labels) for seed in probabilities]),
     }
     if not repeats_pool.all():
         scores["accuracy_without_repeats"] = spread(correct[:, ~repeats_pool].mean(axis=1))
     classes = probabilities.shape[2]
     if len(np.unique(labels)) == classes:
-        one_against_rest = np.eye(classes)[labels]
-        scores["auc"] = spread([roc_auc_score(one_against_rest, seed) for seed in probabilities])
+        scores["auc"] = spread([mean_auc(seed, labels) for seed in probabilities])
     return scores
+
+
+# These two are scikit-learn's, which would take a tenth of a run's time to import.
+def macro_f1(predictions: np.ndarray, labels: np.ndarray) -> float:
+    """Over the classes that occur in either."""
+    classes = np.union1d(predictions, labels)[:, None]
+    said, true = predictions == classes, labels == classes
+    return float(np.mean(2 * (said & true).sum(axis=1) / (said.sum(axis=1) + true.sum(axis=1))))
+
+
+def mean_auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """How often a class's row has more of its probability than another row; ties count half."""
+    areas = []
+    for label, column in enumerate(probabilities.T):
+        own, others = column[labels == label], np.sort(column[labels != label])
+        below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        areas.append(below.mean() / 2 / len(others))
+    return float(np.mean(areas))

@@ -7,8 +7,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import TfidfTransformer
 
 from saim2_jax.data.documents import COUNTS, Documents
 from saim2_jax.features.contract import FeatureRequest, View
@@ -44,7 +42,9 @@ class Counts:
             )
         vocabulary = tuple(sorted(terms))
         domains = [_by_column(domain, vocabulary) for domain in (source, target)]
-        idf = TfidfTransformer().fit(sparse.vstack(domains)).idf_
+        # In single precision throughout, since stored checkpoints are named by these very bits.
+        holding = sum(domain.getnnz(axis=0) for domain in domains).astype(np.float32)
+        idf = 1 + np.log((1 + sum(domain.shape[0] for domain in domains)) / (1 + holding))
         if request.idf_power is not None:
             idf **= request.idf_power
         return cls(vocabulary, idf), View("terms", *(weigh(domain, idf) for domain in domains))
@@ -60,5 +60,7 @@ def _by_column(documents: Documents, vocabulary: tuple[str, ...]) -> sparse.csr_
     """A matrix of its own, which may be weighed in place."""
     if not vocabulary:
         return documents.copy()
+    from sklearn.feature_extraction import DictVectorizer  # Slow to import.
+
     vectorizer = DictVectorizer(dtype=np.float32).fit([dict.fromkeys(vocabulary, 1)])
     return sparse.csr_matrix(vectorizer.transform(documents))

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.features.contract import FeatureRequest, View
@@ -53,12 +52,12 @@ class CentredEmbeddings:
         vectors = embed([*source, *target], spec, encode, progress)
         mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         fitted = cls(**spec._asdict(), mean=mean, probe=encode([_PROBE])[0])
-        return fitted, View("embeddings", *np.split(normalize(vectors - mean), [len(source)]))
+        return fitted, View("embeddings", *np.split(_unit(vectors - mean), [len(source)]))
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
         if len(texts) == 0:
             return np.zeros((0, self.mean.size), np.float32)
-        return normalize(embed(texts, *self._encoder, progress) - self.mean)
+        return _unit(embed(texts, *self._encoder, progress) - self.mean)
 
     def describe(self) -> str:
         return f"embeddings from {EncoderSpec(self.model, self.revision, layer=self.layer).title()}"
@@ -83,6 +82,12 @@ class CentredEmbeddings:
         ):
             raise encoders.changed(spec)
         return spec, encode
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    from sklearn.preprocessing import normalize  # Slow to import, and tf-idf needs none of it.
+
+    return normalize(vectors)
 
 
 def embed(

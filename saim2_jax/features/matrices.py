@@ -23,6 +23,13 @@ def is_mostly_zero(*parts: Matrix) -> bool:
     return sum(int(np.count_nonzero(values_of(part))) for part in parts) <= _DENSE_SHARE * entries
 
 
+def has_entries(matrix: Matrix) -> np.ndarray:
+    """`[n]`: whether a row is not all zeros."""
+    if isinstance(matrix, np.ndarray):
+        return matrix.any(axis=1)
+    return np.diff(np.r_[0, np.cumsum(matrix.data != 0)][matrix.indptr]) > 0
+
+
 def kind_of_numbers(*parts: Matrix) -> Kind:
     """For a user's own numbers that come with no word of their kind. A featurizer knows its own."""
     is_like_words = is_mostly_zero(*parts) and all((values_of(p) >= 0).all() for p in parts)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import ClassVar, Self
 
 import numpy as np
-import scipy.linalg
+import scipy
 from scipy import sparse
 
 from saim2_jax.data.documents import COUNTS, TEXTS, Documents, form_of

@@ -32,14 +32,15 @@ class TermCounter:
             (np.arange(1, self._width + 1), (first, second)), (len(words) + 2,) * 2
         )
         self._unigrams = self._pairs[:, [_ALONE]].toarray().ravel()
+        self._none = sparse.csr_matrix((0, self._width), dtype=np.float32)
 
     def count(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
         """`[texts, terms]`, float32, with sorted indices."""
-        chunks = [sparse.csr_matrix((0, self._width), dtype=np.float32)]
+        chunks = []
         for start, stop in _chunks(texts):
             chunks.append(self._count_chunk(texts[start:stop]))
             progress("counting words", stop, len(texts))
-        return sparse.vstack(chunks, format="csr")
+        return chunks[0] if len(chunks) == 1 else sparse.vstack([*chunks, self._none], "csr")
 
     def _count_chunk(self, texts: Sequence[str]) -> sparse.csr_matrix:
         words, rows = self._numbered_words(texts)

@@ -10,8 +10,6 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import normalize
 
 from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.tokens import terms
@@ -27,6 +25,7 @@ MOST_TERMS_EVER = 100_000  # However often a model is adapted.
 IDF_POWER = 1.5
 # Listing every bigram of a large corpus takes gigabytes, and a sample finds the frequent ones.
 _SAMPLE_CHARACTERS = 10_000_000
+_BLOCK_ROWS = 4096  # Bounds the memory that weighing takes.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ class Tfidf:
             return rows
         # Each block of terms is scaled as if no later one existed.
         ends = (0, *self.earlier_widths, len(self.idf))
-        blocks = [normalize(rows[:, :stop])[:, start:] for start, stop in itertools.pairwise(ends)]
+        blocks = [unit_rows(rows[:, :stop])[:, start:] for start, stop in itertools.pairwise(ends)]
         return sparse.hstack(blocks, format="csr")
 
     def extended(self, texts: Sequence[str]) -> "Tfidf":
@@ -111,12 +110,28 @@ def smooth_idf(documents: int, documents_with_term: np.ndarray) -> np.ndarray:
 
 
 def weigh(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
-    """Turns term counts into tf-idf, in place."""
-    if counts.shape[0] == 0:
-        return counts
-    transformer = TfidfTransformer(sublinear_tf=True)
-    transformer.idf_ = idf
-    return transformer.transform(counts, copy=False)
+    """Turns term counts into tf-idf, in place.
+
+    It is scikit-learn's to the last bit, but that takes longer to import than `predict` to run.
+    """
+    for first in range(0, counts.shape[0], _BLOCK_ROWS):
+        starts = counts.indptr[first : first + _BLOCK_ROWS + 1]
+        values, columns = (array[starts[0] : starts[-1]] for array in (counts.data, counts.indices))
+        values[:] = (np.log(values) + 1) * idf[columns]
+        _to_unit_length(values, starts)
+    return counts
+
+
+def unit_rows(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    """A copy, with each row at unit length."""
+    matrix = matrix.copy()
+    _to_unit_length(matrix.data, matrix.indptr)
+    return matrix
+
+
+def _to_unit_length(values: np.ndarray, starts: np.ndarray) -> None:
+    rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    values /= np.sqrt(np.bincount(rows, values * values).clip(min=np.finfo(float).tiny))[rows]
 
 
 def _choose_vocabulary(

@@ -108,7 +108,9 @@ class Saim2Plus(Saim2, kw_only=True):
         _DECISION_PRIOR,
     )
     favour_rare_classes: bool = setting(
-        True, "With target labels, decide for the best macro-F1 and not accuracy.", added=True
+        True,
+        "Decide for the best macro-F1, where rare classes would be lost.",
+        added=True,
     )
     steps: int = setting(500, "Adaptation steps.", POSITIVE)
     weight_decay: float = setting(2e-4, "Encoder's L2 penalty, on a typical term.", NOT_NEGATIVE)
@@ -166,8 +168,10 @@ class Saim2Plus(Saim2, kw_only=True):
         self, probabilities: np.ndarray, shares: np.ndarray, problem: Problem
     ) -> np.ndarray:
         """Probabilities `[M, k]` for the class shares of `decision_prior`, by Bayes' rule."""
-        # Without labels, an estimate's shares have been drawn towards even ones already.
-        favour = self.favour_rare_classes and problem.target_labels
+        # Without labels, an estimate's shares have been drawn towards even ones already. But the
+        # teacher of embeddings may be sure of no row of a middle class.
+        may_have_middle = problem.kind != "terms" and len(shares) > 2 and not problem.lacking
+        favour = self.favour_rare_classes and (problem.target_labels or may_have_middle)
         softened = shares_for_macro_f1(probabilities, shares) if favour else shares
         wanted = resolve_prior(self.decision_prior, problem, {"target": softened}, "decision_prior")
         return memberships(probabilities, wanted / shares).astype(np.float32)

@@ -7,8 +7,6 @@ import os
 import urllib.parse
 from pathlib import Path
 
-import pooch
-
 from saim2_jax.data.datasets.catalogue import find_dataset
 from saim2_jax.data.datasets.dataset import Dataset, Role, Split
 from saim2_jax.errors import DamagedFileError, InputError
@@ -106,6 +104,8 @@ class DataFiles:
         )
 
     def _download(self, name: str) -> Path:
+        import pooch  # Slow to import.
+
         path = cache_dir() / "data" / self.dataset.folder_name / name
         url = f"{self.dataset.url}{urllib.parse.quote(name)}"
         if not path.exists():

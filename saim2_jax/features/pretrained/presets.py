@@ -16,13 +16,15 @@ class EncoderSpec(NamedTuple):
 
 
 E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
-# Layers and lengths are from benchmarks/encoder_layers.py. A longer text keeps its two ends.
+# A question turns the vectors towards its answer.
+_QUESTION = E5_PREFIX + "is this review positive or negative? "
+# Chosen by benchmarks/encoder_layers.py. A text beyond the length keeps its two ends.
 PRESETS = {
     "english": EncoderSpec(
-        "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", E5_PREFIX, 10, 256
+        "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", _QUESTION, 10, 256
     ),
     "english-large": EncoderSpec(
-        "intfloat/e5-base-v2", "f52bf8ec8c7124536f0efb74aca902b2995e5bcd", E5_PREFIX, 10, 256
+        "intfloat/e5-base-v2", "f52bf8ec8c7124536f0efb74aca902b2995e5bcd", _QUESTION, 10, 256
     ),
     "multilingual": EncoderSpec(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",

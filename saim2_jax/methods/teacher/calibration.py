@@ -1,7 +1,7 @@
 """Turns scores into probabilities: their spread from labelled rows, their level from shares."""
 
 import numpy as np
-import scipy.optimize
+import scipy
 from scipy.special import log_softmax, softmax
 
 from saim2_jax.features.matrices import Matrix
@@ -55,6 +55,16 @@ def class_means(rows: Matrix, labels: np.ndarray) -> np.ndarray:
     """`[k, d]`, of rows `[n, d]` among whose labels every class occurs."""
     one_hot = np.eye(labels.max() + 1, dtype=np.float32)[labels]
     return np.asarray(rows.T @ (one_hot / one_hot.sum(axis=0)), np.float64).T
+
+
+def along_clear_contrasts(scores: np.ndarray, means: np.ndarray, power: float) -> np.ndarray:
+    """Scores `[n, k]`, each principal axis of the classes' mean scores times (σ / σ_max)^power.
+
+    Ordered classes lie along one axis. What else parts them in the source, such as the style of
+    its neutral texts, seldom holds in another domain. Classes that lie evenly apart keep all axes.
+    """
+    _, lengths, axes = np.linalg.svd(means - means.mean(axis=0))
+    return scores @ axes.T * (lengths / max(lengths[0], 1e-12)) ** power @ axes
 
 
 def best_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -7,7 +7,7 @@ for those that are not. `python -m benchmarks.shares` measures the errors and th
 from typing import Literal, NamedTuple
 
 import numpy as np
-import scipy.stats
+from scipy.special import ndtri
 
 from saim2_jax.features.contract import View
 from saim2_jax.methods.teacher import readings
@@ -18,9 +18,10 @@ LEVEL = 0.9
 _LEAST_SHARE = 0.08  # No class is trained on as absent. It is divided by the number of classes.
 # Domains are alike up to the first value, and unlike from the second.
 _TERM_DISTANCES = 0.40, 0.52  # Total variation between the terms' frequencies.
-_EMBEDDING_DRIFTS = 0.06, 0.14
+EMBEDDING_DRIFTS = 0.06, 0.14
 _SEPARATIONS = 3.0, 3.8  # One class that is cut in two has less than the first.
-_MOST_MIXTURE_DRIFT = 0.11  # Beyond that the free mixture decides, which drift hardly moves.
+# Drift hardly moves the free mixture, unless its bumps run together.
+_BLURRED, _MOST_MIXTURE_DRIFTS = (2.0, 3.5), (0.25, 0.08)
 _LEAST_STURDY_WEIGHT = 0.2
 _MARGIN = 1.4  # In drifts.
 _WIDEST_MARGIN = 0.35  # Even a reading that says nothing is seldom further off.
@@ -39,7 +40,7 @@ class Estimate(NamedTuple):
     def error(self) -> float:
         """A share's standard error, by its interval's longer side: 0 or 1 may cut the other."""
         margins = np.maximum(self.high - self.shares, self.shares - self.low)
-        return float(margins.mean() / scipy.stats.norm.ppf((1 + self.level) / 2))
+        return float(margins.mean() / ndtri((1 + self.level) / 2))
 
 
 def unknown_shares(classes: int) -> Estimate:
@@ -70,30 +71,22 @@ def shares_from_terms(view: View, labels: np.ndarray, fit: RidgeFit) -> Estimate
     return _weighed(precise, sturdy, source_shares, unlike, drift)
 
 
-def shares_from_embeddings(
-    view: View, labels: np.ndarray, fit: RidgeFit, ridge: FoldedRidge
-) -> Estimate:
-    """From the scores of the source's classifier `fit`: as calibrated, and as a free mixture.
-
-    The mixture starts at even shares, so that how positive the domain sounds cannot mislead it.
-    Self-training then pulls its bumps apart, and it is fitted again.
-    """
+def shares_from_embeddings(view: View, labels: np.ndarray, fit: RidgeFit) -> Estimate:
+    """From the scores of the source's classifier `fit`: as calibrated, and as a free mixture."""
     source_shares = np.bincount(labels) / len(labels)
     likelihood = readings.likelihoods(fit, labels)
     predicted = readings.memberships(likelihood, source_shares).mean(axis=0)
     precise = readings.likeliest_shares(likelihood, predicted)
-    classes = len(source_shares)
-    first, _ = readings.mixture_shares(fit.target_scores, np.full(classes, 1 / classes))
-    scores = ridge.self_train(fit, first, 2).target_scores
-    sturdy, separation = readings.mixture_shares(scores, first)
+    scores = readings.along_main_axes(fit.target_scores, view.target)
+    sturdy, separation = readings.mixture_shares(scores)
+    if len(sturdy) > 2:  # A class between two others seldom has a bump of its own.
+        sturdy = (sturdy + readings.memberships(likelihood, np.ones_like(sturdy)).mean(axis=0)) / 2
     drift = readings.drift(view, labels, fit, sturdy)
     # Clear bumps make the mixture the better reading even between like domains.
-    unlike = float(
-        max(
-            np.interp(drift, _EMBEDDING_DRIFTS, (0, 1)), np.interp(separation, _SEPARATIONS, (0, 1))
-        )
-    )
-    return _weighed(precise, sturdy, source_shares, unlike, min(drift, _MOST_MIXTURE_DRIFT))
+    clear = np.interp(separation, _SEPARATIONS, (0, 1))
+    unlike = float(max(np.interp(drift, EMBEDDING_DRIFTS, (0, 1)), clear))
+    most_drift = np.interp(separation, _BLURRED, _MOST_MIXTURE_DRIFTS)
+    return _weighed(precise, sturdy, source_shares, unlike, min(drift, most_drift))
 
 
 def _weighed(

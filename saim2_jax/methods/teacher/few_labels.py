@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
+import scipy
 from scipy.special import log_softmax
 
 from saim2_jax.features.problem import TargetLabels

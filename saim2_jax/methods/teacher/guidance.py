@@ -7,8 +7,15 @@ import numpy as np
 from saim2_jax.features.contract import View
 from saim2_jax.features.problem import Problem, TargetLabels
 from saim2_jax.features.profile import Profile, distance
-from saim2_jax.methods.teacher.calibration import best_sharpness, spread, with_shares
+from saim2_jax.methods.teacher.calibration import (
+    along_clear_contrasts,
+    best_sharpness,
+    class_means,
+    spread,
+    with_shares,
+)
 from saim2_jax.methods.teacher.class_shares import (
+    EMBEDDING_DRIFTS,
     Estimate,
     shares_from_embeddings,
     shares_from_terms,
@@ -16,6 +23,7 @@ from saim2_jax.methods.teacher.class_shares import (
 )
 from saim2_jax.methods.teacher.few_labels import calibrate, choose_source_weight
 from saim2_jax.methods.teacher.matrices import in_fastest_form
+from saim2_jax.methods.teacher.readings import drift
 from saim2_jax.methods.teacher.self_training import FoldedRidge, RidgeFit, pseudo_labels
 
 # Learning from its own labels makes the teacher surer than it has become right, so its log-odds
@@ -69,7 +77,7 @@ class Teacher:
             return unknown_shares(len(self._source_shares))
         if self._view.kind == "terms":
             return shares_from_terms(self._view, self._labels, self._unadapted)
-        return shares_from_embeddings(self._view, self._labels, self._unadapted, self._ridge)
+        return shares_from_embeddings(self._view, self._labels, self._unadapted)
 
     def guidance(
         self, shares: np.ndarray, rounds: int, given: TargetLabels | None = None
@@ -79,9 +87,17 @@ class Teacher:
             return self._guidance_given(given, shares, rounds)
         fit = self._ridge.self_train(self._unadapted, shares, rounds)
         widening = spread(fit.target_scores) / spread(self._unadapted.target_scores)
-        logits = self._log_odds * min(1, _MOST_WIDENING / widening) * fit.target_scores
-        labels = pseudo_labels(fit.target_scores, shares)
-        return Guidance(with_shares(logits, shares), labels, fit.term_scale)
+        scores = self._trusted(fit.target_scores, shares)
+        logits = self._log_odds * min(1, _MOST_WIDENING / widening) * scores
+        return Guidance(with_shares(logits, shares), pseudo_labels(scores, shares), fit.term_scale)
+
+    def _trusted(self, scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The further the embeddings have drifted, the less their faint contrasts count."""
+        if self._view.kind == "terms" or len(shares) == 2:
+            return scores
+        moved = drift(self._view, self._labels, self._unadapted, shares)
+        means = class_means(self._unadapted.source_scores, self._labels)
+        return along_clear_contrasts(scores, means, np.interp(moved, EMBEDDING_DRIFTS, (0, 2)))
 
     def _guidance_given(self, given: TargetLabels, shares: np.ndarray, rounds: int) -> Guidance:
         """The same, with labelled target rows. No model saw the label of a row that it scores.

@@ -1,11 +1,10 @@
 """The teacher of a target whose source is gone: a fitted model's opinion, and the target's own."""
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from saim2_jax.features.contract import View
 from saim2_jax.features.problem import Inherited, Problem, TargetLabels
-from saim2_jax.features.tfidf import IDF_POWER, smooth_idf
+from saim2_jax.features.tfidf import IDF_POWER, smooth_idf, unit_rows
 from saim2_jax.methods.teacher import readings
 from saim2_jax.methods.teacher.calibration import spread, standardised, with_shares
 from saim2_jax.methods.teacher.class_shares import LEVEL, Estimate
@@ -45,7 +44,7 @@ class InheritedTeacher:
         _, target = in_fastest_form(problem.views[problem.view_name])
         if problem.kind == "terms":  # The model's own weights of terms suit another domain.
             idf = smooth_idf(target.shape[0], target.getnnz(axis=0)) ** IDF_POWER
-            target = normalize(presence(target).multiply(idf).tocsr())
+            target = unit_rows(presence(target).multiply(idf).tocsr())
         view, classes = View(problem.kind, target[:0], target), len(problem.classes)
         self._ridge = FoldedRidge(view, problem.labels, classes, weigh_terms)
         logits = np.log(self._inherited.probabilities + 1e-12)
@@ -58,7 +57,7 @@ class InheritedTeacher:
         probabilities, (near, low, high), distance = self._inherited
         far = probabilities.mean(axis=0)
         if self._kind != "terms":
-            far, _ = readings.mixture_shares(self._scores, np.full_like(far, 1 / len(far)))
+            far, _ = readings.mixture_shares(self._scores)
         shares = near + novelty(self._inherited) * (far - near)
         added = np.interp(distance, _DISTANCES, _MARGINS)
         low, high = shares - np.hypot(near - low, added), shares + np.hypot(high - near, added)

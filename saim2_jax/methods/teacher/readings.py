@@ -6,11 +6,10 @@ A domain may merely *sound* more positive, and each reading is misled by that in
 
 import numpy as np
 import scipy.sparse
-from scipy.spatial.distance import pdist
 from scipy.special import softmax
-from sklearn.utils.extmath import randomized_svd
 
 from saim2_jax.features.contract import View
+from saim2_jax.features.matrices import Matrix
 from saim2_jax.methods.teacher.calibration import (
     best_sharpness,
     class_means,
@@ -22,6 +21,10 @@ from saim2_jax.methods.teacher.self_training import RidgeFit, pseudo_labels
 _EM_ROUNDS = 50
 _GUESS_WEIGHT = 0.05  # A first guess counts as this share of the target's rows.
 _EVEN_WEIGHT = 0.01  # And even shares as this, so that no component of a mixture dies.
+
+_FEWEST_AXES, _MOST_AXES = 8, 64
+_KEPT_VARIANCE = 0.6  # Of the scores, by the axes.
+_TAIL_WIDENING = 2.0  # In variance. A class has longer tails than its Gaussian.
 
 _LEAST_PIVOT_SHARE = 0.003  # Of each domain's rows.
 _PIVOT_FACTOR = 3.0
@@ -57,24 +60,45 @@ def likeliest_shares(likelihood: np.ndarray, guess: np.ndarray) -> np.ndarray:
     return shares
 
 
-def mixture_shares(scores: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights `[k]` of a Gaussian mixture on the target's scores `[M, k]`, by EM from `start`.
+def along_main_axes(scores: np.ndarray, rows: Matrix) -> np.ndarray:
+    """The part of the scores `[M, k]` that the first principal components of `rows` explain.
 
-    Its means are free, so a shift between the domains does not matter. That needs classes which
-    form distinct bumps, as they do in pretrained embeddings. The second result says how distinct:
-    it is the least Mahalanobis distance between two means.
+    The rest is mostly peculiar to the source. If the classes lie elsewhere, nothing is taken away.
     """
-    points, members = scores[:, 1:].astype(np.float64), pseudo_labels(scores, start)
+    from sklearn.decomposition import PCA  # Slow to import, as below.
+
+    if min(rows.shape) <= _MOST_AXES:
+        return scores
+    components = PCA(_MOST_AXES, random_state=0).fit_transform(rows)
+    axes, centred = np.linalg.qr(components).Q, scores - scores.mean(axis=0)
+    parts = axes.T @ centred
+    enough = np.cumsum(np.sum(parts**2, axis=1)) > _KEPT_VARIANCE * np.sum(centred**2)
+    count = max(_FEWEST_AXES, enough.argmax() + 1)
+    return axes[:, :count] @ parts[:count] if enough.any() else scores
+
+
+def mixture_shares(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights `[k]` of a Gaussian mixture on the target's scores `[M, k]`, by EM.
+
+    It starts at even shares and its means are free, so a shift between the domains does not matter.
+    That needs classes which form distinct bumps, as they do in pretrained embeddings. The second
+    result says how distinct: it is the least Mahalanobis distance between two means.
+    """
+    even = np.full(scores.shape[1], 1 / scores.shape[1])
+    points, members = scores[:, 1:].astype(np.float64), pseudo_labels(scores, even)
     floor = (1e-3 * points.var(axis=0).mean() + 1e-12) * np.eye(points.shape[1])
     for _ in range(_EM_ROUNDS):
-        shares = _mean_membership(members, np.full(len(start), 1 / len(start)), _EVEN_WEIGHT)
+        shares = _mean_membership(members, even, _EVEN_WEIGHT)
         sizes = members.sum(axis=0)[:, None] + 1e-9
         means = members.T @ points / sizes
         covariance = (points.T @ points - means.T @ (sizes * means)) / len(points)
         weights = np.linalg.solve(covariance + floor, means.T)
-        offsets = np.log(shares) - 0.5 * np.sum(means.T * weights, axis=0)
-        members = softmax(points @ weights + offsets, axis=1)
-    return shares, float(pdist(means, "mahalanobis", VI=np.linalg.inv(covariance + floor)).min())
+        log_likelihood = points @ weights - 0.5 * np.sum(means.T * weights, axis=0)
+        members = softmax(log_likelihood + np.log(shares), axis=1)
+    shares = likeliest_shares(softmax(log_likelihood / _TAIL_WIDENING, axis=1), shares)
+    gaps = (means[:, None] - means)[np.triu_indices(len(means), 1)]
+    squares = np.sum(gaps.T * np.linalg.solve(covariance + floor, gaps.T), axis=0)
+    return shares, float(np.sqrt(squares.min()))
 
 
 def drift(view: View, labels: np.ndarray, fit: RidgeFit, shares: np.ndarray) -> float:
@@ -165,6 +189,8 @@ def _robust_regression(
 
 def _topic_scores(source: scipy.sparse.csr_matrix, labels: np.ndarray) -> np.ndarray:
     """`[N, topics]`: length and the leading singular vectors, with no trace of the class."""
+    from sklearn.utils.extmath import randomized_svd
+
     vectors = randomized_svd(source, min(_TOPICS, *source.shape), n_iter=2, random_state=0)[0]
     scores = np.column_stack([np.log1p(source.getnnz(axis=1)), vectors])
     scores -= class_means(scores, labels)[labels]
