@@ -58,7 +58,9 @@ def _dispatch(arguments: Sequence[str]) -> None:
         from saim2_jax.cli import runtime
         from saim2_jax.cli.console import logging_to_stderr
 
-        runtime.set_up()
+        runtime.share_the_gpu()
+        if command != "predict":  # That knows only from its model whether it needs JAX.
+            runtime.keep_compilations()
         with logging_to_stderr():
             importlib.import_module(f"saim2_jax.cli.{command}").main(rest)
     else:

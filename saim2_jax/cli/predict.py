@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saim2_jax.cli import file_flags
+from saim2_jax.cli import file_flags, runtime
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting, text_chunks
@@ -28,9 +28,9 @@ from saim2_jax.data.tables.writing import FORMATS, Block, format_of, unused_name
 from saim2_jax.errors import InputError
 from saim2_jax.files import check_output
 from saim2_jax.model.classes import UNSURE, decisions
-from saim2_jax.model.ratings import ratings_of
+from saim2_jax.model.predictor import Predictor, load_predictor
+from saim2_jax.model.ratings import expected_ratings, ratings_of
 from saim2_jax.model.storage import is_model_file
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
 from saim2_jax.progress import Progress, silent
 
 _DECIMALS = 6
@@ -44,19 +44,20 @@ def main(arguments: Sequence[str]) -> None:
         return
     values = flags.values
     _check_paths(flags)
-    model = SAIM2TextClassifier.load(values.model, method=values.method)
-    text = ColumnChoice(
-        "--text_column", values.text_column, model.metadata_.get("text_columns", ())
-    )
+    model = load_predictor(values.model, values.method)
+    is_embedding = model.featurizer.name in ("embeddings", "joined")
+    if is_embedding or "jax" in sys.modules:
+        runtime.keep_compilations()
+    text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
     options = expecting(file_flags.read_options(flags), text)
     with open_table(values.input, options) as table, show_progress() as progress:
         column = choose_text_column(table, table.head, text)
         for row in table.head[:1]:
             first = text_of(table, column, row)
-            file_flags.require_form(model.featurizer_.reads, table.name, [first])
+            file_flags.require_form(model.featurizer.reads, table.name, [first])
         _log.info("Input: %s (%s), text in %r", table.name, table.describe(), column.name)
         output_format = _output_format(flags, table)
-        classes = model.classes_.tolist()
+        classes = model.classes
         labels = classes if output_format in ("csv", "tsv") else _as_numbers_if_all_are(classes)
         labels = list(map(str, classes)) if values.unsure_below else labels  # One type a column.
         answers = _Answers(model, labels, values.unsure_below, values.explain)
@@ -67,7 +68,7 @@ def main(arguments: Sequence[str]) -> None:
         counts: collections.Counter[Any] = collections.Counter()
         unread: collections.Counter[str] = collections.Counter()
         # Counting words is too quick to watch; embedding is not.
-        embedding = progress if model.featurizer_.name in ("embeddings", "joined") else silent
+        embedding = progress if is_embedding else silent
         escaped = write_table(
             values.output,
             output_format,
@@ -143,13 +144,13 @@ def _as_numbers_if_all_are(classes: list[Any]) -> list[Any]:
 class _Answers(NamedTuple):
     """The columns that follow the input's."""
 
-    model: SAIM2TextClassifier
+    model: Predictor
     labels: list[Any]  # the classes, as they are written
     unsure_below: float
     explain: bool
 
     def types(self) -> dict[str, str]:
-        classes = self.model.classes_.tolist()
+        classes = self.model.classes
         types = {"prediction": _ARROW_TYPES[type(self.labels[0])], "confidence": "float64"}
         types |= {f"probability_{name}": "float64" for name in classes}
         types |= {} if ratings_of(classes) is None else {"expected_rating": "float64"}
@@ -164,7 +165,8 @@ class _Answers(NamedTuple):
         rounded = probabilities.round(_DECIMALS)
         columns = [predictions.tolist(), rounded.max(axis=1).tolist(), *rounded.T.tolist()]
         if "expected_rating" in self.types():
-            columns.append(self.model.classifier_.ratings_from(probabilities).round(3).tolist())
+            ratings = expected_ratings(probabilities, self.model.classes, self.model.findings)
+            columns.append(ratings.round(3).tolist())
         if self.explain:
             columns.append([", ".join(words) for words in self.model.explain(texts)])
         return [list(cells) for cells in zip(*columns, strict=True)]
@@ -180,7 +182,7 @@ def _blocks(
 ) -> Iterator[Block]:
     """The output rows. `counts` gathers the predictions, and `unread` why some mean nothing."""
     for rows, texts in text_chunks(table, column):
-        probabilities, is_known = answers.model.predict_known(texts, progress=progress)
+        probabilities, is_known = answers.model.predict(texts, progress)
         added, columns = answers.cells(texts, probabilities), list(table.columns)
         counts.update(prediction for prediction, *_ in added)
         empty = sum(map(is_blank, texts))

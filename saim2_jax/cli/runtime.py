@@ -4,17 +4,20 @@ import hashlib
 import os
 import warnings
 
-import jax
-from llvmlite import binding
-
 from saim2_jax.files import cache_dir
 
 _MOST_CACHE_BYTES = 200 * 2**20
 
 
-def set_up() -> None:
-    """Leaves a GPU's memory to other workers, and keeps what XLA compiles for the next command."""
+def share_the_gpu() -> None:
+    """Leaves its memory to other workers."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def keep_compilations() -> None:
+    """For the next command."""
+    import jax  # Slow to import, and `predict` mostly does without.
+
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
     # Not through the environment, which a Slurm job would inherit on another kind of processor.
@@ -27,5 +30,7 @@ def set_up() -> None:
 
 def _processor() -> str:
     """Code that was compiled for one processor may crash another that shares the home folder."""
+    from llvmlite import binding
+
     features = binding.get_host_cpu_features().flatten()
     return f"{binding.get_host_cpu_name()}-{hashlib.sha256(features.encode()).hexdigest()[:8]}"

@@ -26,7 +26,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.model.seen import fingerprints
 from saim2_jax.model.shares import Sample, Share, ShareCounter, Shares
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.model.text_classifier import SAIM2TextClassifier, predictor_of
 from saim2_jax.progress import Progress, silent
 
 JSON_VERSION = 1
@@ -127,7 +127,7 @@ def _predict(
     """`predict_known`, with the classes in the networks' order; and the texts' features."""
     file_flags.require_form(model.featurizer_.reads, file, texts)
     matrix = model.featurizer_.transform(texts, progress)
-    probabilities, is_known = model.predict_features(texts, matrix)
+    probabilities, is_known = predictor_of(model).predict_features(texts, matrix)
     columns = np.searchsorted(model.classes_, model.classifier_.fitted_.classes)
     return probabilities[:, columns], is_known, matrix
 

@@ -10,29 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flax import traverse_util
 from flax.serialization import from_state_dict, to_state_dict
 
-from saim2_jax.data import tokens
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import Featurizer
-from saim2_jax.features.registry import FEATURIZERS
 from saim2_jax.methods import METHODS, file_of, is_file, make_method, method_class
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.model.estimator import SAIM2Classifier
 from saim2_jax.model.seen import Seen
-from saim2_jax.model.storage import damaged, from_newer_version
-from saim2_jax.training.fitting import Ensemble, Fitted
+from saim2_jax.model.storage import Arrays, Description, complaining_of, damaged, from_newer_version
+from saim2_jax.model.stored_features import load_featurizer, store_featurizer
+from saim2_jax.training.fitting import Ensemble, Fitted, has_plain_network
 from saim2_jax.training.network import network_of
-
-Description = dict[str, Any]
-Arrays = dict[str, Any]
 
 
 def to_stored(featurizer: Featurizer, classifier: SAIM2Classifier) -> tuple[Description, Arrays]:
     fitted = classifier.fitted_
-    stored_featurizer, feature_arrays = _store_featurizer(featurizer)
+    of_features, arrays = store_featurizer(featurizer)
+    plain = fitted.adapted.plain()
     ensembles = {"adapted": fitted.adapted, "unadapted": fitted.unadapted}
     seeded = isinstance(classifier.random_state, numbers.Integral)
     description = {
@@ -52,29 +48,22 @@ def to_stored(featurizer: Featurizer, classifier: SAIM2Classifier) -> tuple[Desc
         "scale": fitted.adapted.scale,
         "warnings": fitted.warnings,
         "findings": fitted.findings,
-        "tokens_version": tokens.VERSION,
-        "featurizer": stored_featurizer,
+        "plain_activation": plain and plain.activation,  # None if it takes JAX to predict.
+        **of_features,
     }
-    arrays = {"featurizer": feature_arrays} | {
-        role: to_state_dict(e.params) for role, e in ensembles.items()
-    }
+    arrays |= {role: to_state_dict(e.params) for role, e in ensembles.items()}
     arrays |= {"seen": classifier.seen_.to_arrays()} if classifier.seen_ else {}
-    return description, traverse_util.flatten_dict(arrays, sep="/")
+    return description, arrays
 
 
 def from_stored(
-    folder: str | Path, description: Description, flat_arrays: Arrays, file: str | Path | None
+    folder: str | Path, description: Description, arrays: Arrays, file: str | Path | None
 ) -> tuple[Featurizer, SAIM2Classifier]:
     """The inverse of `to_stored`. `file` is the user's method, and `folder` is for messages."""
     if file:
         method_class(file)  # A wrong name is no less wrong for not being needed.
-    try:
-        if description["tokens_version"] > tokens.VERSION:
-            raise from_newer_version(folder, "other rules for splitting words")
-        arrays, methods = traverse_util.unflatten_dict(flat_arrays, sep="/"), description["methods"]
-        featurizer = _load_featurizer(
-            folder, description["featurizer"], arrays.get("featurizer", {})
-        )
+    with complaining_of(folder):
+        featurizer, methods = load_featurizer(folder, description, arrays), description["methods"]
         adapted, unadapted = (
             _ensemble(folder, description, methods[role], arrays[role], file)
             for role in ("adapted", "unadapted")
@@ -90,40 +79,12 @@ def from_stored(
         classifier.with_fitted(fitted, seen, classifier.kind)
         if is_file(classifier.method):
             raise damaged(folder, "it names a file of code")
-    except (KeyError, TypeError) as error:
-        raise damaged(folder, f"a part is missing or malformed ({error})") from error
     return featurizer, classifier.set_params(method=file) if file else classifier
-
-
-def _store_featurizer(featurizer: Featurizer) -> tuple[Description, Arrays]:
-    fields = {f.name: getattr(featurizer, f.name) for f in dataclasses.fields(featurizer)}
-    arrays: Arrays = {
-        name: fields.pop(name) for name in [*fields] if isinstance(fields[name], np.ndarray)
-    }
-    if "parts" in fields:
-        fields["parts"], of_parts = zip(*map(_store_featurizer, fields["parts"]), strict=True)
-        arrays["parts"] = {str(number): part for number, part in enumerate(of_parts)}
-    return {"kind": featurizer.name, "fields": fields}, arrays
-
-
-def _load_featurizer(folder: str | Path, stored: Description, arrays: Arrays) -> Featurizer:
-    if stored["kind"] not in FEATURIZERS:
-        raise from_newer_version(folder, f"features of the kind {stored['kind']!r}")
-    fields = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in stored["fields"].items()
-    } | arrays
-    if "parts" in fields:
-        parts = enumerate(stored["fields"]["parts"])
-        fields["parts"] = tuple(
-            _load_featurizer(folder, part, arrays["parts"][str(n)]) for n, part in parts
-        )
-    return FEATURIZERS[stored["kind"]](**fields)
 
 
 def needs_its_file(method: Method) -> bool:
     """To predict. One that has only its own training does not."""
-    has_usual_network = (type(method).embed, type(method).predict) == (Method.embed, Method.predict)
-    return bool(file_of(method)) and not has_usual_network
+    return bool(file_of(method)) and not has_plain_network(method)
 
 
 def _describe(ensemble: Ensemble, width: int) -> Description:

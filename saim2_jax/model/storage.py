@@ -1,9 +1,10 @@
 """The model folder: JSON and plain arrays under a format version and a checksum. No pickle."""
 
+import contextlib
 import hashlib
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from saim2_jax.files import atomic_file, check_creatable, partial_beside
 FORMAT = "saim2-model"
 FORMAT_VERSION = 2  # 2 has encoders of any depth and activation, and methods from files.
 DESCRIPTION, ARRAYS, REPORT = "model.json", "arrays.npz", "report.html"
+
+Description = dict[str, Any]
+Arrays = dict[str, Any]  # Nested. In the file, a name is its path with slashes.
 
 
 def check_destination(folder: str | Path, overwrite: bool) -> Path:
@@ -54,7 +58,7 @@ def write_model(
     """Builds the folder beside its place and renames it there, so it is whole or absent."""
     path = check_destination(folder, overwrite)
     packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
+    np.savez(packed, allow_pickle=False, **dict(_flattened(arrays)))
     content = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
     content = json.loads(json.dumps({**content, **description}))  # As it will be read back.
     content = {"sha256": _checksum(content, packed.getvalue()), **content}
@@ -69,7 +73,7 @@ def write_model(
         _move_into_place(partial, path)
 
 
-def read_model(folder: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_model(folder: str | Path) -> tuple[Description, Arrays]:
     """The description and the arrays, exactly as they were written."""
     path = Path(folder).expanduser()
     if not path.is_dir():
@@ -87,7 +91,16 @@ def read_model(folder: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray
     if checksum != _checksum(content, packed):
         raise damaged(folder, f"{DESCRIPTION} or {ARRAYS} has changed since it was saved")
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-        return content, dict(arrays)
+        return content, _nested(arrays)
+
+
+@contextlib.contextmanager
+def complaining_of(folder: str | Path) -> Iterator[None]:
+    """Around the code that takes a description apart."""
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        raise damaged(folder, f"a part is missing or malformed ({error})") from error
 
 
 def damaged(folder: str | Path, cause: str) -> InputError:
@@ -99,6 +112,24 @@ def from_newer_version(folder: str | Path, cause: str) -> InputError:
         f"The model {folder} is from a newer version of saim2-jax than {__version__}: it has"
         f" {cause}. Upgrade saim2-jax, or fit it again."
     )
+
+
+def _flattened(arrays: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, item in arrays.items():
+        is_branch = isinstance(item, Mapping)
+        yield from _flattened(item, f"{prefix}{name}/") if is_branch else [(prefix + name, item)]
+
+
+def _nested(flat: Mapping[str, np.ndarray]) -> Arrays:
+    """As Flax's `unflatten_dict`, which would bring JAX with it."""
+    arrays: Arrays = {}
+    for path, array in flat.items():
+        *parents, name = path.split("/")
+        branch = arrays
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+        branch[name] = array
+    return arrays
 
 
 def _read(path: Path) -> bytes:

@@ -18,7 +18,7 @@ from saim2_jax.methods.teacher.findings import estimate_findings, share_findings
 from saim2_jax.methods.teacher.prediction_powered import Moments, wilson_interval
 from saim2_jax.model.classes import NEW_CLASS_RULE, like_classes, new_classes
 from saim2_jax.model.evaluation import evaluate
-from saim2_jax.model.ratings import rating_findings
+from saim2_jax.model.rating_offsets import rating_findings
 from saim2_jax.model.seen import Seen, checksum
 from saim2_jax.model.shares import doubt_of_randomness, profiles_if_calibrated
 from saim2_jax.training.fitting import MIN_TARGET_ROWS, Fitted

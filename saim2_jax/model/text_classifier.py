@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from saim2_jax.data.corpus import Corpus
-from saim2_jax.data.documents import TEXTS, Document, is_blank
+from saim2_jax.data.documents import Document, is_blank
 from saim2_jax.data.labels import label_text, unify_labels
 from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS
 from saim2_jax.errors import InputError
@@ -27,14 +27,12 @@ from saim2_jax.model.classes import decisions
 from saim2_jax.model.conventions import AdaptingClassifier, weighted_rows, whole_target
 from saim2_jax.model.estimator import DEFAULT_METHOD, DEFAULT_SEEDS, Given, SAIM2Classifier
 from saim2_jax.model.evaluation import Evaluation
-from saim2_jax.model.explanation import deciding_words
+from saim2_jax.model.predictor import Predictor
 from saim2_jax.model.seen import fingerprints
 from saim2_jax.model.shares import Shares
 from saim2_jax.model.target_labels import one_column
 from saim2_jax.progress import Progress, silent
 
-_DECIDING_WORDS = 3
-_TRIALS_OF_TFIDF, _TRIALS_OF_ENCODER = 128, 16  # Each is one more prediction of the text.
 _log = logging.getLogger(__name__)
 
 
@@ -137,7 +135,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         check_is_fitted(self)
         texts, new = self._texts(X_target, "X_target"), copy.copy(self)
         if isinstance(self.featurizer_, Tfidf):
-            new.featurizer_ = self.featurizer_.extended(self._words(texts))
+            new.featurizer_ = self.featurizer_.extended(predictor_of(self).checked_words(texts))
         new.classifier_ = self.classifier_.adapt_rows(
             new.featurizer_.transform(texts, progress),
             fingerprints(texts),
@@ -167,16 +165,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         self, X: Iterable[Document], *, progress: Progress = silent
     ) -> tuple[np.ndarray, np.ndarray]:
         """`predict_proba`, and in place of its warning whether each text has a known word."""
-        return self.predict_features(*self._features(X, progress))
-
-    def predict_features(
-        self, texts: list[Document], matrix: Matrix
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`predict_known`, for a caller that has made `featurizer_`'s rows of the texts."""
-        if not texts:
-            return np.zeros((0, len(self.classes_))), np.zeros(0, bool)
-        is_known = np.asarray((matrix != 0).sum(axis=1)).ravel() > 0
-        return self.classifier_.predict_proba(matrix), is_known & ~np.array([*map(is_blank, texts)])
+        return predictor_of(self).predict(self._texts(X, "X"), progress)
 
     def predict(
         self, X: Iterable[Document], *, unsure_below: float = 0, progress: Progress = silent
@@ -192,12 +181,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
 
     def explain(self, X: Iterable[Document]) -> list[list[str]]:
         """For each text, the few words that did most for its prediction, the strongest first."""
-        check_is_fitted(self)
-        texts = self._words(self._texts(X, "X"))
-        trials = _TRIALS_OF_TFIDF if isinstance(self.featurizer_, Tfidf) else _TRIALS_OF_ENCODER
-        return deciding_words(
-            texts, lambda each: self.predict_known(each)[0], _DECIDING_WORDS, trials
-        )
+        return predictor_of(self).explain(self._texts(X, "X"))
 
     def shares(self, X: Iterable[Document], y: Any = None, *, by: Any = None) -> Shares:
         """Each class's share of the texts, with an interval; and of each group that `by` names.
@@ -275,11 +259,6 @@ class SAIM2TextClassifier(AdaptingClassifier):
         texts = self._texts(X, "X")
         return texts, self.featurizer_.transform(texts, progress)
 
-    def _words(self, documents: list[Any]) -> list[str]:
-        if self.featurizer_.reads != TEXTS or not all(isinstance(d, str) for d in documents):
-            raise InputError("That takes texts, and a model that was fitted on texts.")
-        return documents
-
     def _texts(self, X: Iterable[Document], name: str) -> list[Document]:
         # A string or a data frame can be iterated too, and would give letters or column names.
         if isinstance(X, str | bytes | Mapping) or getattr(X, "ndim", 1) != 1:
@@ -301,6 +280,13 @@ class SAIM2TextClassifier(AdaptingClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+def predictor_of(model: SAIM2TextClassifier) -> Predictor:
+    check_is_fitted(model)
+    fitted = model.classifier_.fitted_
+    network, classes = fitted.adapted.probabilities, list(fitted.classes)
+    return Predictor(model.featurizer_, network, classes, fitted.findings, model.metadata_)
 
 
 def _shared_parameters(estimator: BaseEstimator) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from saim2_jax.methods.contract import Method
 from saim2_jax.training import inference
 from saim2_jax.training.checkpoints import StageStore
 from saim2_jax.training.loop import Trained, train
+from saim2_jax.training.plain_network import PlainNetwork, mean_of_seeds
 
 # Adaptation matches distributions. With fewer rows it would force chance onto the classes.
 MIN_TARGET_ROWS = 20
@@ -29,17 +30,26 @@ class Ensemble(NamedTuple):
     params: Params  # NumPy arrays with the seed first
     scale: float  # by which its rows are multiplied
 
+    def plain(self) -> PlainNetwork | None:
+        """The same without JAX, if it is the paper's network."""
+        if not has_plain_network(self.method):
+            return None
+        return PlainNetwork(self.params, self.method.of_encoder("activation"), self.scale)
+
     def by_seed(self, matrix: Matrix, path: str = "auto") -> np.ndarray:
         """Probabilities `[seeds, rows, classes]`."""
+        if plain := self.plain():
+            return plain.by_seed(matrix)
         return inference.predict(self.method, self.params, _scaled(matrix, self.scale), path)
 
     def probabilities(self, matrix: Matrix) -> np.ndarray:
         """`[rows, classes]`: the mean over seeds."""
-        total = self.by_seed(matrix).sum(axis=0, dtype=np.float64)
-        return total / total.sum(axis=1, keepdims=True)
+        return mean_of_seeds(self.by_seed(matrix))
 
     def embeddings(self, matrix: Matrix, seed: int = 0, path: str = "auto") -> np.ndarray:
         """`[rows, hidden units]` under one seed. Two seeds' units have nothing in common."""
+        if plain := self.plain():
+            return plain.embeddings(matrix, seed)
         params = jax.tree.map(lambda leaf: leaf[seed : seed + 1], self.params)
         return inference.embed(self.method, params, _scaled(matrix, self.scale), path)[0]
 
@@ -97,6 +107,10 @@ def fit_beside_baseline(
         warnings,
         trained,
     )
+
+
+def has_plain_network(method: Method) -> bool:
+    return (type(method).embed, type(method).predict) == (Method.embed, Method.predict)
 
 
 def _scaled(matrix: Matrix, scale: float) -> Matrix:

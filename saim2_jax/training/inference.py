@@ -9,10 +9,10 @@ import scipy.sparse
 
 from saim2_jax.core.networks import Params
 from saim2_jax.core.sparse import Rows
-from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix, canonical_csr
 from saim2_jax.methods.contract import Method
 from saim2_jax.training.placement import choose_path, place_rows
+from saim2_jax.training.plain_network import checked_outputs
 
 # Rows go through in blocks of one size: one compilation, and bounded memory.
 _BLOCK_ROWS = 1024
@@ -44,11 +44,7 @@ def _in_blocks(
         block = matrix[start : start + _BLOCK_ROWS]
         rows = place_rows(_padded(block), path, _FEWEST_ENTRIES)
         outputs.append(np.asarray(_apply(function, method, params, rows))[:, : block.shape[0]])
-    output = np.concatenate(outputs, axis=1)
-    if not np.isfinite(output).all():
-        row = np.flatnonzero(~np.isfinite(output).all(axis=(0, 2)))[0]
-        raise InputError(f"Row {row + 1} has features that are not finite, or far too large.")
-    return output
+    return checked_outputs(np.concatenate(outputs, axis=1))
 
 
 def _padded(block: Matrix) -> Matrix:
