@@ -58,7 +58,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
         from saim2_jax.cli import runtime
         from saim2_jax.cli.console import logging_to_stderr
 
-        runtime.share_the_gpu()
+        runtime.set_up()
         if command != "predict":  # That knows only from its model whether it needs JAX.
             runtime.keep_compilations()
         with logging_to_stderr():

@@ -1,5 +1,7 @@
-"""How a command sets JAX up. A program that imports the package keeps its own settings."""
+"""How a command sets its process up. A program that imports the package keeps its own settings."""
 
+import atexit
+import gc
 import hashlib
 import os
 import warnings
@@ -7,11 +9,16 @@ import warnings
 from saim2_jax.files import cache_dir
 
 _MOST_CACHE_BYTES = 200 * 2**20
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
-def share_the_gpu() -> None:
-    """Leaves its memory to other workers."""
+def set_up() -> None:
+    """Leaves a GPU's memory to other workers, and spares the time of needless collections."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # The libraries make a million objects that live as long as the process. Python would search
+    # them for garbage again and again, and once more as it exits.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def keep_compilations() -> None:

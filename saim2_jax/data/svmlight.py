@@ -18,7 +18,8 @@ from saim2_jax.errors import DamagedFileError, InputError
 _PAIR = r"\d{1,15}:[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _PAIRS = re.compile(rf"(?:{_PAIR}(?:\s+|$))*+", re.ASCII)
 _LINE = re.compile(r"([^\s:]+(?:\s+|$))?(?:qid:\d+\s*)?(.*)")
-_MAY_BE_HUGE = re.compile(r"[eE]\+?\d\d|\d{19}")
+_HUGE_EXPONENT = re.compile(r"e\+?\d\d")
+_ALL_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 def is_svmlight(start: str) -> bool:
@@ -34,7 +35,7 @@ def as_table(stream: TextStream) -> Table:
 
 def as_arrays(rows: Sequence[Document]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row starts, indices and values of rows that this module has read."""
-    numbers = [np.array(str(row).replace(":", " ").split(), np.float64) for row in rows]
+    numbers = [_numbers(str(row).replace(":", " ")) for row in rows]
     starts = np.cumsum([0, *(len(row) // 2 for row in numbers)])
     indices, values = np.concatenate([np.zeros(0), *numbers]).reshape(-1, 2).T
     return starts, indices.astype(np.int64), values.astype(np.float32)
@@ -63,12 +64,22 @@ def read_svmlight(path: Path, width: int) -> tuple[scipy.sparse.csr_matrix, np.n
     return matrix, labels
 
 
+def _numbers(spaced: str) -> np.ndarray:
+    """Counts are read several times as fast as whole numbers."""
+    is_whole = not any(mark in spaced for mark in ".eE")
+    return np.fromstring(spaced.strip(), np.int64 if is_whole else np.float64, sep=" ")
+
+
+def _may_be_huge(pairs: str) -> bool:
+    return "0" * 19 in pairs.translate(_ALL_ZEROS) or bool(_HUGE_EXPONENT.search(pairs.lower()))
+
+
 def _rows(name: str, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
     for number, line in lines:
         if not (line := line.partition("#")[0].strip()):
             continue
         [(label, pairs), *_] = _LINE.findall(line)
-        if not _PAIRS.fullmatch(pairs) or _MAY_BE_HUGE.search(pairs):
+        if not _PAIRS.fullmatch(pairs) or _may_be_huge(pairs):
             for pair in pairs.split():
                 value = as_number(pair.partition(":")[2])
                 if not _PAIRS.fullmatch(pair) or value is None or abs(value) > 1e18:

@@ -11,6 +11,7 @@ Matrix: TypeAlias = Any
 Kind = Literal["terms", "embeddings", "token_ids"]
 # Dense products win when about this share of the entries is not zero.
 _DENSE_SHARE = 0.25
+_MOST_PADDING = 2**14  # Rows.
 
 
 def values_of(matrix: Matrix) -> np.ndarray:
@@ -28,6 +29,18 @@ def has_entries(matrix: Matrix) -> np.ndarray:
     if isinstance(matrix, np.ndarray):
         return matrix.any(axis=1)
     return np.diff(np.r_[0, np.cumsum(matrix.data != 0)][matrix.indptr]) > 0
+
+
+def rounded_up(rows: int) -> int:
+    """To one of a few sizes, so that files of like length share what was compiled."""
+    unit = min(2 ** (rows - 1).bit_length(), _MOST_PADDING)
+    return -(-rows // unit) * unit
+
+
+def padded(array: np.ndarray, value: int = 0) -> np.ndarray:
+    """With its first axis `rounded_up`."""
+    filler = np.full((rounded_up(len(array)) - len(array), *array.shape[1:]), value, array.dtype)
+    return np.concatenate([array, filler])
 
 
 def kind_of_numbers(*parts: Matrix) -> Kind:

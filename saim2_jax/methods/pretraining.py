@@ -18,6 +18,9 @@ class Pretraining(Stage, kw_only=True):
         embeddings = data.embed(params, batch.rows)
         return {"source_loss": classification_loss(params, embeddings, batch.labels)}
 
+    def for_padded_data(self) -> Stage:
+        return self
+
 
 class PretrainedMethod(Method, kw_only=True):
     """A method that starts from a classifier trained on the source."""

@@ -23,6 +23,8 @@ class Data(struct.PyTreeNode):
     domains: jax.Array | None = None
     target_labels: TargetLabels | None = None
     embed: Callable[[Params, Rows], jax.Array] = struct.field(pytree_node=False, default=encode)
+    # [2]: each domain's true number of rows, if it ends in padding. Your own stages get none.
+    sizes: jax.Array | None = None
 
     @property
     def source(self) -> Rows:
@@ -36,7 +38,8 @@ class Data(struct.PyTreeNode):
         """A batch of each domain, drawn with replacement."""
         sizes = [source_size, target_size]
         first = np.repeat([0, len(self.labels)], sizes)
-        counts = np.repeat([len(self.labels), self.target.shape[0]], sizes).astype(np.uint32)
+        held = np.array([len(self.labels), self.target.shape[0]], np.uint32)
+        counts = (held if self.sizes is None else self.sizes)[np.repeat([0, 1], sizes)]
         # Half the random bits of `randint`, for a bias of at most rows / 2³².
         rows = first + (jax.random.bits(key, first.shape, jnp.uint32) % counts).astype(jnp.int32)
         target_rows = rows[source_size:] - len(self.labels)

@@ -90,6 +90,9 @@ class Adaptation(Stage, kw_only=True):
         }
         return {name: term for name, term in terms.items() if name != self.without}
 
+    def for_padded_data(self) -> Stage:
+        return self
+
     def kept_arrays(self, context: Anchor) -> dict[str, Any]:
         return context.mixture._asdict() | context.pseudo_dataset._asdict()
 

@@ -13,6 +13,7 @@ import optax
 
 from saim2_jax.core.networks import Params, classify
 from saim2_jax.core.optimizers import annealed_adam
+from saim2_jax.features.matrices import padded
 from saim2_jax.features.problem import TargetLabels
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.priors import (
@@ -62,6 +63,9 @@ class GuidedAdaptation(Adaptation, kw_only=True):
     def target_loss(self, params: Params, anchor: Anchor, key: jax.Array, data: Data) -> jax.Array:
         return _GIVEN_WEIGHT * super().target_loss(params, anchor, key, data)
 
+    def for_padded_data(self) -> Stage:
+        return self.replace(teacher_labels=padded(self.teacher_labels))
+
     def warnings(self, context: Anchor, classes: Sequence[str]) -> list[str]:
         """The teacher's labels make up for a poor pseudo-dataset, so only the source matters."""
         unlearnt = [repr(name) for c, name in enumerate(classes) if not context.recognised[c]]
@@ -89,6 +93,12 @@ class Calibration(Stage, kw_only=True):
     def terms(self, params: Params, context: jax.Array, key: jax.Array, data: Data) -> Terms:
         logits = classify(params, context)
         return {"teacher_loss": optax.softmax_cross_entropy(logits, self.probabilities).mean()}
+
+    def for_padded_data(self) -> Stage:
+        """A row of zeros adds no loss, and the others make up for it in the mean."""
+        rows = padded(self.rows)
+        weight = len(rows) / len(self.rows)
+        return self.replace(rows=rows, probabilities=weight * padded(self.probabilities))
 
     def optimizer(self) -> optax.GradientTransformation:
         adam = annealed_adam(self.learning_rate, self.steps)

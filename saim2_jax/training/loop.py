@@ -1,6 +1,8 @@
 """Trains a method's stages in turn, for many seeds."""
 
 import collections
+import concurrent.futures
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -14,7 +16,7 @@ import numpy as np
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import InputError, blaming
 from saim2_jax.methods.contract import Method, Stage, Terms
-from saim2_jax.methods.identity import own_sources
+from saim2_jax.methods.identity import own_code, own_sources
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training import steps
@@ -28,7 +30,7 @@ from saim2_jax.training.groups import (
     unstack,
 )
 from saim2_jax.training.network import check_stages, network_of
-from saim2_jax.training.placement import place_problem
+from saim2_jax.training.placement import place_padded, place_problem
 from saim2_jax.training.recipes import recipes_of
 
 PHASES = ("all", "pretrain", "adapt")
@@ -77,7 +79,9 @@ def train(
         network = network_of(method, problem.source.shape[1], len(problem.classes))
         planned, findings, warnings = method.plan(problem)
         stages = [stage.replace(findings=None, caveats=None) for stage in planned]
-        data = place_problem(problem, path).replace(embed=network.encoder)
+        is_padded = _may_pad(method, stages)
+        data = (place_padded if is_padded else place_problem)(problem, path)
+        data = data.replace(embed=network.encoder)
         warnings = warnings + check_stages(method, stages, network, data)
     wanted = jax.tree.map(lambda leaf: (len(seeds), *leaf.shape), network.shapes)
     if start is not None and jax.tree.map(np.shape, start) != wanted:
@@ -89,8 +93,12 @@ def train(
     require_memory(len(seeds), len(stages), seed_bytes, groups)
     trainer = _Trainer(method, np.asarray(seeds, np.uint32), groups, data, problem.classes)
 
+    to_train = list(enumerate(stages[:1] if phase == "pretrain" else stages))
+    if is_padded:
+        to_train = [(n, stage.for_padded_data()) for n, stage in to_train]  # type: ignore[attr-defined]
+
     results: list[StageResult] = []
-    for number, stage in enumerate(stages[:1] if phase == "pretrain" else stages):
+    for number, stage in to_train:
         is_needed = phase == "adapt" and number == 0
         may_reuse = is_needed or not retrain
         result = checkpoints.load(recipes[number]) if checkpoints and may_reuse else None
@@ -102,7 +110,8 @@ def train(
                     f"--stage=adapt needs a pretraining checkpoint, and {reason}. "
                     "Run --stage=pretrain with the same flags first."
                 )
-            result = trainer.train_stage(stage, number, params, progress)
+            with trainer.compiling(to_train[number + 1 : number + 2], network.shapes):
+                result = trainer.train_stage(stage, number, params, progress)
             if checkpoints:
                 checkpoints.save(recipes[number], result)
         elif result.kept is None and type(stage).kept_arrays is not Stage.kept_arrays:
@@ -154,6 +163,17 @@ class _Trainer:
         by_seed = list(itertools.chain(*warnings))[: len(self.seeds)]
         return StageResult(trained, terms.pop("loss"), _count_seeds(by_seed), terms, kept)
 
+    @contextlib.contextmanager
+    def compiling(self, stages: Sequence[tuple[int, Stage]], shapes: Params) -> Iterator[None]:
+        """Compiles those numbered stages meanwhile, or all cores but one would wait for that."""
+        group = self.groups[0]
+        seeds, data = jax.device_put((self.seeds[group.places], self.data), group.device)
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            for number, stage in stages:  # A fault of theirs is raised when they are trained.
+                scan_steps = _scan_steps(stage)
+                pool.submit(steps.compile_ahead, stage, number, seeds, shapes, data, scan_steps)
+            yield
+
     def _start(self, group: Group, params: Params | None) -> Params:
         if params is not None:
             return jax.device_put(jax.tree.map(lambda p: p[group.places], params), group.device)
@@ -173,6 +193,13 @@ def _check(method: Method, problem: Problem, seeds: Sequence[int]) -> None:
                 "This method reads words in order, so it needs texts, or a dense matrix of "
                 f"token ids from 0 to {words}. Give the texts to SAIM2TextClassifier."
             )
+
+
+def _may_pad(method: Method, stages: Sequence[Stage]) -> bool:
+    """Only shipped code is known to ignore padding, and a stage's class has to say so itself."""
+    classes = [type(stage) for stage in stages]
+    says_so = all("for_padded_data" in vars(cls) for cls in classes)
+    return says_so and not own_code(type(method), *classes)
 
 
 def _scan_steps(stage: Stage) -> int:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
+import scipy.sparse
 
 from saim2_jax.core.sparse import Rows, SparseRows
 from saim2_jax.errors import InputError
-from saim2_jax.features.matrices import Matrix, canonical_csr, is_mostly_zero
+from saim2_jax.features.matrices import Matrix, canonical_csr, is_mostly_zero, padded, rounded_up
 from saim2_jax.methods.problem import Data, Problem
 
 PATHS = ("auto", "sparse", "dense")
@@ -30,6 +31,18 @@ def place_problem(problem: Problem, path: str = "auto") -> Data:
     features = _place_stacked([problem.source, problem.target], path, _FEWEST_ENTRIES)
     labels = np.asarray(problem.labels, np.int32), problem.domains, problem.target_labels
     return Data(features, *jax.device_put(labels))
+
+
+def place_padded(problem: Problem, path: str = "auto") -> Data:
+    """The same, with each domain `rounded_up` by empty rows, whose label is -1."""
+    domains, parts = (problem.source, problem.target), []
+    sizes = np.array([domain.shape[0] for domain in domains], np.uint32)
+    for domain, size in zip(domains, sizes.tolist(), strict=True):
+        parts += [domain, scipy.sparse.csr_matrix((rounded_up(size) - size, domain.shape[1]))]
+    features = _place_stacked(parts, _path_of(domains, path), _FEWEST_ENTRIES)
+    labels = padded(np.asarray(problem.labels, np.int32), -1)
+    labels, given, sizes = jax.device_put((labels, problem.target_labels, sizes))
+    return Data(features, labels, target_labels=given, sizes=sizes)
 
 
 def _path_of(parts: Sequence[Matrix], path: str) -> str:

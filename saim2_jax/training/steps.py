@@ -70,6 +70,28 @@ def advance(
     return jax.vmap(one_seed)(state, context)
 
 
+def compile_ahead(
+    stage: Stage, stage_number: int, seeds: jax.Array, shapes: Params, data: Data, steps: int
+) -> None:
+    """`begin` and `advance`, for one seed's parameters of those shapes. It runs neither."""
+
+    def placed(tree: Any, *first_axes: int) -> Any:
+        return jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct(
+                (*first_axes, *leaf.shape),
+                leaf.dtype,
+                sharding=seeds.sharding,
+                weak_type=leaf.weak_type,
+            ),
+            tree,
+        )
+
+    beginning = begin.trace(stage, stage_number, seeds, placed(shapes, len(seeds)), data)
+    state, context = placed(beginning.out_info)
+    beginning.lower().compile()
+    advance.lower(stage, state, context, data, steps).compile()
+
+
 def loss_and_terms(params: Params, stage: Stage, *arguments: Any) -> tuple[jax.Array, Terms]:
     """By `terms` or `loss`, whichever the stage's classes defined last."""
     last = next(vars(cls) for cls in type(stage).__mro__ if {"terms", "loss"} & vars(cls).keys())
