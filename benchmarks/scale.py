@@ -1,4 +1,4 @@
-"""Time and peak memory of `saim2 fit` and `saim2 predict` as the input grows.
+"""Time and peak memory of `saim2 fit`, `predict` and `shares` as the input grows.
 
 python -m benchmarks.scale
 
@@ -17,32 +17,49 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.pages import fill_in, markdown
-from benchmarks.spliced_reviews import spliced_reviews, with_huge_document, write_reviews
+from benchmarks.spliced_reviews import (
+    spliced_reviews,
+    with_five_classes,
+    with_huge_document,
+    write_reviews,
+)
 from benchmarks.stopwatch import cache_kernels, describe, machine, run_python
 from saim2_jax.features.tfidf import MAX_TERMS
 from saim2_jax.files import atomic_file
 
-PARTS = ("fit", "predict", "peer", "huge")
 FIT_ROWS, PREDICT_ROWS = 2_000, 10_000  # At a scale of 1.
 _DOMAINS = {"source": "electronics", "target": "kitchen", "input": "kitchen"}
 _SAIM2, _PEER = ("-m", "saim2_jax"), ("-m", "benchmarks.sklearn_pipeline")
 RESULTS, PAGE = Path("benchmarks/results/scale.json"), Path("docs/scale.md")
+HUGE, FIVE, PARQUET, XLSX = "one of them huge", "five classes", "Parquet", "XLSX"
+LABELS = "a tenth of the target labelled"
+# The commands of each part, and their variants.
+PARTS = {
+    "fit": [("fit", "")],
+    "predict": [("predict", "")],
+    "peer": [("peer", "")],
+    "shares": [("shares", "")],
+    "five": [("fit", FIVE)],
+    "labels": [("fit", LABELS)],
+    "formats": [("fit", PARQUET), ("fit", XLSX)],
+    "huge": [("fit", HUGE), ("predict", HUGE)],
+}
 
 Result = dict[str, Any]
 
 
 class Case(NamedTuple):
-    command: str  # fit, predict or peer
+    command: str  # fit, predict, shares or peer
+    variant: str
     rows: int  # in each file
-    huge: bool = False
 
 
-def cases_of(part: str, scales: Sequence[int]) -> Iterator[Case]:
-    if part == "huge":
-        yield Case("fit", FIT_ROWS * min(scales), huge=True)
-        yield Case("predict", PREDICT_ROWS * min(scales), huge=True)
-    else:
-        yield from (Case(part, (FIT_ROWS if part == "fit" else PREDICT_ROWS) * n) for n in scales)
+def cases_of(part: str, scales: Sequence[float]) -> Iterator[Case]:
+    for command, variant in PARTS[part]:
+        rows = FIT_ROWS if command == "fit" else PREDICT_ROWS
+        yield from (
+            Case(command, variant, int(rows * n)) for n in ([1] if part == "huge" else scales)
+        )
 
 
 class Bench:
@@ -53,23 +70,24 @@ class Bench:
 
     def measure(self, case: Case) -> Result:
         roles = ("source", "target") if case.command == "fit" else ("input",)
-        files = [self._corpus(role, case.rows, case.huge) for role in roles]
+        files = [self._corpus(role, case.rows, case.variant) for role in roles]
         output = self._folder / "predictions.csv"
-        if case.command == "fit":
-            flags = f"--source={files[0]}", f"--target={files[1]}", f"--model={self._path(case)}"
-            figures, _ = run_python(*_SAIM2, "fit", *flags)
-        elif case.command == "predict":
-            flags = f"--model={self._model}", f"--input={files[0]}", f"--output={output}"
-            figures, _ = run_python(*_SAIM2, "predict", *flags)
-        else:
+        if case.command == "peer":
             figures, _ = run_python(*_PEER, "predict", self._peer_model, files[0], output)
+        else:
+            flags = [f"--{role}={file}" for role, file in zip(roles, files, strict=True)]
+            flags.append(f"--model={self._path(case) if case.command == 'fit' else self._model}")
+            flags += [f"--output={output}"] * (case.command == "predict")
+            if case.variant == LABELS:  # They are the target's first rows.
+                flags.append(f"--target_labels={self._corpus('target', case.rows // 10)}")
+            figures, _ = run_python(*_SAIM2, case.command, *flags)
         output.unlink(missing_ok=True)
         megabytes = round(sum(file.stat().st_size for file in files) / 1e6, 1)
         return {**case._asdict(), "input_mb": megabytes, **figures}
 
     @functools.cached_property
     def _model(self) -> Path:
-        smallest = Case("fit", FIT_ROWS)
+        smallest = Case("fit", "", FIT_ROWS)
         if not self._path(smallest).exists():
             self.measure(smallest)
         return self._path(smallest)
@@ -77,35 +95,35 @@ class Bench:
     @functools.cached_property
     def _peer_model(self) -> Path:
         model = self._folder / "peer.joblib"
-        run_python(*_PEER, "fit", self._corpus("source", FIT_ROWS, False), model, MAX_TERMS)
+        run_python(*_PEER, "fit", self._corpus("source", FIT_ROWS), model, MAX_TERMS)
         return model
 
     def _path(self, case: Case) -> Path:
         return self._folder / "-".join(map(str, case))
 
-    def _corpus(self, role: str, rows: int, huge: bool) -> Path:
-        path = self._folder / f"{role}-{rows}-{huge}.csv"
+    def _corpus(self, role: str, rows: int, variant: str = "") -> Path:
+        suffix = variant.lower() if variant in (PARQUET, XLSX) else "csv"
+        change = {HUGE: with_huge_document, FIVE: with_five_classes}.get(variant, iter)
+        path = self._folder / f"{role}-{rows}-{change.__name__}.{suffix}"
         if not path.exists():
-            reviews = spliced_reviews(_DOMAINS[role], role, self._data_dir)
-            write_reviews(path, with_huge_document(reviews) if huge else reviews, rows)
+            write_reviews(path, change(spliced_reviews(_DOMAINS[role], role, self._data_dir)), rows)
         return path
 
 
 def tables(results: dict[Case, Result], hardware: Result) -> str:
     fits = [["`fit`: source + target", "Input MB", "Seconds", "Peak GB"]]
-    predictions = [["`predict`: rows", "Input MB", "Seconds", "Rows a second", "Peak GB"]]
-    for case in sorted(results, key=lambda case: (case.rows, case.huge, case.command != "predict")):
-        result, note = results[case], ", one of them huge" * case.huge
+    others = [["Rows", "Input MB", "Seconds", "Rows a second", "Peak GB"]]
+    for case in sorted(results, key=lambda c: (c.command == "shares", c.variant, c.rows)):
+        result, note = results[case], f", {case.variant}" * bool(case.variant)
         size, peak = f"{result['input_mb']:,.0f}", f"{result['peak_gb']:.2f}"
         seconds = f"{result['seconds']:.1f}"
         if case.command == "fit":
             fits.append([f"{case.rows:,} + {case.rows:,}{note}", size, seconds, peak])
         else:
-            title = f"{case.rows:,}{note}{', scikit-learn' * (case.command == 'peer')}"
-            predictions.append(
-                [title, size, seconds, f"{case.rows / result['seconds']:,.0f}", peak]
-            )
-    filled = (markdown(rows) for rows in (fits, predictions) if rows[1:])
+            name = "scikit-learn" if case.command == "peer" else f"`{case.command}`"
+            speed = f"{case.rows / result['seconds']:,.0f}"
+            others.append([f"{name}, {case.rows:,}{note}", size, seconds, speed, peak])
+    filled = (markdown(rows) for rows in (fits, others) if rows[1:])
     return "\n\n".join([describe(hardware), *filled])
 
 
@@ -120,11 +138,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument(
         "--scales",
         nargs="+",
-        type=int,
+        type=float,
         default=[1, 10, 100],
         help=f"1 is {FIT_ROWS} + {FIT_ROWS} rows to fit, and {PREDICT_ROWS} to predict",
     )

@@ -1,6 +1,5 @@
 """Any number of distinct reviews, spliced from the sentences of real ones."""
 
-import csv
 import itertools
 import random
 import re
@@ -11,9 +10,11 @@ from pathlib import Path
 from saim2_jax.data.datasets.amazon import HATN_AMAZON
 from saim2_jax.data.datasets.locations import DataFiles
 from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS
+from saim2_jax.data.tables.writing import Block, write_table
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _NON_ASCII_SHARE = 0.1  # Real files have curly quotes and emoji, which take a slower tokeniser.
+_CHUNK_ROWS = 2_048
 
 Review = tuple[str, str]  # The text and its label.
 
@@ -53,9 +54,16 @@ def with_huge_document(reviews: Iterator[Review]) -> Iterator[Review]:
     yield from reviews
 
 
+def with_five_classes(reviews: Iterator[Review]) -> Iterator[Review]:
+    """Each is cut from four reviews, and has one star more than there are positive ones in it."""
+    while parts := list(itertools.islice(reviews, 4)):
+        text = " ".join(text[: len(text) // 4] for text, _ in parts)
+        yield text, str(1 + sum(label == "positive" for _, label in parts))
+
+
 def write_reviews(path: Path, reviews: Iterable[Review], rows: int) -> Path:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["text", "label"])
-        writer.writerows(itertools.islice(reviews, rows))
+    """In the format of the path's extension."""
+    chosen = map(list, itertools.islice(reviews, rows))
+    chunks = iter(lambda: list(itertools.islice(chosen, _CHUNK_ROWS)), [])
+    write_table(str(path), path.suffix[1:], (Block(["text", "label"], chunk) for chunk in chunks))
     return path

@@ -27,9 +27,10 @@ class Timed(NamedTuple):
 
 
 def run_python(*arguments: object, **variables: str) -> Timed:
-    """From its start to its exit, with nothing compiled by XLA beforehand."""
+    """From its start to its exit, by default with nothing compiled by XLA beforehand."""
     command = [sys.executable, "-c", _BETWEEN, sys.executable, *map(str, arguments)]
-    variables = {**os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false", **variables}
+    usual = {"JAX_ENABLE_COMPILATION_CACHE": "false", "PYTHONDONTWRITEBYTECODE": ""}
+    variables = {**os.environ, **usual, **variables}
     process = subprocess.run(command, env=variables, capture_output=True, text=True)
     if process.returncode:
         raise SystemExit(f"python {' '.join(command[4:])} failed:\n{process.stderr}")

@@ -85,8 +85,12 @@ def test_a_huge_document_changes_no_other_rows_batch(monkeypatch):
 
     monkeypatch.setattr(inference, "place_rows", place_rows)
     texts, huge = TARGET * 6, " ".join(TARGET * 100)[:1_000_000]
-    plain, with_huge = model.predict_proba(texts), model.predict_proba([huge, *texts[1:]])
-    assert sizes[:2] == sizes[2:]
+    method, params, _ = model.classifier_.fitted_.adapted
+    plain, with_huge = (
+        inference.predict(method, params, model.featurizer_.transform(each))[0]
+        for each in (texts, [huge, *texts[1:]])
+    )
+    assert sizes and sizes[:2] == sizes[2:]
     np.testing.assert_array_equal(with_huge[1:], plain[1:])
 
 

@@ -26,6 +26,7 @@ class Contender(NamedTuple):
     product: str
     together: bool  # whether the seeds are one batch, or go one after another
     plain_jax: bool = False
+    compiled: bool = False  # by torch.compile
 
 
 CONTENDERS = {
@@ -37,6 +38,10 @@ CONTENDERS = {
     "torch_csr_batched": Contender("PyTorch, CSR tensors, seeds batched", "torch", "csr", True),
     "torch_bag": Contender("PyTorch, embedding_bag", "torch", "bag", False),
     "torch_bag_batched": Contender("PyTorch, embedding_bag, seeds batched", "torch", "bag", True),
+    "torch_compiled": Contender("torch.compile, dense", "torch", "dense", False, compiled=True),
+    "torch_bag_compiled": Contender(
+        "torch.compile, embedding_bag, seeds batched", "torch", "bag", True, compiled=True
+    ),
     "keras": Contender("Keras on TensorFlow, dense, traced", "keras", "dense", False),
     "jax": Contender("Plain JAX, dense, a seed to a core", "jax", "dense", False, True),
     "jax_vmap": Contender("Plain JAX, dense, one vmap of all seeds", "jax", "dense", True, True),
@@ -56,7 +61,7 @@ def _adapter(contender: Contender, task: Task, seeds: int) -> Adapt:
     else:
         from benchmarks.speed import torch_peer
 
-        torch_peer.flush_denormals()
+        torch_peer.set_up(contender.compiled)
         features = torch_peer.Features(
             task.problem.source, task.problem.labels, task.problem.target, contender.product
         )

@@ -13,7 +13,7 @@ from ott.tools import sliced
 
 from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
 
-SIZES = ((128, 16), (128, 128), (2000, 128))  # Rows of each sample, and directions.
+SIZES = ((128, 16), (128, 128), (2000, 128), (20_000, 128))  # Rows of each sample, and directions.
 _UNITS = 50
 
 

@@ -13,6 +13,7 @@ from benchmarks.speed import jax_peer
 from benchmarks.speed.contenders import CONTENDERS, SCAN_STEPS
 from benchmarks.speed.limit import step_limit
 from benchmarks.speed.peer import Settings
+from benchmarks.speed.release import beside_the_release
 from benchmarks.stopwatch import run_python
 from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
 from saim2_jax.data.datasets.tasks import TaskSpec
@@ -25,13 +26,17 @@ _PEER_STEPS = {"amazon5k": 4 * SCAN_STEPS, "processed_acl": SCAN_STEPS}
 
 
 def step(options: argparse.Namespace) -> dict[str, Any]:
-    return _race("amazon5k", options.task, options.contenders or list(CONTENDERS))
+    return race("amazon5k", options.task, options.contenders or list(CONTENDERS))
 
 
 def wide(options: argparse.Namespace) -> dict[str, Any]:
     """30,000 features."""
-    race = _race("processed_acl", options.task, options.contenders or _WIDE_CONTENDERS)
-    return race | {"whole": _saim2("run", "--dataset=processed_acl", f"--task={options.task}")}
+    found = race("processed_acl", options.task, options.contenders or _WIDE_CONTENDERS)
+    return found | {"whole": _saim2("run", "--dataset=processed_acl", f"--task={options.task}")}
+
+
+def release(options: argparse.Namespace) -> list[dict[str, Any]]:
+    return beside_the_release()
 
 
 def whole(options: argparse.Namespace) -> dict[str, Any]:
@@ -64,14 +69,16 @@ def skada(options: argparse.Namespace) -> list[dict[str, Any]]:
     return _in_new_process("skada_peer", "time_against_accuracy")
 
 
-PARTS = {part.__name__: part for part in (step, wide, whole, seeds, start, distance, skada)}
+PARTS = {
+    part.__name__: part for part in (step, wide, release, whole, seeds, start, distance, skada)
+}
 
 
-def _race(dataset: str, task_name: str, names: Any) -> dict[str, Any]:
+def race(dataset: str, task_name: str, names: Any, seeds: int = SEEDS) -> dict[str, Any]:
     task, contenders = load_task(TaskSpec(dataset, task_name)), {}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "start.npz")
-        np.savez(file, **jax_peer.pretrain(task, SEEDS)._asdict())
+        np.savez(file, **jax_peer.pretrain(task, seeds)._asdict())
         for name in names:
             # Ours has costs for each stage, which are spread over a real stage's steps.
             steps = Settings().steps if name.startswith("ours") else _PEER_STEPS[dataset]
@@ -82,7 +89,7 @@ def _race(dataset: str, task_name: str, names: Any) -> dict[str, Any]:
             contenders[name] = json.loads(output[-1]) | {"peak_gb": figures["peak_gb"]}
             print(name, contenders[name], file=sys.stderr)
     sizes = {"dataset": dataset, "task": task_name, "features": task.problem.source.shape[1]}
-    return sizes | {"contenders": contenders, "limit": step_limit(task, SEEDS)}
+    return sizes | {"contenders": contenders, "limit": step_limit(task, seeds)}
 
 
 def _saim2(*arguments: str) -> dict[str, float]:

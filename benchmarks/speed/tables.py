@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.pages import markdown
 from benchmarks.speed.contenders import CONTENDERS
 from benchmarks.speed.peer import Settings
+from benchmarks.speed.release import RELEASE
 
 
 def _race(race: dict[str, Any]) -> str:
@@ -42,6 +43,15 @@ def _whole(found: dict[str, Any]) -> str:
     return markdown(rows)
 
 
+def _release(jobs: list[dict[str, Any]]) -> str:
+    rows = [["", f"Commit {RELEASE}", "Now", "Times as fast"]]
+    for job in jobs:
+        times = job["release"], job["now"]
+        shown = (f"{t:.1f} s" if t > 0.1 else f"{1000 * t:.2f} ms" for t in times)
+        rows.append([job["job"], *shown, f"{times[0] / times[1]:.2f}"])
+    return markdown(rows)
+
+
 def _listing(header: str, cells: str) -> Callable[[list[dict[str, Any]]], str]:
     def table(found: list[dict[str, Any]]) -> str:
         return markdown([header.split("|"), *(cells.format(**row).split("|") for row in found)])
@@ -52,6 +62,7 @@ def _listing(header: str, cells: str) -> Callable[[list[dict[str, Any]]], str]:
 TABLES: dict[str, Callable[[Any], str]] = {
     "step": _race,
     "wide": _race,
+    "release": _release,
     "whole": _whole,
     "seeds": _listing(
         "One task, whole process|Seeds|Seconds|Peak GB",

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from benchmarks.speed.peer import Settings, accuracy
-from benchmarks.speed.torch_peer import Features, flush_denormals, train_one_seed
+from benchmarks.speed.torch_peer import Features, set_up, train_one_seed
 from saim2_jax.data.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 
 
 def main(seeds: int, names: list[str]) -> None:
-    flush_denormals()
+    set_up()
     accuracies = []
     for task in (load_task(TaskSpec("amazon5k", name)) for name in names):
         features = Features(task.problem.source, task.problem.labels, task.problem.target, "dense")

@@ -1,6 +1,7 @@
-"""SAIM² in eager PyTorch, for one seed or a batch of seeds, with three ways to multiply."""
+"""SAIM² in PyTorch, for one seed or a batch of seeds, with three ways to multiply."""
 
 import itertools
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,9 +16,14 @@ from benchmarks.speed.peer import Settings, Start, both_domains
 warnings.filterwarnings("ignore", "Sparse")
 
 
-def flush_denormals() -> None:
-    """Weight decay makes them, and they slow a CPU. XLA flushes them without being asked."""
+def set_up(compiled: bool = False) -> None:
+    """For the whole process. `PEER_DEVICE=cuda` moves the dense product to a GPU."""
+    # Weight decay makes them, and they slow a CPU. XLA flushes them without being asked.
     torch.set_flush_denormal(True)
+    if os.environ.get("PEER_DEVICE", "cpu") != "cpu":
+        torch.set_default_device(os.environ["PEER_DEVICE"])
+    if compiled:
+        TorchSaim2.equation_6 = torch.compile(TorchSaim2.equation_6)  # type: ignore[method-assign]
 
 
 def _csr_product(matrix: scipy.sparse.csr_matrix, dense: torch.Tensor) -> torch.Tensor:
@@ -51,13 +57,17 @@ class Features:
         self.sparse = both_domains(source, pool)
         self.labels = torch.tensor(labels, dtype=torch.int64)
         self._product = {"dense": None, "csr": _csr_product, "bag": _bag_product}[product]
-        self._dense = None if self._product else torch.from_numpy(self.sparse.toarray())
+        self._dense = None if self._product else torch.as_tensor(self.sparse.toarray())
 
     def times(self, rows: torch.Tensor, kernels: torch.Tensor) -> torch.Tensor:
         """Each seed's rows `[seeds, n]` times its kernel `[seeds, d, p]`."""
         if self._dense is not None:
             batch = self._dense.index_select(0, rows.ravel()).unflatten(0, rows.shape)
             return (batch[0] @ kernels.squeeze(0))[None] if len(rows) == 1 else batch @ kernels
+        return self._sparse_times(rows, kernels)
+
+    @torch.compiler.disable  # It goes through SciPy.
+    def _sparse_times(self, rows: torch.Tensor, kernels: torch.Tensor) -> torch.Tensor:
         batch, (seeds, width, _) = self.sparse[rows.ravel().numpy()], kernels.shape
         # The seeds make one block-diagonal matrix.
         entries = np.diff(batch.indptr[:: rows.shape[1]])
@@ -134,7 +144,8 @@ class TorchSaim2:
             _descend(adam, self.equation_6(rows, samples, labels, normalize(noise, dim=2)))
 
     def by_seed(self) -> list[list[np.ndarray]]:
-        return [[w[seed].detach().numpy() for w in self.weights] for seed in range(self.seeds)]
+        arrays = [weights.numpy(force=True) for weights in self.weights]
+        return [[array[seed] for array in arrays] for seed in range(self.seeds)]
 
     def _adam(self, rate: float, decay: float) -> torch.optim.Adam:
         decayed = {"params": self.weights[:1], "weight_decay": 2 * decay}

@@ -28,7 +28,7 @@ _LISTS = ("experiment", "dataset", "task", "method")
 
 
 def add_grid_flags(flags: Flags) -> None:
-    flags.add("experiment", None, f"paper, for all of {', '.join(EXPERIMENTS)}; or some.", list)
+    flags.add("experiment", None, f"Of {', '.join(EXPERIMENTS)}; paper is all but pivots.", list)
     flags.add("dataset", None, f"{DATASET_HELP} By default amazon5k.", list)
     flags.add("task", None, "K2E, BDE2K, books+dvd:kitchen and so on. By default all pairs.", list)
     flags.add(
@@ -121,7 +121,10 @@ def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
 
 
 def _expanded(names: Sequence[str]) -> Sequence[str]:
-    return list(EXPERIMENTS) if "paper" in names else names
+    if "paper" not in names:
+        return names
+    # That study of two rivals takes longer than all the rest, so it has to be asked for.
+    return [name for name in EXPERIMENTS if name != "pivots" or name in names]
 
 
 def _grid(flags: Flags, dataset: str, options: dict[str, list], is_one_of_many: bool) -> Experiment:

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import hashlib
 import os
 import warnings
 
@@ -25,19 +24,13 @@ def keep_compilations() -> None:
     """For the next command."""
     import jax  # Slow to import, and `predict` mostly does without.
 
+    from saim2_jax.processor import processor_name
+
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
     # Not through the environment, which a Slurm job would inherit on another kind of processor.
-    jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled" / _processor()))
+    jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled" / processor_name()))
     jax.config.update("jax_compilation_cache_max_size", _MOST_CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # A cache that is read-only, full or damaged costs only the time to compile.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-
-
-def _processor() -> str:
-    """Code that was compiled for one processor may crash another that shares the home folder."""
-    from llvmlite import binding
-
-    features = binding.get_host_cpu_features().flatten()
-    return f"{binding.get_host_cpu_name()}-{hashlib.sha256(features.encode()).hexdigest()[:8]}"

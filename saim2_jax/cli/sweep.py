@@ -20,7 +20,15 @@ from saim2_jax.cli.run_flags import add_run_flags, options_of
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.sweep import slurm
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
-from saim2_jax.experiments.sweep.jobs import Job, Outline, plan_jobs, run_names, shard_of
+from saim2_jax.experiments.sweep.jobs import (
+    Job,
+    Outline,
+    job_of,
+    outline_of,
+    plan_runs,
+    run_names,
+    shard_of,
+)
 from saim2_jax.experiments.sweep.worker import Worker
 from saim2_jax.experiments.tasks import TaskLoader
 
@@ -46,12 +54,21 @@ def main(arguments: Sequence[str]) -> None:
     folder = SweepFolder(Path(values.workdir).expanduser())
     with show_progress(quiet_stages=True) as progress:
         loader = TaskLoader(values.data_dir, progress)
-        jobs, outlines = plan_jobs(experiments, loader)
-        if all(job.unreadable for job in jobs):
-            raise InputError(str(jobs[0].unreadable))
-        if not values.dry_run:
-            _write_outlines(folder, outlines, jobs)
-        jobs = list(shard_of(jobs, *shard))
+        titles = plan_runs(experiments)
+        own = shard_of(list(titles), *shard)
+        by_run = {
+            run: job_of(run, titles[run], loader) for run in (own if values.outlined else titles)
+        }
+        if not values.outlined:
+            jobs = list(by_run.values())
+            if all(job.unreadable for job in jobs):
+                raise InputError(str(jobs[0].unreadable))
+            if not values.dry_run:
+                outlines = [outline_of(each, by_run, values.data_dir) for each in experiments]
+                _write_outlines(folder, outlines, jobs)
+        jobs = [by_run[run] for run in own]
+        if not values.slurm:  # Its shards are of the whole list, whatever is in it twice.
+            jobs = list({job.name: job for job in jobs}.values())
         for job in jobs if values.retrain and not values.dry_run else ():
             folder.outdate(job.name)
         if values.slurm:
@@ -71,6 +88,7 @@ def _define_flags() -> Flags:
     flags.add("dry_run", False, "List the runs and their states; train and submit nothing.")
     flags.add("checkpoint_after", 30.0, "Save a stage that took this many seconds or more.")
     flags.add("shard", None, "I/N: only the I-th of N parts of the runs, counting from 0.")
+    flags.add("outlined", False, "With --shard: read only its data, and write no experiments.")
     flags.add("slurm", False, "Submit the unfinished runs as a Slurm job array.")
     for name, (default, help, kind) in _SLURM_FLAGS.items():
         flags.add(name, default, f"With --slurm. {help}", kind)
@@ -145,6 +163,8 @@ def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
         print("Every run is finished. Nothing was submitted.")
         return
     arguments = flags.arguments(without=("slurm", "dry_run", "retrain", *_SLURM_FLAGS))
+    if not any(job.unreadable for job in jobs):  # Else the nodes may see data that are not here.
+        arguments.append("--outlined")
     submission = slurm.prepare(arguments, elements, shards, folder.path, _resources(flags))
     if flags.values.dry_run:
         _list(folder, jobs, flags.values.retrain)

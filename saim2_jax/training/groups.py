@@ -13,7 +13,7 @@ import numpy as np
 from saim2_jax.errors import InputError
 
 Output = TypeVar("Output")
-# An accelerator takes as many seeds at once as have this many bytes of parameters between them.
+# An accelerator takes as many seeds at once as have this many bytes of parameters and contexts.
 _GROUP_BYTES = 2**29
 
 

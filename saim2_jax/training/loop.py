@@ -88,8 +88,9 @@ def train(
         raise InputError(f"start must have the shapes {wanted}.")
     recipes = recipes_of(method, stages, network, problem, seeds, start) if checkpoints else []
     stages = [stage.replace(decayed=network.decayed) for stage in stages]
-    seed_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(network.shapes))
-    groups = make_groups(len(seeds), seed_bytes, seeds_per_group)
+    seed_bytes = _bytes_of(network.shapes)
+    in_group = seed_bytes + _context_bytes(stages, network.shapes, data)
+    groups = make_groups(len(seeds), in_group, seeds_per_group)
     require_memory(len(seeds), len(stages), seed_bytes, groups)
     trainer = _Trainer(method, np.asarray(seeds, np.uint32), groups, data, problem.classes)
 
@@ -200,6 +201,19 @@ def _may_pad(method: Method, stages: Sequence[Stage]) -> bool:
     classes = [type(stage) for stage in stages]
     says_so = all("for_padded_data" in vars(cls) for cls in classes)
     return says_so and not own_code(type(method), *classes)
+
+
+def _bytes_of(shapes: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
+def _context_bytes(stages: Sequence[Stage], shapes: Params, data: Data) -> int:
+    """Of one seed's largest context. A CPU's groups do not depend on it, so it spares the trace."""
+    if jax.default_backend() == "cpu":
+        return 0
+    seed = np.zeros(1, np.uint32)
+    params = jax.tree.map(lambda leaf: leaf.update(shape=(1, *leaf.shape)), shapes)
+    return max(_bytes_of(steps.begin.eval_shape(s, 0, seed, params, data)[1]) for s in stages)
 
 
 def _scan_steps(stage: Stage) -> int:

@@ -12,7 +12,7 @@ from saim2_jax import SAIM2TextClassifier
 from saim2_jax.data import corpus
 from saim2_jax.data.tables.writing import FORMATS, Block, write_table
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
-from tests.support import ROOT, assert_refused
+from tests.support import ROOT, assert_refused, python
 
 SAMPLE = ["text", "label", "origin"]
 
@@ -124,3 +124,14 @@ def test_the_model_remembers_joined_columns(saim2):
     confidences = [float(row["confidence"]) for row in read_csv(Path("out.csv"))]
     expected = SAIM2TextClassifier.load("m").predict_proba(TARGET).max(axis=1)
     assert confidences == pytest.approx(expected, abs=1e-6)
+
+
+def test_it_loads_nothing_heavy_and_says_what_the_estimator_does(predict):
+    model = SAIM2TextClassifier.load("m")
+    model.save("saved now")
+    script = "import sys, saim2_jax.cli.main as m; m.main(sys.argv[1:]); print(*sys.modules)"
+    flags = "--model=saved now", "--input=in.csv", "--output=out.csv", "--explain"
+    modules = set(python("-c", script, "predict", *flags, cwd=Path.cwd()).stdout.split())
+    assert "numpy" in modules and not {"jax", "sklearn", "numba"} & modules
+    assert predict("--output=with jax.csv", "--explain")[0] == 0
+    assert Path("out.csv").read_text() == Path("with jax.csv").read_text()

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import pytest
 
+from saim2_jax.data.datasets.locations import DataFiles
 from saim2_jax.experiments.definitions import grid_axis, grid_rows
 from saim2_jax.experiments.sweep import worker
 from saim2_jax.experiments.sweep.folder import SweepFolder
@@ -265,6 +266,17 @@ def test_the_array_script_runs_its_element_and_only_the_rest_is_submitted_again(
     assert "--array=0,2-3%2" in sbatch()
     saim2(*sweep, "--runs_per_job=2")
     assert "--array=0-1" in sbatch()
+
+
+def test_an_element_reads_only_its_own_data(saim2, sbatch, monkeypatch):
+    sweep = [*BASELINES, "--task=gadgets:novels"]
+    saim2(*sweep, "--slurm")
+    assert "--outlined" in Path(sbatch()[-1]).read_text()
+    read, original = set(), DataFiles.read
+    monkeypatch.setattr(DataFiles, "read", lambda *given: read.add(given[1:]) or original(*given))
+    assert saim2(*sweep, "--outlined", "--shard=0/2")[0] == 0
+    assert read == {("gadgets", "source"), ("novels", "pool"), ("novels", "test")}
+    assert saim2(*sweep, "--dry_run")[1].count("finished  ") == 1
 
 
 def test_the_paper_can_be_planned_and_shares_runs_between_its_tables(saim2, real_data):

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from saim2_jax import InputError
+from saim2_jax.features import tfidf
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.joined import views_of
 from saim2_jax.features.registry import fit_features
@@ -34,3 +36,12 @@ def test_a_power_that_cannot_be_used_is_refused(power, rows):
 def test_an_encoder_cannot_be_joined_to_counts():
     with pytest.raises(InputError, match="'english' need texts"):
         fit(name="tfidf+english")
+
+
+def test_it_is_scikit_learns_to_the_last_bit_since_checkpoints_are_named_by_those(monkeypatch):
+    monkeypatch.setattr(tfidf, "_BLOCK_ROWS", 64)
+    rng = np.random.default_rng(0)
+    counts = sparse.csr_matrix(rng.poisson(rng.random((300, 1)) ** 4 * rng.random(400)), dtype="f4")
+    _, view = fit_features(FeatureRequest(), counts[:200], counts[200:])
+    expected = TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
+    np.testing.assert_array_equal(sparse.vstack(view[1:]).toarray(), expected)

@@ -189,3 +189,20 @@ def test_dense_and_sparse_types_give_one_estimate():
         teacher_of(source.toarray(), labels, target.toarray()),
     )
     np.testing.assert_array_equal(sparse.estimate_shares().shares, dense.estimate_shares().shares)
+
+
+def test_scores_keep_what_the_main_axes_explain_unless_the_classes_lie_elsewhere():
+    rows = np.random.default_rng(0).normal(size=(600, 200)) * np.r_[30, np.linspace(3, 0.1, 199)]
+    main, faint = (np.outer(column / column.std(), [-1, 1]) for column in rows[:, [0, -1]].T)
+    kept = readings.along_main_axes(main + 0.5 * faint, rows)
+    np.testing.assert_allclose(kept, main - main.mean(axis=0), atol=0.35)
+    np.testing.assert_array_equal(readings.along_main_axes(faint, rows), faint)
+
+
+def test_ordered_classes_lose_their_faint_contrast_and_unordered_ones_nothing():
+    order, bend = np.array([-1.0, 0, 1]), np.array([1.0, -2, 1]) / 3**0.5
+    scores, ordered = np.array([order + bend]), np.outer(order, order) + np.outer(bend, bend) / 4
+    np.testing.assert_allclose(
+        calibration.along_clear_contrasts(scores, ordered, 2), [order + bend / 16]
+    )
+    np.testing.assert_allclose(calibration.along_clear_contrasts(scores, np.eye(3), 2), scores)

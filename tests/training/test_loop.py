@@ -8,10 +8,11 @@ import scipy.sparse
 
 from saim2_jax.errors import InputError
 from saim2_jax.methods.source_only import SourceOnly
-from saim2_jax.training import steps
+from saim2_jax.training import loop, steps
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
-from saim2_jax.training.placement import choose_path
+from saim2_jax.training.network import network_of
+from saim2_jax.training.placement import choose_path, place_problem
 from tests.support import python, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
@@ -151,3 +152,10 @@ def test_a_deeper_encoder_learns_and_all_its_layers_decay(name):
     assert accuracy > 0.9
     for layer in ("encoder", "encoder layer 2", "encoder layer 3"):
         assert np.abs(held[layer]["kernel"]).mean() < 0.1 * np.abs(free[layer]["kernel"]).mean()
+
+
+def test_an_accelerators_groups_leave_room_for_their_contexts(monkeypatch):
+    method = quick_method("saim2", pseudo_samples=5000)
+    shapes, stages = network_of(method, 64, 3).shapes, method.stages(PROBLEM)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert loop._context_bytes(stages, shapes, place_problem(PROBLEM)) >= 4 * 3 * 5000 * 8

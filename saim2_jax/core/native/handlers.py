@@ -17,6 +17,7 @@ from saim2_jax.core.native.call_frame import (
     result,
     vector,
 )
+from saim2_jax.processor import processor_name
 
 _SUCCESS = 0
 
@@ -92,8 +93,9 @@ def _threefry(frame: int) -> int:
 
 def _compiled(handler: Callable[[int], int]) -> Any:
     # numba's cache watches only the handler's own file, so the name stands for the whole folder.
+    # With the processor in it too, unlike machines never write to one file.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    handler.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}"
+    handler.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}_{processor_name()}"
     return numba.cfunc("int64(int64)", cache=True, error_model="numpy")(handler)
 
 

@@ -4,15 +4,15 @@ import dataclasses
 import hashlib
 import json
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from saim2_jax.data.datasets.catalogue import find_dataset
 from saim2_jax.data.datasets.skew import check_share
 from saim2_jax.data.documents import FEATURE_ROWS, form_of
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.analyses import check_analyses
-from saim2_jax.experiments.definitions import Experiment, Variant
+from saim2_jax.experiments.definitions import Experiment
 from saim2_jax.experiments.run import Run
 from saim2_jax.experiments.tasks import TaskLoader
 from saim2_jax.methods import baseline_of
@@ -30,26 +30,31 @@ class Job(NamedTuple):
 
 # An experiment as JSON, with the name of the job that fills each cell.
 Outline = dict[str, Any]
+Item = TypeVar("Item")
 
 
-def plan_jobs(
-    experiments: Sequence[Experiment], loader: TaskLoader
-) -> tuple[list[Job], list[Outline]]:
-    """Jobs that can share features and stages come one after another."""
-    jobs: dict[str, Job] = {}
-    outlines = []
+def plan_runs(experiments: Sequence[Experiment]) -> dict[Run, str]:
+    """The distinct runs with their titles, without reading any data.
+
+    Those that can share features and stages come one after another.
+    """
+    titles: dict[Run, str] = {}
     for experiment in experiments:
-        dataset, rows = find_dataset(experiment.dataset, loader.data_dir).name, []
         for row in experiment.rows:
-            tasks = experiment.tasks if row.method else ()
-            cells = {task: _job(experiment, dataset, row, task, loader) for task in tasks}
-            for job in cells.values():
-                jobs.setdefault(job.name, job)
-            runs = {task: job.name for task, job in cells.items()}
-            rows.append({**dataclasses.asdict(row), "runs": runs})
-        outline = dataclasses.asdict(experiment) | {"dataset": dataset, "rows": rows}
-        outlines.append(outline | {"seeds": list(experiment.seeds)})
-    return sorted(jobs.values(), key=_neighbourhood), outlines
+            for task in experiment.tasks if row.method else ():
+                title = f"{experiment.name}: {task}, {row.label}"
+                titles.setdefault(experiment.run(row, task), title)
+    return {run: titles[run] for run in sorted(titles, key=_neighbourhood)}
+
+
+def outline_of(experiment: Experiment, jobs: Mapping[Run, Job], data_dir: str | None) -> Outline:
+    rows = []
+    for row in experiment.rows:
+        tasks = experiment.tasks if row.method else ()
+        runs = {task: jobs[experiment.run(row, task)].name for task in tasks}
+        rows.append({**dataclasses.asdict(row), "runs": runs})
+    dataset, seeds = find_dataset(experiment.dataset, data_dir).name, list(experiment.seeds)
+    return dataclasses.asdict(experiment) | {"dataset": dataset, "rows": rows, "seeds": seeds}
 
 
 def run_names(*outlines: Outline) -> list[str]:
@@ -59,13 +64,15 @@ def run_names(*outlines: Outline) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def shard_of(jobs: Sequence[Job], shard: int, shards: int) -> Sequence[Job]:
+def shard_of(items: Sequence[Item], shard: int, shards: int) -> Sequence[Item]:
     """One of `shards` stretches of near-equal length, so that neighbours stay together."""
-    return jobs[len(jobs) * shard // shards : len(jobs) * (shard + 1) // shards]
+    return items[len(items) * shard // shards : len(items) * (shard + 1) // shards]
 
 
-def _job(experiment: Experiment, dataset: str, row: Variant, task: str, loader: TaskLoader) -> Job:
-    run, unreadable, checksums, revision = experiment.run(row, task), None, None, {}
+def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
+    """Its name depends on its data, so this reads them."""
+    dataset, task = find_dataset(run.task.dataset, loader.data_dir).name, run.task.task
+    unreadable, checksums, revision = None, None, {}
     check_analyses(run.analyses, run.method)
     check_share(run.task.target_positive_share, "target")
     check_share(run.task.test_positive_share, "test")
@@ -88,7 +95,6 @@ def _job(experiment: Experiment, dataset: str, row: Variant, task: str, loader: 
     }
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
     readable = re.sub(r"[^\w.]+", "-", f"{dataset}-{task}-{run.method.name}", flags=re.ASCII)
-    title = f"{experiment.name}: {task}, {row.label}"
     return Job(f"{readable[:100].lstrip('.-')}-{digest}", title, run, checksums, unreadable)
 
 
@@ -103,7 +109,7 @@ def _was_fitted_otherwise(run: Run, loader: TaskLoader) -> bool:
     return pool.size < MIN_TARGET_ROWS
 
 
-def _neighbourhood(job: Job) -> tuple:
+def _neighbourhood(run: Run) -> tuple:
     """Runs that differ only in their test rows train alike, so the method comes before those."""
-    training_data = dataclasses.replace(job.run.task, test_positive_share=None)
-    return tuple(map(str, dataclasses.astuple(training_data))), job.run.method.name
+    training_data = dataclasses.replace(run.task, test_positive_share=None)
+    return tuple(map(str, dataclasses.astuple(training_data))), run.method.name

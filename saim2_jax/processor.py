@@ -1,0 +1,11 @@
+"""Names the CPU, since code that was compiled for one may crash another that shares its home."""
+
+import hashlib
+
+from llvmlite import binding
+
+
+def processor_name() -> str:
+    """Its model and a digest of its features, in letters, digits and underscores."""
+    features = hashlib.sha256(binding.get_host_cpu_features().flatten().encode()).hexdigest()
+    return f"{binding.get_host_cpu_name().replace('-', '_')}_{features[:8]}"
