@@ -1,6 +1,5 @@
 """`saim2 COMMAND`: hands over to a command's file, and turns errors into one line."""
 
-import importlib
 import os
 import re
 import sys
@@ -58,11 +57,11 @@ def _dispatch(arguments: Sequence[str]) -> None:
         from saim2_jax.cli import runtime
         from saim2_jax.cli.console import logging_to_stderr
 
-        runtime.set_up()
+        module = runtime.load(command)
         if command != "predict":  # That knows only from its model whether it needs JAX.
             runtime.keep_compilations()
         with logging_to_stderr():
-            importlib.import_module(f"saim2_jax.cli.{command}").main(rest)
+            module.main(rest)
     else:
         raise InputError(f"Unknown command {command!r}. The commands are {', '.join(COMMANDS)}.")
 

@@ -1,23 +1,31 @@
 """How a command sets its process up. A program that imports the package keeps its own settings."""
 
 import atexit
+import functools
 import gc
+import importlib
 import os
 import warnings
+from types import ModuleType
 
 from saim2_jax.files import cache_dir
 
 _MOST_CACHE_BYTES = 200 * 2**20
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
-def set_up() -> None:
-    """Leaves a GPU's memory to other workers, and spares the time of needless collections."""
+@functools.cache
+def load(command: str) -> ModuleType:
+    """The command's module. A GPU's memory is left to other workers."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # The libraries make a million objects that live as long as the process. Python would search
     # them for garbage again and again, and once more as it exits.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return importlib.import_module(f"saim2_jax.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
 
 
 def keep_compilations() -> None:
