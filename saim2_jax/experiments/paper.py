@@ -26,8 +26,8 @@ _BOTH_TEXTS = {"extra_pool": "hatn_amazon", "extra_source": "hatn_amazon"}
 _LARGE = {"lstm_units": 64, "word_units": 64, "vocabulary": 10_000, "max_length": 500}
 _LARGE |= {"pivot_steps": 8400}
 # Half their width, and about their ten passes over the text. A wider network needs a lower rate.
-_LARGEST = _LARGE | {"lstm_units": 128, "word_units": 128}
-_LARGEST |= {"pivot_steps": 12_600, "pivot_learning_rate": 5e-3}
+_LARGEST = _LARGE | {"lstm_units": 128, "word_units": 128, "pivot_learning_rate": 5e-3}
+_LARGEST |= {"pivot_steps": 12_600}
 _NO_CHANGES = {"pivot_odds": 1.0, "class_sharing": 0.0}
 _INHERITING = {"inherit_softmax": True}
 _TWO_VIEWS = {"target_prior": "source", "features": "tfidf+msda"}
@@ -180,6 +180,7 @@ _EXPERIMENTS = (
         "The protocol is that of the table above, whose PBLM and TRL have only the target's extra "
         'text. "Both" adds hatn_amazon\'s reviews of the source too. "Large" has 64 units in place '
         "of 32, twice the steps, and the authors' vocabulary and length; it was not tuned anew. "
+        '"Largest" has 128 units, three times the steps, and a first rate of 0.005. '
         '"Unchanged" is without our two changes. TRL here carries its softmax from stage to stage, '
         "as its authors' code does. There is one seed, and two seeds of the table above differ by "
         "about a point in the mean.",

@@ -43,7 +43,7 @@ class Counts:
         vocabulary = tuple(sorted(terms))
         domains = [_by_column(domain, vocabulary) for domain in (source, target)]
         # In single precision throughout, since stored checkpoints are named by these very bits.
-        holding = sum(domain.getnnz(axis=0) for domain in domains).astype(np.float32)
+        holding = np.sum([domain.getnnz(axis=0) for domain in domains], axis=0).astype(np.float32)
         idf = 1 + np.log((1 + sum(domain.shape[0] for domain in domains)) / (1 + holding))
         if request.idf_power is not None:
             idf **= request.idf_power

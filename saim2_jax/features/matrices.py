@@ -27,7 +27,7 @@ def is_mostly_zero(*parts: Matrix) -> bool:
 def has_entries(matrix: Matrix) -> np.ndarray:
     """`[n]`: whether a row is not all zeros."""
     if isinstance(matrix, np.ndarray):
-        return matrix.any(axis=1)
+        return np.count_nonzero(matrix, axis=1) > 0
     return np.diff(np.r_[0, np.cumsum(matrix.data != 0)][matrix.indptr]) > 0
 
 

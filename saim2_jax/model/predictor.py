@@ -1,6 +1,6 @@
 """What it takes to label texts. `saim2 predict` loads no more, since JAX takes seconds to load."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,13 +34,13 @@ class Predictor(NamedTuple):
         return np.sort(self.outputs).tolist()
 
     def predict(
-        self, texts: list[Document], progress: Progress = silent
+        self, texts: Sequence[Document], progress: Progress = silent
     ) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities `[texts, classes]`, and whether each text has a word that it knows."""
         return self.predict_features(texts, self.featurizer.transform(texts, progress))
 
     def predict_features(
-        self, texts: list[Document], matrix: Matrix
+        self, texts: Sequence[Document], matrix: Matrix
     ) -> tuple[np.ndarray, np.ndarray]:
         is_known = has_entries(matrix) & ~np.array([*map(is_blank, texts)], bool)
         return self.network(matrix)[:, np.argsort(self.outputs)], is_known
