@@ -70,9 +70,8 @@ def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
         assert f"Wrote {rows:,} rows" in outcomes[0][2]
         return used
 
-    SAIM2TextClassifier.load(MODEL).predict(TARGET)  # Compiling takes memory too.
-    few, many = peak(2_500), peak(10_000)
-    assert many - few < 20 * 7_500
+    few, many = peak(10_000), peak(30_000)  # Both fill the reader's buffers.
+    assert many - few < 10 * 20_000
 
 
 def test_a_huge_document_changes_no_other_rows_batch(monkeypatch):

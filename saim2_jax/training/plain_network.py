@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saim2_jax.errors import InputError
-from saim2_jax.features.matrices import Matrix
+from saim2_jax.features.matrices import Matrix, canonical_csr, is_mostly_zero
 
 # Those of `core.networks`, to which a test holds them.
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -68,6 +68,9 @@ def checked_outputs(outputs: np.ndarray) -> np.ndarray:
 
 
 def _in_blocks(apply: Callable[[Matrix], list[np.ndarray]], matrix: Matrix) -> np.ndarray:
+    # By its content and not its type, so that both give one result.
+    if is_mostly_zero(matrix) == isinstance(matrix, np.ndarray):
+        matrix = canonical_csr(matrix) if isinstance(matrix, np.ndarray) else matrix.toarray()
     starts = range(0, matrix.shape[0], _BLOCK_ROWS)
     blocks = (matrix[start : start + _BLOCK_ROWS] for start in starts) if starts[1:] else [matrix]
     with np.errstate(all="ignore"):
