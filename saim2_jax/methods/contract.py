@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from flax import struct
 
 from saim2_jax.core.networks import ACTIVATIONS, Params, classify, encode, init_network
 from saim2_jax.core.optimizers import Adam, Optimizer, with_weight_decay
@@ -18,12 +17,13 @@ from saim2_jax.core.sparse import Rows
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.methods.problem import Data, Problem
+from saim2_jax.methods.pytree import TypedNode
 from saim2_jax.methods.settings import check_setting, one_of, setting, static, up_to
 
 Terms = dict[str, jax.Array]
 
 
-class Stage(struct.PyTreeNode, kw_only=True):
+class Stage(TypedNode, kw_only=True):
     """`steps` updates of the parameters, under one loss and one fresh optimiser."""
 
     name: ClassVar[str]
@@ -81,7 +81,7 @@ class Plan(NamedTuple):
     warnings: list[str]
 
 
-class Method(struct.PyTreeNode, kw_only=True):
+class Method(TypedNode, kw_only=True):
     """The defaults are the paper's network. Fields made by `setting` become command-line flags."""
 
     name: ClassVar[str]

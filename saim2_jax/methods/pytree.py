@@ -1,0 +1,31 @@
+"""The base of methods and stages: a dataclass whose class is part of its pytree's structure."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+from flax import struct
+
+
+class TypedNode(struct.PyTreeNode):
+    """As flax's `PyTreeNode`, but jit never takes one subclass for another.
+
+    JAX holds the structures of two dataclasses equal if their fields are alike, whatever their
+    classes. Now and then its cache would so give one method the compiled code of another.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        dataclasses.dataclass(cls, **{"frozen": True} | options)
+        is_traced = {f.name: f.metadata.get("pytree_node", True) for f in dataclasses.fields(cls)}
+        traced = [name for name in is_traced if is_traced[name]]
+        static = [name for name in is_traced if not is_traced[name]]
+
+        def flatten(node: Self) -> tuple[list, tuple]:
+            children = [(jax.tree_util.GetAttrKey(name), getattr(node, name)) for name in traced]
+            return children, (cls, *(getattr(node, name) for name in static))
+
+        def unflatten(structure: tuple, children: Any) -> Self:
+            return cls(**dict(zip(static + traced, (*structure[1:], *children), strict=True)))
+
+        jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+        cls._flax_dataclass = True  # type: ignore[attr-defined]  # `struct.dataclass` then passes.
