@@ -27,7 +27,7 @@ def available() -> bool:
 
 
 def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -> jax.Array:
-    """Runs a kernel. Under vmap it is still called once, and loops over the new axes itself."""
+    """Runs a kernel. Under vmap it is still called once, and spreads the new axes over cores."""
     result = jax.ShapeDtypeStruct(shape, jnp.dtype(dtype))
     return jax.ffi.ffi_call(f"saim2_{name}", result, vmap_method="expand_dims")(*operands)
 
