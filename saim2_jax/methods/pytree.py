@@ -1,7 +1,7 @@
 """The base of methods and stages: a dataclass whose class is part of its pytree's structure."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any
 
 import jax
 from flax import struct
@@ -20,11 +20,11 @@ class TypedNode(struct.PyTreeNode):
         traced = [name for name in is_traced if is_traced[name]]
         static = [name for name in is_traced if not is_traced[name]]
 
-        def flatten(node: Self) -> tuple[list, tuple]:
+        def flatten(node: TypedNode) -> tuple[list, tuple]:
             children = [(jax.tree_util.GetAttrKey(name), getattr(node, name)) for name in traced]
             return children, (cls, *(getattr(node, name) for name in static))
 
-        def unflatten(structure: tuple, children: Any) -> Self:
+        def unflatten(structure: tuple, children: Any) -> TypedNode:
             return cls(**dict(zip(static + traced, (*structure[1:], *children), strict=True)))
 
         jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)

@@ -7,7 +7,6 @@ only time, and as an item is computed whole by one thread, no result depends on 
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -66,7 +65,7 @@ def spread(frame: int, kernel: int, items: int, in_parallel: bool) -> None:
 def take(shared: int) -> tuple[int, int, int]:
     """The frame, the kernel's number and the next item, which is -1 if none is left."""
     fields, item = words(shared), _add(shared, _TAKEN, 1)
-    return fields[_FRAME], fields[_KERNEL], item if item < fields[_ITEMS] else np.int64(-1)
+    return fields[_FRAME], fields[_KERNEL], item if item < fields[_ITEMS] else -1
 
 
 @numba.njit
