@@ -85,7 +85,7 @@ def main() -> None:
             started = time.perf_counter()
             accuracy = 100 * np.mean(predict(target.documents) == target.labels)
             table.append(
-                [title, f"{accuracy:.1f}", f"{rows / (time.perf_counter() - started):,.0f}"]
+                [title, f"{accuracy:.1f}", f"{rows / (time.perf_counter() - started):,.1f}"]
             )
     print(markdown(table))
 

@@ -34,8 +34,11 @@ class BertLayer(nn.Module):
         joined = nn.Dense(3 * units, name="query_key_value")(states)
         query, key, value = joined.reshape(rows, length, 3, self.heads, -1).transpose(2, 0, 3, 1, 4)
         scores = (query * query.shape[-1] ** -0.5) @ key.swapaxes(2, 3)
-        weights = jax.nn.softmax(jnp.where(may_see[:, None], scores, -1e30))
-        attended = (weights @ value).swapaxes(1, 2).reshape(states.shape)
+        scores += jnp.where(may_see[:, None], 0, -1e30)
+        weights = jnp.exp(scores - scores.max(axis=3, keepdims=True))
+        # The softmax's division comes after the product, where there is far less to divide.
+        attended = weights @ value / weights.sum(axis=3, keepdims=True)
+        attended = attended.swapaxes(1, 2).reshape(states.shape)
         states += nn.Dense(units, name="attention_output")(attended)
         states = nn.LayerNorm(self.epsilon, name="attention_norm", use_fast_variance=False)(states)
         inner = jax.nn.gelu(nn.Dense(self.inner_units, name="inner")(states), approximate=False)
