@@ -70,8 +70,10 @@ def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
         assert f"Wrote {rows:,} rows" in outcomes[0][2]
         return used
 
+    peak(10)  # Imports and compiles, which would hide the rows' share of the next peak.
     few, many = peak(10_000), peak(30_000)  # Both fill the reader's buffers.
-    assert many - few < 10 * 20_000
+    # A row that is kept takes over 300 bytes. Equal runs differ by up to 0.7 MB.
+    assert many - few < 60 * 20_000
 
 
 def test_a_huge_document_changes_no_other_rows_batch(monkeypatch):
