@@ -15,8 +15,9 @@ def sort_rows(values: jax.Array) -> jax.Array:
     if not (short and values.dtype == jnp.float32 and native.available()):
         return _sort_long_rows(values)
     ranks = native.call("ranks", values.shape, jnp.int32, jax.lax.stop_gradient(values))
-    rows = jnp.arange(len(values))[:, None]
-    return jnp.zeros_like(values).at[rows, ranks].add(values, mode="promise_in_bounds")
+    places = ranks + values.shape[1] * jnp.arange(len(values))[:, None]  # Flat ones are cheaper.
+    ordered = jnp.zeros(values.size, values.dtype).at[places].add(values, mode="promise_in_bounds")
+    return ordered.reshape(values.shape)
 
 
 @jax.custom_jvp

@@ -34,10 +34,7 @@ def _multiply(frame: int, batch: np.ndarray, item: int, transposed: bool) -> Non
     )
     dense = matrix(argument(frame, 4), batch, item, np.float32)
     out = matrix(result(frame, 0), batch, item, np.float32)
-    if transposed:
-        kernels.transposed_product(csr, dense, out)
-    else:
-        kernels.product(csr, dense, out)
+    kernels.multiply(csr, dense, out, transposed)
 
 
 @numba.njit

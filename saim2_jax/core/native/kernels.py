@@ -1,29 +1,44 @@
 """The kernels, as numba functions on NumPy arrays. Nothing here checks bounds."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
-from saim2_jax.core.native.simd import LANES, add_scaled, load, store, zeros
+from saim2_jax.core.native.simd import FEW_LANES, LANES, add_scaled, load, prefetch, store, zeros
 
 _kernel = numba.njit(error_model="numpy", fastmath={"contract"})
 _BLOCK = 4 * LANES
+_AHEAD = 8  # A product asks the cache for a row this many entries before it needs it.
 # X in CSR form (starts, columns, values), and the rows chosen from it.
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+Places = tuple[int, int, int, int]  # Where a block's four vectors start within a row.
 
 
 @_kernel
-def _block(number: int, width: int) -> tuple[int, int, int, int]:
-    """Where the four vectors start that cover a block of a row. They overlap if it is short."""
+def multiply(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool) -> None:
+    """out = X[rows] @ dense, or X[rows].T @ dense, in blocks of at most four vectors' columns."""
+    width = out.shape[1]
+    if transposed or width < LANES:
+        out.reshape(-1)[:] = 0
+    if width < LANES:
+        _add_narrow_product(csr, dense, out, transposed)
+        return
     blocks = -(-width // _BLOCK)
-    first, last = number * width // blocks, (number + 1) * width // blocks - LANES
-    return first, min(first + LANES, last), min(first + 2 * LANES, last), last
+    for block in range(blocks):
+        first, stop = block * width // blocks, (block + 1) * width // blocks
+        # The vectors overlap if the block is short. A short last one crosses fewer cache lines.
+        a, b, c = first, min(first + LANES, stop - LANES), min(first + 2 * LANES, stop - LANES)
+        if stop - FEW_LANES <= c + LANES:
+            _block(csr, dense, out, transposed, (a, b, c, stop - FEW_LANES), zeros(FEW_LANES))
+        else:
+            _block(csr, dense, out, transposed, (a, b, c, stop - LANES), zeros(LANES))
 
 
 @_kernel
-def _narrow_product(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool) -> None:
+def _add_narrow_product(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool) -> None:
     """For rows that are shorter than a vector."""
     starts, columns, values, rows = csr
-    out.reshape(-1)[:] = 0
     for i in range(len(rows)):
         for entry in range(starts[rows[i]], starts[rows[i] + 1]):
             column = np.int64(columns[entry])
@@ -33,52 +48,58 @@ def _narrow_product(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bo
 
 
 @_kernel
-def product(csr: Csr, dense: np.ndarray, out: np.ndarray) -> None:
-    """out = X[rows] @ dense. A row's sum stays in registers."""
-    (starts, columns, values, rows), width = csr, out.shape[1]
-    if width < LANES:
-        _narrow_product(csr, dense, out, False)
-        return
-    for number in range(-(-width // _BLOCK)):
-        a, b, c, d = _block(number, width)
-        for i in range(len(rows)):
-            sum_a = sum_b = sum_c = sum_d = zeros()
-            for entry in range(starts[rows[i]], starts[rows[i] + 1]):
-                value, row = values[entry], np.int64(columns[entry]) * width
-                sum_a = add_scaled(sum_a, value, load(dense, row + a))
-                sum_b = add_scaled(sum_b, value, load(dense, row + b))
-                sum_c = add_scaled(sum_c, value, load(dense, row + c))
-                sum_d = add_scaled(sum_d, value, load(dense, row + d))
-            store(out, i * width + a, sum_a)
-            store(out, i * width + b, sum_b)
-            store(out, i * width + c, sum_c)
-            store(out, i * width + d, sum_d)
+def _block(
+    csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool, places: Places, last: Any
+) -> None:
+    """`last` is zeros, as many as the fourth vector has."""
+    if transposed:
+        _add_transposed_product(csr, dense, out, places, last)
+    else:
+        _product(csr, dense, out, places, last)
 
 
 @_kernel
-def transposed_product(csr: Csr, dense: np.ndarray, out: np.ndarray) -> None:
-    """out = X[rows].T @ dense. A row of `dense` stays in registers."""
-    (starts, columns, values, rows), width = csr, out.shape[1]
-    if width < LANES:
-        _narrow_product(csr, dense, out, True)
-        return
-    out.reshape(-1)[:] = 0
-    for number in range(-(-width // _BLOCK)):
-        a, b, c, d = _block(number, width)
-        for i in range(len(rows)):
-            term_a, term_b = load(dense, i * width + a), load(dense, i * width + b)
-            term_c, term_d = load(dense, i * width + c), load(dense, i * width + d)
-            for entry in range(starts[rows[i]], starts[rows[i] + 1]):
-                value, row = values[entry], np.int64(columns[entry]) * width
-                # All loads come before any store, so that overlapping lanes are added to once.
-                sum_a = add_scaled(load(out, row + a), value, term_a)
-                sum_b = add_scaled(load(out, row + b), value, term_b)
-                sum_c = add_scaled(load(out, row + c), value, term_c)
-                sum_d = add_scaled(load(out, row + d), value, term_d)
-                store(out, row + a, sum_a)
-                store(out, row + b, sum_b)
-                store(out, row + c, sum_c)
-                store(out, row + d, sum_d)
+def _product(csr: Csr, dense: np.ndarray, out: np.ndarray, places: Places, last: Any) -> None:
+    """A row's sum stays in registers."""
+    (starts, columns, values, rows), (a, b, c, d), width = csr, places, out.shape[1]
+    full, final = zeros(LANES), len(columns) - 1
+    for i in range(len(rows)):
+        sum_a, sum_b, sum_c, sum_d = full, full, full, last
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            prefetch(dense, np.int64(columns[np.uint32(min(entry + _AHEAD, final))]) * width + a)
+            value, row = values[entry], np.int64(columns[entry]) * width
+            sum_a = add_scaled(sum_a, value, load(dense, row + a, full))
+            sum_b = add_scaled(sum_b, value, load(dense, row + b, full))
+            sum_c = add_scaled(sum_c, value, load(dense, row + c, full))
+            sum_d = add_scaled(sum_d, value, load(dense, row + d, last))
+        store(out, i * width + a, sum_a)
+        store(out, i * width + b, sum_b)
+        store(out, i * width + c, sum_c)
+        store(out, i * width + d, sum_d)
+
+
+@_kernel
+def _add_transposed_product(
+    csr: Csr, dense: np.ndarray, out: np.ndarray, places: Places, last: Any
+) -> None:
+    """A row of `dense` stays in registers."""
+    (starts, columns, values, rows), (a, b, c, d), width = csr, places, out.shape[1]
+    full, final = zeros(LANES), len(columns) - 1
+    for i in range(len(rows)):
+        term_a, term_b = load(dense, i * width + a, full), load(dense, i * width + b, full)
+        term_c, term_d = load(dense, i * width + c, full), load(dense, i * width + d, last)
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            prefetch(out, np.int64(columns[np.uint32(min(entry + _AHEAD, final))]) * width + a)
+            value, row = values[entry], np.int64(columns[entry]) * width
+            # All loads come before any store, so that overlapping lanes are added to once.
+            sum_a = add_scaled(load(out, row + a, full), value, term_a)
+            sum_b = add_scaled(load(out, row + b, full), value, term_b)
+            sum_c = add_scaled(load(out, row + c, full), value, term_c)
+            sum_d = add_scaled(load(out, row + d, last), value, term_d)
+            store(out, row + a, sum_a)
+            store(out, row + b, sum_b)
+            store(out, row + c, sum_c)
+            store(out, row + d, sum_d)
 
 
 @_kernel

@@ -1,4 +1,4 @@
-"""Vectors of 16 floats as a numba type, with explicit loads and stores.
+"""Vectors of floats as a numba type, with explicit loads and stores.
 
 Left to itself LLVM runs a loop over 50 units as 32 in vectors and 18 one by one, behind checks
 for aliasing, and keeps no sum in registers. That is several times slower.
@@ -8,54 +8,73 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+LANES, FEW_LANES = 16, 4
 
 
-class _VectorType(numba.types.Type):
-    def __init__(self) -> None:
-        super().__init__("float32x16")
+class _Vector(numba.types.Type):
+    def __init__(self, lanes: int) -> None:
+        super().__init__(f"float32x{lanes}")
+        self.lanes = lanes
 
 
-@register_model(_VectorType)
+@register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.lanes))
 
 
-_vector = _VectorType()
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing_context: Any, lanes: Any) -> Any:
+    """`lanes` must be a constant."""
+    vector = _Vector(lanes.literal_value)
+    return vector(lanes), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
 
 
 @intrinsic
-def load(typing_context: Any, array: Any, start: Any) -> Any:
-    """array.flat[start : start + 16], of a C-ordered float32 array."""
+def load(typing_context: Any, array: Any, start: Any, like: Any) -> Any:
+    """array.flat[start : start + len(like)], of a C-ordered float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
+        kind = arguments[2].type
+        address = _address(context, builder, signature, arguments, kind)
+        return builder.load(address, align=4, typ=kind)
 
-    return _vector(array, numba.int64), generate
+    return like(array, numba.int64, like), generate
 
 
 @intrinsic
 def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
-    """array.flat[start : start + 16] = vector."""
+    """array.flat[start : start + len(vector)] = vector."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        address = _address(context, builder, signature, arguments, arguments[2].type)
+        builder.store(arguments[2], address, align=4)
 
-    return numba.void(array, numba.int64, _vector), generate
+    return numba.void(array, numba.int64, vector), generate
 
 
 @intrinsic
-def zeros(typing_context: Any) -> Any:
-    return _vector(), lambda *_: ir.Constant(_VECTOR, None)
+def prefetch(typing_context: Any, array: Any, start: Any) -> Any:
+    """Asks for the four vectors from array.flat[start] to be cached. They need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        number = ir.IntType(32)
+        first = _address(context, builder, signature, arguments, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for vector in range(4):  # To be read, into the nearest cache, as data.
+            address = builder.gep(first, [number(4 * LANES * vector)])
+            builder.call(fetch, [address, number(0), number(3), number(1)])
+
+    return numba.void(array, numba.int64), generate
 
 
 @intrinsic
@@ -63,10 +82,10 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, term: Any) -> Any:
     """total + scale * term."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        scales = ir.Constant(_VECTOR, ir.Undefined)
-        for lane in range(LANES):
+        scales = ir.Constant(arguments[0].type, ir.Undefined)
+        for lane in range(total.lanes):
             scales = builder.insert_element(scales, arguments[1], ir.IntType(32)(lane))
         product = builder.fmul(scales, arguments[2], flags=("contract",))
         return builder.fadd(arguments[0], product, flags=("contract",))
 
-    return _vector(_vector, numba.float32, _vector), generate
+    return total(total, numba.float32, total), generate
