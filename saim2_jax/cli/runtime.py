@@ -11,6 +11,7 @@ from types import ModuleType
 from saim2_jax.files import cache_dir
 
 _MOST_CACHE_BYTES = 200 * 2**20
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # Tracing and late imports make many more that live on.
 
 
 @functools.cache
@@ -24,6 +25,7 @@ def load(command: str) -> ModuleType:
         return importlib.import_module(f"saim2_jax.cli.{command}")
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         atexit.register(gc.freeze)
 

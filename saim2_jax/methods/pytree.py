@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 import jax
-from flax import struct
+from flax import serialization, struct
 
 
 class TypedNode(struct.PyTreeNode):
@@ -27,5 +27,13 @@ class TypedNode(struct.PyTreeNode):
         def unflatten(structure: tuple, children: Any) -> TypedNode:
             return cls(**dict(zip(static + traced, (*structure[1:], *children), strict=True)))
 
+        def fields_of(node: TypedNode) -> dict[str, Any]:
+            return {name: getattr(node, name) for name in traced}
+
         jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+        serialization.register_serialization_state(
+            cls,
+            lambda node: serialization.to_state_dict(fields_of(node)),
+            lambda node, old: node.replace(**serialization.from_state_dict(fields_of(node), old)),
+        )
         cls._flax_dataclass = True  # type: ignore[attr-defined]  # `struct.dataclass` then passes.

@@ -56,8 +56,9 @@ class GuidedAdaptation(Adaptation, kw_only=True):
         labels = jnp.asarray(self.teacher_labels)[batch.target_rows]
         guidance = optax.softmax_cross_entropy(logits, labels).mean()
         equation_6 = super().objective(params, anchor, keys, batch, embeddings)
-        for name in equation_6.keys() & {"source_loss", "source_swd"}:
-            equation_6[name] *= self.source_weight
+        for name in equation_6:
+            if name in ("source_loss", "source_swd"):
+                equation_6[name] *= self.source_weight
         return equation_6 | {"teacher_loss": self.teacher_weight * guidance}
 
     def target_loss(self, params: Params, anchor: Anchor, key: jax.Array, data: Data) -> jax.Array:

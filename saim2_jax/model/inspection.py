@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,14 @@ from sklearn.decomposition import PCA
 
 from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.labels import label_key
-from saim2_jax.data.tokens import terms
+from saim2_jax.data.tokens import tokens
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
 MAX_TARGET_ROWS = 5_000
 _PLOTTED_ROWS = 500
 _CANDIDATE_WORDS = 1_000
 _LISTED = 12
+_BEFORE_UNSPACED = "\u0e00"  # Thai, which is the first script without spaces, begins here.
 
 
 class Projection(NamedTuple):
@@ -125,11 +127,11 @@ def _word_shifts(model: SAIM2TextClassifier, texts: Sequence[str]) -> dict[str, 
 
 def _words(text: str) -> list[str]:
     """Each word once. In scripts without spaces, pairs of characters are the nearest to words."""
-    return [
-        term.replace(" ", "")
-        for term in dict.fromkeys(terms(text))
-        if " " not in term or (len(term) == 3 and min(term[0], term[2]) > "\u0e00")
-    ]
+    words = tokens(text)
+    if max(words, default="") > _BEFORE_UNSPACED:
+        pairs = itertools.pairwise(words)
+        words += [a + b for a, b in pairs if len(a + b) == 2 and min(a, b) > _BEFORE_UNSPACED]
+    return list(dict.fromkeys(words))
 
 
 def _leans(probabilities: np.ndarray) -> np.ndarray:

@@ -41,11 +41,12 @@ def find_dialect(lines: Sequence[str], suffix: str, options: ReadOptions) -> Dia
 def _rough_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
     """Good enough to count fields: quotes count only where they enclose a whole field."""
     mark = re.escape(separator)
-    quoted = re.compile(rf'(?<![^{mark}\r\n])( ?)"((?:[^"]++|"")*+)"(?![^{mark}\r\n])')
-    text = quoted.sub(
-        lambda field: field[1] + re.sub(rf'[{mark}\r\n"]', " ", field[2]), "".join(lines)
-    )
-    rows = (line.split(separator) for line in re.split(r"[\r\n]+", text))
+    inside, marks = rf"[^{mark}\r\n]", re.compile(rf'[{mark}\r\n"]')
+    # It begins with the quote and then looks back, as `re` finds a fixed start much faster.
+    opening = rf'"(?:(?<!{inside}")|(?<= ")(?<!{inside} "))'
+    quoted = re.compile(rf'{opening}((?:[^"]++|"")*+)"(?!{inside})')
+    text = quoted.sub(lambda field: marks.sub(" ", field[1]), "".join(lines))
+    rows = (line.split(separator) for line in text.replace("\r", "\n").split("\n"))
     return [row for row in rows if any(cell.strip() for cell in row)]
 
 
