@@ -64,6 +64,7 @@ def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
 
     def peak(rows):
         write_csv(Path("in.csv"), text=["a sturdy gadget " + "_" * 300] * rows)
+        Path("out.csv").unlink(missing_ok=True)  # Or it is read, lest it be a labelled sample.
         outcomes = []
         flags = f"--model={MODEL}", "--input=in.csv", "--output=out.csv"
         used = peak_bytes(lambda: outcomes.append(saim2("predict", *flags)))
@@ -72,8 +73,7 @@ def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
 
     peak(10)  # Imports and compiles, which would hide the rows' share of the next peak.
     few, many = peak(10_000), peak(30_000)  # Both fill the reader's buffers.
-    # A row that is kept takes over 300 bytes. Equal runs differ by up to 0.7 MB.
-    assert many - few < 60 * 20_000
+    assert many - few < 10 * 20_000  # A row that is kept takes over 300 bytes.
 
 
 def test_a_huge_document_changes_no_other_rows_batch(monkeypatch):

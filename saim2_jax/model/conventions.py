@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from saim2_jax.errors import InputError
@@ -106,4 +105,6 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         if not scored.any():
             raise InputError("y has no label of a class to score by.")
         weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
+        from sklearn.metrics import accuracy_score  # Slow to import.
+
         return accuracy_score(y[scored].tolist(), predicted[scored].tolist(), sample_weight=weights)

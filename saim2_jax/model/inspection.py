@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.labels import label_key
@@ -96,7 +95,8 @@ def _project(embeddings: np.ndarray, source_classes: np.ndarray) -> Projection:
     points, sources = embeddings.astype(np.float64), len(source_classes)
     points = np.pad(points, ((0, 0), (0, 1)))  # Gives a layer of one unit a second axis.
     if np.ptp(points, axis=0).any():
-        points = PCA(2, svd_solver="full").fit_transform(points)
+        points -= points.mean(axis=0)
+        points = points @ np.linalg.svd(points, full_matrices=False).Vh[:2].T
     points = points[:, :2] - points[:, :2].min(axis=0)
     points /= np.maximum(points.max(axis=0), 1e-9)
     # A component's sign is arbitrary; with the first class on the left, two plots compare.
