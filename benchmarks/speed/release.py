@@ -14,7 +14,7 @@ from benchmarks.spliced_reviews import spliced_reviews, write_reviews
 from benchmarks.stopwatch import run_python
 
 RELEASE = "71b8b66"
-_ROUNDS, _ROWS = 3, 2_000
+_ROUNDS, _ROWS = 5, 2_000
 _ONE_TEXT = """
 import csv, statistics, sys, timeit
 from saim2_jax import SAIM2TextClassifier

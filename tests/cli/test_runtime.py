@@ -3,11 +3,12 @@ import pytest
 from tests.support import python, quick_flags
 
 
-def output_of_run(folder, cache):
+def output_of_run(folder, cache, hash_seed):
     """Of a run in a new process, with no cache of the tests' own."""
     folder.mkdir()
-    command = "-m", "launch.main", "--seeds=1", *quick_flags("source_only")
-    done = python(*command, cwd=folder, SAIM2_CACHE_DIR=str(cache), JAX_COMPILATION_CACHE_DIR="")
+    command = "-m", "launch.main", "--seeds=1", *quick_flags("saim2_plus")
+    variables = {"SAIM2_CACHE_DIR": str(cache), "JAX_COMPILATION_CACHE_DIR": ""}
+    done = python(*command, cwd=folder, PYTHONHASHSEED=str(hash_seed), **variables)
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr and "Error" not in done.stderr
     return done.stdout
@@ -16,11 +17,12 @@ def output_of_run(folder, cache):
 @pytest.mark.slow
 def test_a_second_run_compiles_nothing_and_an_unusable_cache_is_passed_over(tmp_path):
     cache = tmp_path / "cache"
-    first = output_of_run(tmp_path / "first", cache)
+    first = output_of_run(tmp_path / "first", cache, hash_seed=0)
     compiled = set(cache.glob("compiled/*/*"))
     assert any("advance" in path.name for path in compiled)
-    assert output_of_run(tmp_path / "second", cache) == first
+    # Sets have another order, which must not reach a program.
+    assert output_of_run(tmp_path / "second", cache, hash_seed=1) == first
     assert set(cache.glob("compiled/*/*")) == compiled
 
     (tmp_path / "a file").touch()
-    assert output_of_run(tmp_path / "third", tmp_path / "a file") == first
+    assert output_of_run(tmp_path / "third", tmp_path / "a file", hash_seed=0) == first
