@@ -31,8 +31,8 @@ def test_product_and_gradient_equal_numpy(either_kernel):
             jax.grad(lambda w: (matmul(ROWS[chosen], w) * cotangent).sum())(weights),
         )
     )
-    # Less than a vector, one, the most with a short last one, one more, and two blocks.
-    for units in (1, 16, 52, 53, 105):
+    # Less than a vector, one, the default, both sides of the short last vector, and two blocks.
+    for units in (1, 16, 50, 52, 53, 65, 105):
         weights, cotangent = (RNG.normal(size=(n, units)).astype("f4") for n in (300, 5))
         product, gradient = product_and_gradient(weights, cotangent)
         np.testing.assert_allclose(product, DENSE[chosen] @ weights, atol=1e-4)
