@@ -15,7 +15,7 @@ from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.tokens import terms
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, View
-from saim2_jax.features.term_counts import TermCounter
+from saim2_jax.features.term_counts import TermCounter, texts_with_terms
 from saim2_jax.progress import Progress, silent
 
 # A training step costs time in proportion to this, and twice as many gain nothing on the
@@ -139,26 +139,22 @@ def _choose_vocabulary(
 ) -> tuple[str, ...]:
     """The terms in the largest share of texts. Shares, so a small domain has an equal say."""
     samples = _sample(source_texts), _sample(target_texts)
-    in_source, in_target = (
-        collections.Counter(itertools.chain.from_iterable(set(terms(text)) for text in sample))
-        for sample in samples
-    )
+    (in_source, in_target), term = texts_with_terms(samples)
+    if not len(in_source):
+        raise InputError("The texts hold no words. Check that the right column is the text.")
     # In a handful of texts every term has a large share; the floor keeps them from crowding out
     # the other domain's.
     source_size, target_size = (max(len(sample), 500) for sample in samples)
-
-    def rank(term: str) -> tuple[bool, float, str]:
-        share = in_source.get(term, 0) / source_size + in_target.get(term, 0) / target_size
-        return target_first and term not in in_target, -share, term
-
-    repeated = in_source.keys() & in_target.keys()
-    for counts in (in_source, in_target):
-        repeated.update(term for term, count in counts.items() if count > 1)
+    shares = in_source / source_size + in_target / target_size
+    # Below zero, a term that the target lacks comes after all others.
+    merit = np.where(target_first & (in_target == 0), in_source - len(samples[0]) - 1, shares)
     # A term seen once links no two texts, so it is kept only when there is nothing else.
-    candidates = repeated or {*in_source, *in_target}
-    if not candidates:
-        raise InputError("The texts hold no words. Check that the right column is the text.")
-    return tuple(sorted(heapq.nsmallest(max_terms, candidates, key=rank)))
+    is_repeated = in_source + in_target > 1
+    candidates = np.flatnonzero(is_repeated | ~is_repeated.any())
+    least = np.sort(merit[candidates])[-max_terms:][0]
+    tied = map(term, candidates[merit[candidates] == least])
+    chosen = [term(column) for column in candidates[merit[candidates] > least]]
+    return tuple(sorted(chosen + heapq.nsmallest(max_terms - len(chosen), tied)))
 
 
 def _sample(texts: Sequence[str]) -> Sequence[str]:

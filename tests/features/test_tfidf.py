@@ -1,3 +1,5 @@
+import collections
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -45,6 +47,32 @@ def test_matches_scikit_learn():
     assert source.dtype == target.dtype == np.float32
     np.testing.assert_allclose(source.toarray(), reference.transform(SOURCE).toarray(), atol=1e-6)
     np.testing.assert_array_equal(fitted.transform(TARGET).toarray(), target.toarray())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_vocabulary_is_the_best_terms_with_ties_in_alphabetical_order(seed, monkeypatch):
+    monkeypatch.setattr(term_counts, "_CHUNK_CHARACTERS", 40)
+    rng = np.random.default_rng(seed)
+    source, target = (
+        [" ".join(rng.choice(list(words), rng.integers(9))) for _ in range(count)]
+        for words, count in (("fedcba好!", 12), ("好!cdxyz", rng.integers(12)))
+    )
+    in_source, in_target = (
+        collections.Counter(term for text in texts for term in set(terms(text)))
+        for texts in (source, target)
+    )
+    room, target_first = rng.integers(1, 40), bool(seed % 2)
+    ranked = sorted(
+        (target_first and not in_target[t], -(in_source[t] / 500 + in_target[t] / 500), t)
+        for t, count in (in_source + in_target).items()
+        if count > 1
+    )
+    fitted, _ = fit_tfidf(source, target, max_terms=room, target_first=target_first)
+    assert list(fitted.vocabulary) == sorted(term for *_, term in ranked[:room])
+
+
+def test_terms_seen_once_serve_if_there_are_no_others():
+    assert fit_tfidf(["good book"], ["lid"])[0].vocabulary == ("book", "good", "good book", "lid")
 
 
 def test_a_small_domain_keeps_its_terms_beside_a_large_one():
