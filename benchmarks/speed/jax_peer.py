@@ -1,17 +1,18 @@
 """This project's own loop as a contender, and the pretrained models that all contenders share."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from benchmarks.speed.peer import Start
+from saim2_jax.core.networks import Params
 from saim2_jax.experiments.tasks import Task
-from saim2_jax.methods.contract import Stage
-from saim2_jax.methods.problem import Problem
 from saim2_jax.methods.saim2 import Saim2
+from saim2_jax.training.checkpoints import StageResult
 from saim2_jax.training.groups import unstack
 from saim2_jax.training.loop import train
+from saim2_jax.training.recipes import Recipe
 
 _ARRAYS = [(layer, part) for layer in ("encoder", "classifier") for part in ("kernel", "bias")]
 
@@ -23,9 +24,20 @@ def pretrain(task: Task, seeds: int) -> Start:
     return Start._make([*weights, adapted.kept["samples"]])
 
 
-class _AdaptationAlone(Saim2, kw_only=True):
-    def stages(self, problem: Problem) -> Sequence[Stage]:
-        return super().stages(problem)[1:]
+class _Pretrained(NamedTuple):
+    """A store of the first stage alone, so that the method is timed as it is shipped."""
+
+    params: Params
+
+    def load(self, recipe: Recipe) -> StageResult | None:
+        is_first = recipe["name"] == "pretrain"
+        return StageResult(self.params, np.zeros(0), [], {}, {}) if is_first else None
+
+    def save(self, recipe: Recipe, result: StageResult) -> None:
+        """Keeps nothing."""
+
+    def why_missing(self, recipe: Recipe) -> str:
+        return f"{recipe['name']} is not the first stage"
 
 
 def adapt(
@@ -36,10 +48,11 @@ def adapt(
     for (layer, part), array in zip(_ARRAYS, start, strict=False):
         pretrained[layer][part] = array
     params = train(
-        _AdaptationAlone(steps=steps),
+        Saim2(steps=steps),
         task.problem,
         range(seeds),
-        start=pretrained,
+        checkpoints=_Pretrained(pretrained),
+        phase="adapt",
         path=path,
         seeds_per_group=seeds_per_group,
     ).params

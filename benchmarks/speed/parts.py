@@ -1,6 +1,7 @@
 """The measurements. Each part returns JSON, and takes the command's options."""
 
 import argparse
+import collections
 import json
 import sys
 import tempfile
@@ -22,11 +23,14 @@ from saim2_jax.experiments.tasks import load_task
 
 SEEDS = 10
 _WIDE_CONTENDERS = ("ours", "torch", "torch_bag", "torch_bag_batched")
+# The headline ratios are of these, and one timing is noisy. So they take five turns each.
+_REPEATED = ("ours", "ours_vmap", "torch", "torch_bag_batched")
 _PEER_STEPS = {"amazon5k": 4 * SCAN_STEPS, "processed_acl": SCAN_STEPS}
 
 
 def step(options: argparse.Namespace) -> dict[str, Any]:
-    return race("amazon5k", options.task, options.contenders or list(CONTENDERS))
+    names = options.contenders or list(CONTENDERS)
+    return race("amazon5k", options.task, [*names, *[n for n in _REPEATED if n in names] * 4])
 
 
 def wide(options: argparse.Namespace) -> dict[str, Any]:
@@ -75,7 +79,8 @@ PARTS = {
 
 
 def race(dataset: str, task_name: str, names: Any, seeds: int = SEEDS) -> dict[str, Any]:
-    task, contenders = load_task(TaskSpec(dataset, task_name)), {}
+    """A contender that is named several times counts with its median turn."""
+    task, turns = load_task(TaskSpec(dataset, task_name)), collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "start.npz")
         np.savez(file, **jax_peer.pretrain(task, seeds)._asdict())
@@ -86,8 +91,13 @@ def race(dataset: str, task_name: str, names: Any, seeds: int = SEEDS) -> dict[s
                 *("-m", "benchmarks.speed.contenders", name, dataset, task_name, file, steps),
                 SAIM2_NATIVE="0" if CONTENDERS[name].plain_jax else "1",
             )
-            contenders[name] = json.loads(output[-1]) | {"peak_gb": figures["peak_gb"]}
-            print(name, contenders[name], file=sys.stderr)
+            turns[name].append(json.loads(output[-1]) | {"peak_gb": figures["peak_gb"]})
+            print(name, turns[name][-1], file=sys.stderr)
+    contenders = {
+        name: sorted(each, key=lambda turn: turn["step_ms"])[len(each) // 2]
+        | {"turns_ms": [turn["step_ms"] for turn in each]}
+        for name, each in turns.items()
+    }
     sizes = {"dataset": dataset, "task": task_name, "features": task.problem.source.shape[1]}
     return sizes | {"contenders": contenders, "limit": step_limit(task, seeds)}
 
