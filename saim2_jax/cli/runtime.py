@@ -22,12 +22,21 @@ def load(command: str) -> ModuleType:
     # them for garbage again and again, and once more as it exits.
     gc.disable()
     try:
-        return importlib.import_module(f"saim2_jax.cli.{command}")
+        return _import(f"saim2_jax.cli.{command}")
     finally:
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         atexit.register(gc.freeze)
+
+
+def _import(name: str) -> ModuleType:
+    return importlib.import_module(name)
+
+
+# CPython maps and unmaps a small block of its stack at each call that crosses the block's end,
+# which SciPy's import can do 50,000 times. One huge frame opens a block with room for all below it.
+_import.__code__ = _import.__code__.replace(co_stacksize=2**16)
 
 
 def keep_compilations() -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -109,7 +110,9 @@ def perform(
         "pretrained": fitted.adapted._replace(params=trained.stages[0].params),
         "source_only": fitted.unadapted,
     }
-    probabilities = {name: model.by_seed(task.test, path) for name, model in models.items()}
+    with ThreadPoolExecutor() as pool:
+        outputs = pool.map(lambda model: model.by_seed(task.test, path), models.values())
+        probabilities = dict(zip(models, outputs, strict=True))
     result = {
         **_scored(run, task, probabilities),
         "method": fitted.method_name,

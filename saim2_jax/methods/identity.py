@@ -101,7 +101,9 @@ def _source_of(name: str) -> Source:
 
 def _imports(content: bytes, importer: str, package: str | None) -> Iterator[str]:
     """The modules that it imports anywhere, without installed libraries."""
-    for node in ast.walk(ast.parse(content)):
+    nodes: list[ast.AST] = [ast.parse(content)]
+    for node in nodes:  # It grows on the way. Expressions are most of a file, and import nothing.
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names if _counts(alias.name, importer))
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

@@ -1,13 +1,13 @@
 """Trains a method's stages in turn, for many seeds."""
 
 import collections
-import concurrent.futures
 import contextlib
 import dataclasses
 import itertools
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import jax
@@ -111,7 +111,7 @@ def train(
                     f"--stage=adapt needs a pretraining checkpoint, and {reason}. "
                     "Run --stage=pretrain with the same flags first."
                 )
-            with trainer.compiling(to_train[number + 1 : number + 2], network.shapes):
+            with trainer.compiling(to_train[number : number + 2], network.shapes):
                 result = trainer.train_stage(stage, number, params, progress)
             if checkpoints:
                 checkpoints.save(recipes[number], result)
@@ -166,13 +166,18 @@ class _Trainer:
 
     @contextlib.contextmanager
     def compiling(self, stages: Sequence[tuple[int, Stage]], shapes: Params) -> Iterator[None]:
-        """Compiles those numbered stages meanwhile, or all cores but one would wait for that."""
+        """While the first of these numbered stages trains, one thread compiles the others."""
         group = self.groups[0]
         seeds, data = jax.device_put((self.seeds[group.places], self.data), group.device)
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            for number, stage in stages:  # A fault of theirs is raised when they are trained.
-                scan_steps = _scan_steps(stage)
-                pool.submit(steps.compile_ahead, stage, number, seeds, shapes, data, scan_steps)
+
+        def lower(number: int, stage: Stage) -> list[jax.stages.Lowered]:
+            return steps.lower(stage, number, seeds, shapes, data, _scan_steps(stage))
+
+        # A stage's fault is not raised here, but when it is trained.
+        with ThreadPoolExecutor(1) as background:
+            # The first alone: Python traces one program at a time, and all cores wait for this one.
+            wait([background.submit(lower, *stages[0])])
+            background.submit(lambda: [p.compile() for each in stages[1:] for p in lower(*each)])
             yield
 
     def _start(self, group: Group, params: Params | None) -> Params:

@@ -70,10 +70,10 @@ def advance(
     return jax.vmap(one_seed)(state, context)
 
 
-def compile_ahead(
+def lower(
     stage: Stage, stage_number: int, seeds: jax.Array, shapes: Params, data: Data, steps: int
-) -> None:
-    """`begin` and `advance`, for one seed's parameters of those shapes. It runs neither."""
+) -> list[jax.stages.Lowered]:
+    """`begin` and `advance`, for one seed's parameters of those shapes. Their calls reuse it."""
 
     def placed(tree: Any, *first_axes: int) -> Any:
         return jax.tree.map(
@@ -88,8 +88,7 @@ def compile_ahead(
 
     beginning = begin.trace(stage, stage_number, seeds, placed(shapes, len(seeds)), data)
     state, context = placed(beginning.out_info)
-    beginning.lower().compile()
-    advance.lower(stage, state, context, data, steps).compile()
+    return [beginning.lower(), advance.lower(stage, state, context, data, steps)]
 
 
 def loss_and_terms(params: Params, stage: Stage, *arguments: Any) -> tuple[jax.Array, Terms]:

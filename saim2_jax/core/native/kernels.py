@@ -9,7 +9,7 @@ from saim2_jax.core.native.simd import FEW_LANES, LANES, add_scaled, load, prefe
 
 _kernel = numba.njit(error_model="numpy", fastmath={"contract"})
 _BLOCK = 4 * LANES
-_AHEAD = 8  # A product asks the cache for a row this many entries before it needs it.
+_AHEAD = 20  # A product asks the cache for a row this many entries before it needs it.
 # X in CSR form (starts, columns, values), and the rows chosen from it.
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 Places = tuple[int, int, int, int]  # Where a block's four vectors start within a row.
