@@ -90,6 +90,7 @@ def race(dataset: str, task_name: str, names: Any, seeds: int = SEEDS) -> dict[s
             figures, output = run_python(
                 *("-m", "benchmarks.speed.contenders", name, dataset, task_name, file, steps),
                 SAIM2_NATIVE="0" if CONTENDERS[name].plain_jax else "1",
+                TORCHINDUCTOR_CACHE_DIR=str(Path(folder, name)),  # Empty, as XLA's cache is.
             )
             turns[name].append(json.loads(output[-1]) | {"peak_gb": figures["peak_gb"]})
             print(name, turns[name][-1], file=sys.stderr)
