@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -58,9 +59,10 @@ def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
     pool = pool.take(skewed_rows(pool, spec.target_positive_share, len(dataset.classes), "target"))
     test_rows = skewed_rows(test, spec.test_positive_share, len(dataset.classes), "test")
     given_rows, given_labels = _draw_labels(pool, spec.target_label_count or 0)
-    given = set(identities(pool.take(given_rows).documents)) if len(given_rows) else set()
-    # Neither a labelled row nor a copy of it is ever scored.
-    test_rows = test_rows[[row not in given for row in identities(test.take(test_rows).documents)]]
+    if len(given_rows):  # Neither a labelled row nor a copy of it is ever scored.
+        given = set(identities(pool.take(given_rows).documents))
+        tested = identities(test.take(test_rows).documents)
+        test_rows = test_rows[[row not in given for row in tested]]
     if not len(test_rows):
         raise InputError("--target_label_count leaves no test row to score.")
     if spec.pool_from_test is not None:
@@ -117,6 +119,6 @@ def identities(documents: Documents) -> list[Hashable]:
     """Equal for equal documents."""
     if isinstance(documents, list):
         return [frozenset(row.items()) if isinstance(row, dict) else row for row in documents]
-    columns = np.split(documents.indices.astype(np.int64), documents.indptr[1:-1])
-    counts = np.split(documents.data, documents.indptr[1:-1])
-    return [(c.tobytes(), n.tobytes()) for c, n in zip(columns, counts, strict=True)]
+    columns, counts = documents.indices.astype(np.int64), documents.data
+    rows = itertools.starmap(slice, itertools.pairwise(documents.indptr.tolist()))
+    return [(columns[row].tobytes(), counts[row].tobytes()) for row in rows]
