@@ -25,7 +25,7 @@ from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
-from saim2_jax.training.checkpoints import Checkpoints, StageStore
+from saim2_jax.training.checkpoints import StageStore, saving_in_background
 from saim2_jax.training.fitting import fit_beside_baseline
 from saim2_jax.training.loop import Trained
 from saim2_jax.training.placement import choose_path
@@ -74,8 +74,8 @@ def execute(
     limits = run.method.token_limits()
     task = load_task(run.task, options.data_dir, progress, limits, bool(run.analyses))
     _announce(run, task)
-    with _exclusive(workdir):
-        return perform(run, task, workdir, Checkpoints, options, progress)
+    with _exclusive(workdir), saving_in_background() as store_in:
+        return perform(run, task, workdir, store_in, options, progress)
 
 
 def perform(

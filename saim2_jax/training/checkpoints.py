@@ -9,7 +9,9 @@ import contextlib
 import json
 import logging
 import shutil
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -23,6 +25,7 @@ from saim2_jax.training.recipes import Recipe, digest_recipe
 
 FORMAT_VERSION = 1
 _MANIFEST = "checkpoint.json"
+_ONE_AT_A_TIME = threading.Lock()  # Of the calls to Orbax.
 _log = logging.getLogger(__name__)
 
 
@@ -58,8 +61,11 @@ class Checkpoints:
         partial.mkdir(parents=True)
         try:
             arrays = {name: getattr(result, name) for name in ("params", "losses", "terms", "kept")}
-            with _orbax() as orbax:
-                orbax.save(partial / "arrays", arrays)
+            with _ONE_AT_A_TIME, _orbax() as orbax:
+                context = orbax.Context()
+                context.array.saving.use_compression = False  # Weights hardly shrink.
+                with context:
+                    orbax.save(partial / "arrays", arrays)
             manifest = {
                 "format_version": FORMAT_VERSION,
                 "recipe": recipe,
@@ -118,6 +124,25 @@ class Checkpoints:
         return self._folder / f"{recipe['name']}-{digest_recipe(recipe)[:16]}"
 
 
+@contextlib.contextmanager
+def saving_in_background() -> Iterator[type[Checkpoints]]:
+    """`Checkpoints` that write while the next stage trains. The next save or the exit waits."""
+    pending: list[Future] = []
+
+    def finish() -> None:
+        while pending:
+            pending.pop().result()
+
+    class InBackground(Checkpoints):
+        def save(self, recipe: Recipe, result: StageResult) -> None:
+            finish()
+            pending.append(writer.submit(super().save, recipe, result))
+
+    with ThreadPoolExecutor(1) as writer:
+        yield InBackground
+        finish()
+
+
 def _read(path: Path, recipe: Recipe) -> StageResult:
     manifest = json.loads((path / _MANIFEST).read_text())
     if manifest["format_version"] > FORMAT_VERSION:
@@ -128,7 +153,7 @@ def _read(path: Path, recipe: Recipe) -> StageResult:
     for name, checksum in manifest["sha256"].items():
         if not (path / name).is_file() or sha256_of(path / name) != checksum:
             raise ValueError(f"{name} is missing or has changed")
-    with _orbax() as orbax:
+    with _ONE_AT_A_TIME, _orbax() as orbax:
         arrays = jax.tree.map(np.asarray, orbax.load(path / "arrays"))
     return StageResult(
         arrays["params"],

@@ -6,7 +6,7 @@ import chex
 import pytest
 
 from saim2_jax.errors import InputError
-from saim2_jax.training.checkpoints import Checkpoints
+from saim2_jax.training.checkpoints import Checkpoints, saving_in_background
 from saim2_jax.training.loop import train
 from tests.support import python, quick_method, toy_problem
 
@@ -121,6 +121,28 @@ def test_resumed_equals_uninterrupted_after_a_kill_during_a_save(finished, tmp_p
     assert ran == {"adapt"}
     chex.assert_trees_all_equal(params, finished[1])
     assert not list(tmp_path.glob(".*"))
+
+
+def test_saves_in_the_background_are_whole_at_the_exit(finished, tmp_path):
+    with saving_in_background() as store_in:
+        train(quick_method("saim2"), PROBLEM, (0, 1), checkpoints=store_in(tmp_path))
+    params, ran = run(tmp_path)
+    assert ran == set()
+    chex.assert_trees_all_equal(params, finished[1])
+
+
+@pytest.mark.parametrize("phase", ["pretrain", "all"])
+def test_a_failed_save_in_the_background_is_reported(tmp_path, monkeypatch, phase):
+    def fill_the_disk(*arguments):
+        raise ValueError("No space left on device")
+
+    monkeypatch.setattr("orbax.checkpoint.v1.save", fill_the_disk)
+    with (
+        pytest.raises(InputError, match=r"pretrain-\w+: No space"),
+        saving_in_background() as store,
+    ):
+        train(quick_method("saim2"), PROBLEM, (0, 1), checkpoints=store(tmp_path), phase=phase)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_mixture_and_the_terms_come_back_from_a_checkpoint(folder):
