@@ -25,7 +25,7 @@ from saim2_jax.training.recipes import Recipe, digest_recipe
 
 FORMAT_VERSION = 1
 _MANIFEST = "checkpoint.json"
-_ONE_AT_A_TIME = threading.Lock()  # Of the calls to Orbax.
+_ORBAX_LOCK = threading.Lock()
 _log = logging.getLogger(__name__)
 
 
@@ -61,7 +61,7 @@ class Checkpoints:
         partial.mkdir(parents=True)
         try:
             arrays = {name: getattr(result, name) for name in ("params", "losses", "terms", "kept")}
-            with _ONE_AT_A_TIME, _orbax() as orbax:
+            with _orbax() as orbax:
                 context = orbax.Context()
                 context.array.saving.use_compression = False  # Weights hardly shrink.
                 with context:
@@ -153,7 +153,7 @@ def _read(path: Path, recipe: Recipe) -> StageResult:
     for name, checksum in manifest["sha256"].items():
         if not (path / name).is_file() or sha256_of(path / name) != checksum:
             raise ValueError(f"{name} is missing or has changed")
-    with _ONE_AT_A_TIME, _orbax() as orbax:
+    with _orbax() as orbax:
         arrays = jax.tree.map(np.asarray, orbax.load(path / "arrays"))
     return StageResult(
         arrays["params"],
@@ -167,17 +167,18 @@ def _read(path: Path, recipe: Recipe) -> StageResult:
 @contextlib.contextmanager
 def _orbax() -> Iterator[Any]:
     """Orbax, imported late as it is slow, and kept from logging the errors that it also raises."""
-    from orbax.checkpoint import v1
+    with _ORBAX_LOCK:  # A load may meet a save in the background, and both set these levels.
+        from orbax.checkpoint import v1
 
-    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
-    try:
-        yield v1
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+        loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+        levels = [logger.level for logger in loggers]
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL)
+        try:
+            yield v1
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
 
 
 def _cause(error: Exception) -> str:
