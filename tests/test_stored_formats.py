@@ -1,17 +1,19 @@
-"""What version 0.1.0 stored must open whole in every later one. Never regenerate those files."""
+"""What a release stored must open whole in every later one. Never regenerate those files."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from saim2_jax import SAIM2TextClassifier
+from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.experiments.results import read_result
 from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
+from tests.reviews import skip_without_embeddings
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored_v1"
@@ -23,6 +25,35 @@ def test_a_model_predicts_as_it_did():
     assert model.classes_.tolist() == ["negative", "positive"]
     probabilities = [m.predict_proba(TEXTS) for m in (model, model.unadapted())]
     np.testing.assert_allclose(probabilities, np.load(STORED / "probabilities.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("taught", "adapted", "stars"),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("english", "joined")),
+    ],
+)
+def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
+    folder = ROOT / "tests" / "stored_v2"
+    stored = json.loads((folder / "expected.json").read_text())
+    expected, texts, target = stored["models"][name], stored["texts"], stored["target"]
+    SAIM2TextClassifier.load(folder / name).save(tmp_path / name)
+    for model in (SAIM2TextClassifier.load(place / name) for place in (folder, tmp_path)):
+        try:
+            adapted = model.predict_proba(texts)
+        except InputError as error:
+            skip_without_embeddings(str(error))
+            raise
+        assert model.classes_.tolist() == expected["classes"]
+        np.testing.assert_allclose(adapted, expected["adapted"], atol=1e-3)
+        unadapted = model.unadapted().predict_proba(texts)
+        np.testing.assert_allclose(unadapted, expected["unadapted"], atol=1e-3)
+        counted = {"of_target": model.shares(target), "of_part": model.shares(target[30:70])}
+        for key, found in (counted | {"shares_": model.shares_}).items():
+            assert found.level == expected[key]["level"]
+            for label, share in expected[key]["shares"].items():
+                assert found.shares[label] == pytest.approx(share, abs=0.05)
 
 
 def test_a_result_is_read():
