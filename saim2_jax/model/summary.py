@@ -7,7 +7,6 @@ from saim2_jax.core.gmm import fit_mixture
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix
-from saim2_jax.methods.contract import Method
 from saim2_jax.training.fitting import Ensemble, Fitted
 
 MOST_UNITS = 1024  # A covariance grows with their square.
@@ -17,14 +16,14 @@ _ROWS_OF_A_CLASS = 512  # Always so many, so that the mixture compiles once.
 def network_to_adapt(fitted: Fitted) -> Ensemble:
     """The model's own if it is the paper's network, and else the unadapted one."""
     for ensemble in (fitted.adapted, fitted.unadapted):
-        if _is_usual(ensemble.method):
+        if ensemble.plain():
             return ensemble
     raise InputError(f"A model of {fitted.method_name} cannot be adapted. Fit one with saim2_plus.")
 
 
 def source_mixtures(fitted: Fitted, source: Matrix, labels: np.ndarray) -> Params | None:
     """Those of `network_to_adapt`, if the model can be adapted."""
-    if not any(_is_usual(ensemble.method) for ensemble in (fitted.adapted, fitted.unadapted)):
+    if not any(ensemble.plain() for ensemble in (fitted.adapted, fitted.unadapted)):
         return None
     network = network_to_adapt(fitted)
     return (
@@ -48,10 +47,3 @@ def mixtures_of(network: Ensemble, rows: Matrix, labels: np.ndarray) -> Params:
 
 
 _fit = jax.jit(fit_mixture)
-
-
-def _is_usual(method: Method) -> bool:
-    return all(
-        getattr(type(method), name) is getattr(Method, name)
-        for name in ("init", "embed", "predict")
-    )
