@@ -70,12 +70,12 @@ def main() -> None:
 
     contenders: dict[str, Predict] = {
         "tf-idf and logistic regression": with_tfidf(source),
-        "`saim2 fit`": ours("tfidf"),
+        "`saim2 fit --features=tfidf`": ours("tfidf"),
         "DistilBERT for SST-2, off the shelf": off_the_shelf(),
         "e5-small-v2 in sentence-transformers, and logistic regression": with_sentence_transformers(
             source
         ),
-        "`saim2 fit --features=english`": ours("english"),
+        "`saim2 fit`": ours("auto"),
     }
     print("Fitted. Timing begins.", flush=True)
     table = [["", "Accuracy", "Reviews a second"]]

@@ -91,6 +91,7 @@ class SkewedTask(NamedTuple):
     test: Matrix
     test_labels: np.ndarray
     test_weights: np.ndarray  # They give the test rows the pool's class shares.
+    pool_labels: np.ndarray
 
     def macro_f1(self, probabilities: np.ndarray) -> float:
         """In percent, of `[seeds, rows, classes]` averaged over the seeds."""
@@ -112,4 +113,10 @@ def skewed_task(pair: tuple[str, str], share: float) -> SkewedTask:
     test_labels = np.concatenate([task.test_labels, task.pool_labels[rest]])
     weights = (np.array([1 - share, share]) / np.bincount(test_labels))[test_labels]
     problem = task.problem.replace(target=target[pool])
-    return SkewedTask(problem, scipy.sparse.vstack([task.test, target[rest]]), test_labels, weights)
+    return SkewedTask(
+        problem,
+        scipy.sparse.vstack([task.test, target[rest]]),
+        test_labels,
+        weights,
+        task.pool_labels[pool],
+    )

@@ -34,7 +34,7 @@ def main() -> None:
             steps = {
                 name: factor * getattr(Saim2Plus, name) for name in ("steps", "pretrain_steps")
             }
-            model = SAIM2TextClassifier(settings=steps).fit(texts, labels, X_target=pool)
+            model = SAIM2TextClassifier("tfidf", settings=steps).fit(texts, labels, X_target=pool)
             rows[-1].append(f"{100 * np.mean(model.predict(pool) == truth):.1f}")
     print(markdown(rows))
 

@@ -1,7 +1,7 @@
 """Settings that the paper does not have. The target's rows are both the pool and the test set.
 
     python -m benchmarks.other_settings sources      several, weighed by their distance or pooled
-    python -m benchmarks.other_settings no_source    `adapt`, from a model that never saw the target
+    python -m benchmarks.other_settings no_source    `adapt`, from a model of another domain
     python -m benchmarks.other_settings in_a_row     five adaptations, each of the last one's model
     python -m benchmarks.other_settings middle       a neutral class that the source lacks
     python -m benchmarks.other_settings stars        the expected rating's mean absolute error
@@ -31,6 +31,7 @@ from benchmarks.shares import (
     logistic_regression,
     macro_f1,
     mixed_domains,
+    of_shares,
     standard_pairs,
 )
 from saim2_jax import SAIM2TextClassifier
@@ -52,10 +53,6 @@ def rows_of(split: Split) -> tuple[Any, np.ndarray]:
 def fitted(pair: Pair, features: str, *y_target: Any, **options: Any) -> SAIM2TextClassifier:
     model = SAIM2TextClassifier(features, **options)
     return model.fit(*rows_of(pair.source), pair.target.documents, *y_target)
-
-
-def accuracy(model: SAIM2TextClassifier, split: Split) -> float:
-    return 100 * model.score(*split)
 
 
 def some_labels(pair: Pair) -> list[Any]:
@@ -97,25 +94,26 @@ def sources(options: argparse.Namespace) -> Cases:
         yield pair.suite, pair.name, functools.partial(measure, near, films, pair.target)
 
 
+def taught(pair: Pair, features: str) -> SAIM2TextClassifier:
+    """The usual first model: adapted to a target, and with labels for some of it."""
+    return fitted(pair, features, some_labels(pair))
+
+
 def no_source(options: argparse.Namespace) -> Cases:
+    """The first model has half of the source's domain as its source, and half as its target."""
+
     def measure(pair: Pair) -> Record:
         texts, truth = pair.target.documents, labels_of(pair.target)
-        first = SAIM2TextClassifier(options.features).fit(*rows_of(pair.source))
+        halves = np.array_split(np.random.default_rng(0).permutation(pair.source.size), 2)
+        first = taught(Pair(*pair[:2], *map(pair.source.take, halves)), options.features)
         models = {"First model": first, "Adapted": first.adapt(texts)}
-        models["With the source"] = fitted(pair, options.features)
         record = {name: macro_f1(truth, model.predict(texts)) for name, model in models.items()}
         record["Gain"] = record["Adapted"] - record["First model"]
-        _, others = pair.drawn(_LABELS)
-        taught = first.adapt(texts, some_labels(pair)).predict(texts)
-        record[f"Adapted with {_LABELS} labels"] = macro_f1(truth[others], taught[others])
-        record |= {f"Accuracy: {n.lower()}": accuracy(m, pair.target) for n, m in models.items()}
-        share, true_share = models["Adapted"].shares_.shares["1"], 100 * pair.shares[1]
-        record["Share's error"] = abs(share.estimate - true_share)
-        return record | {"Coverage": 100 * (share.low <= true_share <= share.high)}
+        return record | of_shares(pair.shares, models["Adapted"])
 
     natural = standard_pairs("amazon20", natural_domains(options))[::2]
     unlike = standard_pairs("mixed, two", mixed_domains(options.mixed, with_neutral=False))[::2]
-    for pair in balanced_pairs(options) + natural + unlike:
+    for pair in balanced_pairs(options)[::3] + natural + unlike:
         yield pair.suite, pair.name, functools.partial(measure, pair)
 
 
@@ -124,15 +122,20 @@ def in_a_row(options: argparse.Namespace) -> Cases:
 
     def measure(pair: Pair) -> Record:
         order = np.random.default_rng(0).permutation(pair.target.size)
-        test, pool, *months = map(pair.target.take, np.array_split(order, _TIMES + 2))
-        model = fitted(pair._replace(target=pool), options.features)
+        pool, later, scored = np.split(order, [len(order) // 4, len(order) * 2 // 3])
+        model, test = (
+            taught(pair._replace(target=pair.target.take(pool)), options.features),
+            pair.target.take(scored),
+        )
         record = {"First model": macro_f1(labels_of(test), model.predict(test.documents))}
-        for number, month in enumerate(months, 1):
-            model = model.adapt(month.documents)
+        for number, month in enumerate(np.array_split(later, _TIMES), 1):
+            model = model.adapt(pair.target.take(month).documents)
             record[f"After {number}"] = macro_f1(labels_of(test), model.predict(test.documents))
         return record | {"Gain": record[f"After {_TIMES}"] - record["First model"]}
 
-    for pair in balanced_pairs(options) + standard_pairs("amazon20", natural_domains(options))[::2]:
+    natural = standard_pairs("amazon20", natural_domains(options))[::2]
+    unlike = standard_pairs("mixed, two", mixed_domains(options.mixed, with_neutral=False))[::2]
+    for pair in balanced_pairs(options)[::3] + natural + unlike:
         yield pair.suite, pair.name, functools.partial(measure, pair)
 
 
@@ -148,14 +151,11 @@ def middle(options: argparse.Namespace) -> Cases:
         record["Gain"] = record["Middle class"] - record["Two classes"]
         share, true_share = three.shares_.shares["1"], 100 * pair.shares[1]
         record["Coverage of its share"] = 100 * (share.low <= true_share <= share.high)
-        (given, others), taught = (
-            pair.drawn(_LABELS),
-            fitted(pair, options.features, some_labels(pair)),
-        )
-        source, target = (taught.featurizer_.transform(split.documents) for split in pair[2:])
+        (given, others), model = pair.drawn(_LABELS), taught(pair, options.features)
+        source, target = (model.featurizer_.transform(split.documents) for split in pair[2:])
         rival = logistic_regression(source, labels_of(pair.source), target, given)
         return record | {
-            f"{_LABELS} labels": macro_f1(truth[others], taught.predict(texts)[others]),
+            f"{_LABELS} labels": macro_f1(truth[others], model.predict(texts)[others]),
             "Logistic regression on them": macro_f1(truth[others], rival.predict(target[others])),
         }
 
@@ -172,6 +172,13 @@ def stars(options: argparse.Namespace) -> Cases:
             for name, way in ways.items()
         }
         record["Gain"] = record["Unadapted"] - record["Adapted"]
+        record["Accuracy's gain"] = 100 * (
+            model.score(*pair.target) - ways["Unadapted"].score(*pair.target)
+        )
+        ratings = model.predict_rating(pair.target.documents)
+        record["Percent of 1-star predictions rated over 3.5"] = 100 * np.mean(
+            ratings[model.predict(pair.target.documents) == 1] > 3.5
+        )
         usual = labels_of(pair.source).mean()
         return record | {"The source's mean": np.abs(usual - labels_of(pair.target)).mean()}
 
@@ -180,36 +187,47 @@ def stars(options: argparse.Namespace) -> Cases:
         rows = [line.decode(errors="replace").split("\t", 3) for line in lines]
         return Split([row[3] for row in rows], np.array([int(row[2]) for row in rows]))
 
-    for pair in standard_pairs("amazon20", {name: read(name) for name in natural_domains(options)}):
+    for pair in standard_pairs("amazon20", {name: read(name) for name in natural_domains(options)})[
+        ::2
+    ]:
         yield pair.suite, pair.name, functools.partial(measure, pair)
 
 
 COMMANDS = {cases.__name__: cases for cases in (sources, no_source, in_a_row, middle, stars)}
 
 
-def main() -> None:
+def main(commands: dict[str, Callable[[argparse.Namespace], Cases]], usage: str) -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=usage, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("command", choices=COMMANDS)
-    parser.add_argument("--features", default="tfidf")
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("--features", default="auto")
     parser.add_argument("--suite", default="", help="only those whose names begin so")
     parser.add_argument("--development", action="store_true", help="domains that no table reports")
     parser.add_argument("--mixed", type=Path, default=SHARED_DATA / "mixed", help="its folder")
-    parser.add_argument("--workdir", type=Path, default=Path("runs/other_settings"))
+    parser.add_argument("--workdir", type=Path, default=Path("runs/settings"))
     options = parser.parse_args()
     logging.getLogger("saim2_jax").setLevel(logging.ERROR)
     folder = options.workdir / options.command / Path(options.features).name
     records = [
-        {"suite": suite, **kept(folder / suite / f"{name.replace(':', '-to-')}.json", measure)}
-        for suite, name, measure in COMMANDS[options.command](options)
+        {
+            "suite": suite,
+            "pair": name,
+            **kept(folder / suite / f"{name.replace(':', '-to-')}.json", measure),
+        }
+        for suite, name, measure in commands[options.command](options)
         if suite.startswith(options.suite)
     ]
     for suite, of_suite in pd.DataFrame(records).groupby("suite", sort=False):
-        table = of_suite.drop(columns="suite").agg(["mean", "min", "max"]).T.map("{:.2f}".format)
-        rows = [["", "Mean", "Least", "Most"], *table.reset_index().to_numpy().tolist()]
+        figures = of_suite.set_index("pair").drop(columns="suite").dropna(axis=1, how="all")
+        table = figures.agg(["mean", "min", "max"]).T.map("{:.2f}".format)
+        table = table.assign(least=figures.idxmin(), most=figures.idxmax())
+        rows = [
+            ["", "Mean", "Least", "Most", "Least at", "Most at"],
+            *table.reset_index().to_numpy().tolist(),
+        ]
         print(f"{suite}, {len(of_suite)} pairs\n\n{markdown(rows)}\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(COMMANDS, __doc__)

@@ -1,7 +1,7 @@
 """What a user gets: `saim2 fit` and `saim2 evaluate` on CSV files, with their defaults.
 
     python -m benchmarks.own_reviews
-    python -m benchmarks.own_reviews --features intfloat/e5-small-v2
+    python -m benchmarks.own_reviews --features tfidf
     python -m benchmarks.own_reviews --dataset nusax
 
 The figure is that of the saved model, scored once. Logistic regression gets the saved model's own
@@ -30,7 +30,7 @@ from saim2_jax.data.datasets.catalogue import DATASETS, task_name
 from saim2_jax.data.datasets.dataset import Split
 from saim2_jax.data.datasets.locations import DataFiles
 from saim2_jax.data.datasets.tasks import Splits, TaskSpec, load_splits
-from saim2_jax.model.estimator import DEFAULT_METHOD
+from saim2_jax.model.contents import DEFAULT_METHOD
 
 
 def write_csv(path: Path, split: Split, classes: tuple[str, ...]) -> None:
@@ -112,7 +112,7 @@ def main(arguments: list[str] | None = None) -> None:
     with_text = ["sorted_data_acl", "nusax", "fdu_mtl", "synthetic"]
     parser.add_argument("--dataset", choices=with_text, default=with_text[0])
     parser.add_argument("--tasks", nargs="+", help="by default, every pair of domains")
-    parser.add_argument("--features", default="tfidf")
+    parser.add_argument("--features", default="auto")
     parser.add_argument("--prefix", help="in place of the encoder's usual one")
     parser.add_argument("--method", default=DEFAULT_METHOD)
     parser.add_argument("--data_dir")

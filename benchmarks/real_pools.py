@@ -24,7 +24,7 @@ from saim2_jax.data.datasets.tasks import TaskSpec
 from saim2_jax.experiments.results import PREDICTIONS, read_result
 from saim2_jax.experiments.sweep.folder import SweepFolder
 from saim2_jax.experiments.tasks import load_task
-from saim2_jax.methods.teacher.calibration import offsets_for_shares
+from saim2_jax.stats.calibration import offsets_for_shares
 
 # By rule and before any was run: each target's sources are 1, 3 and 5 places on in the alphabet.
 PAIRS = [

@@ -78,6 +78,7 @@ class Bench:
             flags = [f"--{role}={file}" for role, file in zip(roles, files, strict=True)]
             flags.append(f"--model={self._path(case) if case.command == 'fit' else self._model}")
             flags += [f"--output={output}"] * (case.command == "predict")
+            flags += ["--features=tfidf"] * (case.command == "fit")
             if case.variant == LABELS:  # They are the target's first rows.
                 flags.append(f"--target_labels={self._corpus('target', case.rows // 10)}")
             figures, _ = run_python(*_SAIM2, case.command, *flags)

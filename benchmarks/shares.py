@@ -1,11 +1,10 @@
-"""Class shares and macro-F1 on pairs of domains with natural shares, from 0 to 500 target labels.
+"""Class shares and macro-F1 on pairs of domains with natural shares, and a few target labels.
 
     python -m benchmarks.shares models       the saved model beside logistic regression
     python -m benchmarks.shares intervals    coverage and width, over repeated draws of the labels
-    python -m benchmarks.shares next_rows    labelling the least sure rows, against random ones
 
-The target's rows are both the pool and the test set, less any that were labelled. The last two
-commands stop at the teacher, which alone makes the estimates. Finished pairs are kept in --workdir;
+The target's rows are both the pool and the test set, less any that were labelled. The second
+command stops at the teacher, which alone makes the estimates. Finished pairs are kept in --workdir;
 empty it after changing the code.
 """
 
@@ -29,15 +28,13 @@ from saim2_jax.data.datasets.dataset import Split
 from saim2_jax.data.datasets.locations import SHARED_DATA, DataFiles
 from saim2_jax.data.datasets.own_folder import folder_dataset
 from saim2_jax.features.contract import FeatureRequest
-from saim2_jax.features.problem import Problem, TargetLabels
-from saim2_jax.features.registry import fit_features
-from saim2_jax.methods.teacher.few_labels import LEVEL, best_estimate, shares_to_train_with
-from saim2_jax.methods.teacher.guidance import Teacher
-from saim2_jax.methods.teacher.prediction_powered import wilson_interval
+from saim2_jax.features.preparing import Material, prepare
+from saim2_jax.features.problem import TargetLabels
+from saim2_jax.methods.teacher.verdict import Verdict
+from saim2_jax.stats.prediction_powered import wilson_interval
 
 _OF_LABELS = 3.0  # A target label's weight in logistic regression.
 _DRAWS = 4
-_FIRST_LABELS, _NEXT_LABELS = 50, 100
 Record = dict[str, Any]
 
 
@@ -114,6 +111,11 @@ def of_estimate(truth: np.ndarray, shares: Any, low: Any, high: Any) -> Record:
     }
 
 
+def of_shares(truth: np.ndarray, model: SAIM2TextClassifier) -> Record:
+    assert model.shares_ is not None
+    return of_estimate(truth, *np.transpose(list(model.shares_.shares.values())) / 100)
+
+
 def measure_model(pair: Pair, count: int, features: str) -> Record:
     (given, others), truth = pair.drawn(count), labels_of(pair.target)
     known = dict(zip(given.rows, given.labels, strict=True))
@@ -123,81 +125,42 @@ def measure_model(pair: Pair, count: int, features: str) -> Record:
         pair.target.documents,
         y_target=[known.get(row) for row in range(len(truth))] if count else None,
     )
-    findings = model.classifier_.findings_
     source, target = (model.featurizer_.transform(split.documents) for split in pair[2:])
-    probabilities = model.classifier_.predict_proba(target)
-    ours = probabilities.argmax(axis=1)
+    ours = model.classifier_.predict(target)
     theirs = logistic_regression(source, labels_of(pair.source), target, given).predict(target)
-    shares = np.array(list(findings["estimated_shares"].values()))
-    profiles = np.array(findings["class_profiles"])
-    first, last = (probabilities[others][truth[others] == c, -1].mean() for c in (0, truth.max()))
     record = {
         "Macro-F1": macro_f1(truth[others], ours[others]),
         "Logistic macro-F1": macro_f1(truth[others], theirs[others]),
         "Accuracy": 100 * np.mean(truth[others] == ours[others]),
         "Logistic accuracy": 100 * np.mean(truth[others] == theirs[others]),
-        **of_estimate(pair.shares, shares, *np.array(list(findings["share_intervals"].values())).T),
-        # By how much the last class's mean probability differs between rows of two classes.
-        "Class gap": 100 * (last - first),
-        "Class gap, as estimated": 100 * (profiles[-1, -1] - profiles[0, -1]),
+        **of_shares(pair.shares, model),
     }
     if count:
-        held_out = findings["cross_validated"]
-        predicted = np.argmax(held_out["probabilities"], axis=1)
-        record["Cross-validated macro-F1"] = macro_f1(truth[held_out["rows"]], predicted)
-        record["Cross-validated accuracy"] = 100 * np.mean(truth[held_out["rows"]] == predicted)
+        record["Cross-validated macro-F1"] = model.findings_["target_scores"]["macro_f1"]
+        record["Cross-validated accuracy"] = model.findings_["target_scores"]["accuracy"]
         record["Agreement with the labels"] = 100 * np.mean(ours[given.rows] == given.labels)
     return record
 
 
-def teacher_of(pair: Pair, features: str) -> Teacher:
-    _, view = fit_features(FeatureRequest(features), pair.source.documents, pair.target.documents)
-    classes = map(str, range(len(pair.shares)))
-    return Teacher(Problem.of({features: view}, labels_of(pair.source), classes))
-
-
 def measure_intervals(pair: Pair, count: int, features: str) -> Record:
-    teacher = teacher_of(pair, features)
-    from_texts, records = teacher.estimate_shares(), []
-    if not count:
-        return of_estimate(pair.shares, *from_texts[:3])
+    classes, records = tuple(map(str, range(len(pair.shares)))), []
+    material = Material(
+        pair.source.documents, labels_of(pair.source), pair.target.documents, classes
+    )
+    _, problem = prepare(FeatureRequest(features), material, takes_examples=True)
     for draw in range(1, _DRAWS + 1):
         given, _ = pair.drawn(count, draw)
-        guidance = teacher.guidance(shares_to_train_with(from_texts, given), 1, given)
-        estimate = best_estimate(from_texts, given, guidance.probabilities)
+        estimate = Verdict.on(problem.replace(target_labels=given)).estimate
         counted = np.bincount(given.labels, minlength=len(pair.shares)) / count
-        alone = of_estimate(pair.shares, counted, *wilson_interval(counted, count, LEVEL))
+        alone = of_estimate(pair.shares, counted, *wilson_interval(counted, count, estimate.level))
         alone = {f"{name}, labels alone": alone[name] for name in ("Share's error", "Width")}
         records.append(of_estimate(pair.shares, *estimate[:3]) | alone)
     return pd.DataFrame(records).mean().to_dict()
 
 
-def measure_next_rows(pair: Pair, count: int, features: str) -> Record:
-    """After `count` random labels. Both choices are scored on the rows that neither labelled."""
-    teacher, truth = teacher_of(pair, features), labels_of(pair.target)
-    from_texts, (first, others) = teacher.estimate_shares(), pair.drawn(count)
-    # Candidates and scored rows are apart, or the least sure rows would leave the test set easier.
-    candidates, scored = np.array_split(others, 2)
-
-    def decisions(given: TargetLabels) -> np.ndarray:
-        shares = shares_to_train_with(from_texts, given)
-        weighted = teacher.guidance(shares, 1, given).probabilities / np.sqrt(shares)
-        return weighted / weighted.sum(axis=1, keepdims=True)
-
-    def after(more: np.ndarray, is_random: bool) -> float:
-        rows = np.r_[first.rows, more[:_NEXT_LABELS]]
-        given = TargetLabels(rows, truth[rows], (np.arange(len(rows)) < count) | is_random)
-        return macro_f1(truth[scored], decisions(given)[scored].argmax(axis=1))
-
-    top_two = np.sort(decisions(first)[candidates], axis=1)[:, -2:]
-    least_sure = candidates[np.argsort(top_two[:, 1] - top_two[:, 0])]
-    return {"Macro-F1, random": after(candidates, True), "Least sure": after(least_sure, False)}
-
-
 COMMANDS: dict[str, tuple[Callable[[Pair, int, str], Record], Sequence[int]]] = {
-    "models": (measure_model, (0, 20, 50, 200, 500)),
-    "intervals": (measure_intervals, (0, 20, 50, 200)),
-    "next_rows": (measure_next_rows, (_FIRST_LABELS,)),
+    "models": (measure_model, (0, 200)),
+    "intervals": (measure_intervals, (20, 200)),
 }
 
 
@@ -213,11 +176,10 @@ def summary(records: pd.DataFrame) -> list[list[str]]:
     """Means over one suite's pairs, with a column for each number of labels."""
     by_count = records.drop(columns="suite").groupby("labels")
     table = by_count.mean()
-    for ours, theirs in [("Macro-F1", "Logistic macro-F1"), ("Least sure", "Macro-F1, random")]:
-        if ours in table:
-            lead = (records[ours] - records[theirs]).groupby(records["labels"])
-            table["Lead: standard error"], table["Lead: worst pair"] = lead.sem(), lead.min()
-            table["Pairs behind"] = lead.agg(lambda values: (values < 0).sum())
+    if "Macro-F1" in table:
+        lead = (records["Macro-F1"] - records["Logistic macro-F1"]).groupby(records["labels"])
+        table["Lead: standard error"], table["Lead: worst pair"] = lead.sem(), lead.min()
+        table["Pairs behind"] = lead.agg(lambda values: (values < 0).sum())
     cells = table.T.map(lambda value: "" if np.isnan(value) else f"{value:.1f}")
     return [["Labels", *map(str, table.index)], *cells.reset_index().to_numpy().tolist()]
 
@@ -228,7 +190,7 @@ def main() -> None:
     )
     parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("--labels", nargs="+", type=int, help="how many; each is a column")
-    parser.add_argument("--features", default="tfidf")
+    parser.add_argument("--features", default="auto")
     parser.add_argument("--suite", default="", help="only those whose names begin so")
     parser.add_argument("--every", type=int, default=1, help="2 takes every second pair")
     parser.add_argument("--development", action="store_true", help="amazon20's first ten domains")

@@ -1,4 +1,4 @@
-"""Small generated reviews, as lists and as files."""
+"""Small generated and model-written reviews, as lists and as files."""
 
 import csv
 import os
@@ -6,6 +6,7 @@ import os
 import pytest
 
 from saim2_jax.data.datasets.synthetic import SYNTHETIC
+from tests.support import ROOT
 
 
 def _labelled(domain):
@@ -32,3 +33,19 @@ def write_csv(path, **columns):
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+REVIEWS = read_csv(ROOT / "examples" / "gadgets_labelled.csv")
+# The even ones complain.
+FRENCH = [
+    f"{opening} {verdict}"
+    for opening in ("Acheté le mois dernier.", "Reçu hier matin.", "Pour ma cuisine.", "Mon avis :")
+    for verdict in (
+        "La bouilloire fuit déjà, je suis très déçue.",
+        "Elle chauffe vite et sans bruit, je la recommande.",
+        "Tombée en panne au bout d'une semaine, à éviter.",
+        "Un excellent produit, solide et très joli.",
+        "Le service client ne répond jamais, c'est honteux.",
+        "Parfaite, je suis ravi de mon achat.",
+    )
+]

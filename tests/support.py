@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse
+from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from saim2_jax.methods import METHODS, make_method
@@ -102,3 +103,10 @@ def assert_refused(outcome, *phrases):
     assert last_line.startswith("Error: ")
     for phrase in phrases:
         assert str(phrase) in last_line
+
+
+def population(rng, shares, skill, rows):
+    """Labels, and the probabilities of a model that also leans far towards the first class."""
+    labels = rng.choice(len(shares), rows, p=shares)
+    logits = skill * np.eye(len(shares))[labels] + rng.normal(size=(rows, len(shares)))
+    return labels, softmax(logits + np.eye(len(shares))[0], axis=1)

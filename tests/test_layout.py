@@ -1,8 +1,11 @@
 import ast
+import graphlib
+
+import pytest
 
 from tests.support import ROOT, python
 
-LAYERS = ["core", "data", "features", "methods", "training", "model", "experiments", "cli"]
+LAYERS = ["core", "stats", "data", "features", "methods", "training", "model", "experiments", "cli"]
 
 
 def imports_of(layer):
@@ -20,9 +23,10 @@ def test_a_folder_imports_only_from_those_before_it():
         assert [name for name in imports_of(layer) if name.startswith(later)] == []
 
 
-def test_data_does_not_import_jax():
+@pytest.mark.parametrize("layer", ["stats", "data"])
+def test_it_does_not_import_jax(layer):
     with_jax = ("jax.", "flax.", "saim2_jax.core.")
-    assert [name for name in imports_of("data") if name.startswith(with_jax)] == []
+    assert [name for name in imports_of(layer) if name.startswith(with_jax)] == []
 
 
 def test_top_level_help_imports_nothing_heavy():
@@ -32,7 +36,12 @@ def test_top_level_help_imports_nothing_heavy():
     assert not {"jax", "numpy", "sklearn"} & set(words)
 
 
-def test_no_class_name_has_two_meanings():
-    trees = (ast.parse(path.read_text("utf-8")) for path in (ROOT / "saim2_jax").rglob("*.py"))
-    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
-    assert {name for name in names if names.count(name) > 1} == set()
+def test_the_files_of_a_model_do_not_import_each_other_in_a_circle():
+    def siblings(path):
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        imports = (node for node in nodes if isinstance(node, ast.ImportFrom))
+        names = (f"{node.module}.{alias.name}" for node in imports for alias in node.names)
+        return {name.split(".")[2] for name in names if name.startswith("saim2_jax.model.")}
+
+    graph = {path.stem: siblings(path) for path in (ROOT / "saim2_jax" / "model").glob("*.py")}
+    assert "model" in graphlib.TopologicalSorter(graph).static_order()  # It raises on a circle.

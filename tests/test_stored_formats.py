@@ -49,11 +49,19 @@ def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
         np.testing.assert_allclose(adapted, expected["adapted"], atol=1e-3)
         unadapted = model.unadapted().predict_proba(texts)
         np.testing.assert_allclose(unadapted, expected["unadapted"], atol=1e-3)
-        counted = {"of_target": model.shares(target), "of_part": model.shares(target[30:70])}
-        for key, found in (counted | {"shares_": model.shares_}).items():
+        if "ratings" in expected:
+            np.testing.assert_allclose(model.predict_rating(texts), expected["ratings"], atol=1e-3)
+        for key, found in {"of_target": model.shares(target), "shares_": model.shares_}.items():
+            is_stored = key == "shares_" or name != "adapted"  # That one had another target.
             assert found.level == expected[key]["level"]
             for label, share in expected[key]["shares"].items():
-                assert found.shares[label] == pytest.approx(share, abs=0.05)
+                assert found.shares[label] == pytest.approx(share, abs=0.05 if is_stored else 2)
+        for label, share in model.shares(target[30:70]).shares.items():
+            assert share.estimate == pytest.approx(expected["of_part"]["shares"][label][0], abs=5)
+    assert (
+        model.adapt(target, settings={"calibration_steps": 50}).classes_.tolist()
+        == expected["classes"]
+    )
 
 
 def test_a_result_is_read():

@@ -68,7 +68,7 @@ class _Session:
         yield "One text from Python", float(one_text.output[-1])
 
     def fit(self, name: str, rows: int) -> float:
-        flags = [f"--model={self._folder / f'model {name}'}"]
+        flags = [f"--model={self._folder / f'model {name}'}", "--features=tfidf"]
         for role, domain in (("source", "electronics"), ("target", "kitchen")):
             reviews = spliced_reviews(domain, role + name, None)
             flags.append(f"--{role}={write_reviews(self._folder / f'{role}.csv', reviews, rows)}")

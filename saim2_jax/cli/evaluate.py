@@ -14,9 +14,9 @@ from saim2_jax.cli import file_flags, samples
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.data.corpus import Corpus, read_labelled
-from saim2_jax.model.evaluation import Evaluation, Scores
 from saim2_jax.model.report import describe_model
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.stats.evaluation import Evaluation, Scores
 
 JSON_VERSION = 1
 _log = logging.getLogger(__name__)
@@ -36,16 +36,16 @@ def main(arguments: Sequence[str]) -> None:
     classes = [str(name) for name in model.classes_]
     corpus = _read(flags, model, classes)
     truth = corpus.class_indices(classes, "the model's", "--label_map=OLD=NEW or OLD=drop")
-    if model.classifier_.seen_ is None:
+    if model.model_.seen is None:
         _log.info("This model is too old to know its training rows. Leave those out yourself.")
     with show_progress() as progress:
         result = model.evaluate(corpus.texts, model.classes_[truth], progress=progress)
     if flags.values.json:
-        heading = {"format_version": JSON_VERSION, "model": describe_model(model)}
+        heading = {"format_version": JSON_VERSION, "model": describe_model(model.model_)}
         print(json.dumps(heading | dataclasses.asdict(result), indent=2))
         return
     left_out = f", without {result.left_out:,} that it was trained on" * bool(result.left_out)
-    print(f"\n{describe_model(model)}\nPercent, on {result.rows:,} rows{left_out}\n")
+    print(f"\n{describe_model(model.model_)}\nPercent, on {result.rows:,} rows{left_out}\n")
     print(_tables(result))
     verdict = _VERDICTS[result.accuracy_gain.verdict]
     print(f"\n{verdict if result.was_adapted else 'This model was not adapted.'}")

@@ -1,8 +1,9 @@
-"""Usage: saim2 fit --source=FILE --target=FILE --model=DIR [--flag=value ...]
+"""Usage: saim2 fit --target=FILE --model=DIR [--source=FILE] [--flag=value ...]
 
-Trains a classifier on the labelled source, adapts it to the unlabelled target, and saves it with
-an HTML report. Files may be CSV, TSV, XLSX, JSON, JSON Lines, Parquet, one text a line, svmlight,
-or a folder with a subfolder for each class.
+Makes a classifier for the target's texts, says what share of them is in each class, and saves it
+with an HTML report. It needs no labels: the classes are then negative and positive. A labelled
+source, or labels for a few of the texts, give it your own classes. Files may be CSV, TSV, XLSX,
+JSON, JSON Lines, Parquet, one text a line, svmlight, or a folder with a subfolder for each class.
 """
 
 import dataclasses
@@ -20,10 +21,10 @@ from saim2_jax.data.labels import unify_labels
 from saim2_jax.data.tables.reading import PIPE
 from saim2_jax.data.tables.table import ReadOptions
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import TFIDF
+from saim2_jax.features.contract import AUTO
 from saim2_jax.features.pretrained.presets import FEATURES_HELP, PREFIX_HELP
 from saim2_jax.model.classes import with_middle_class
-from saim2_jax.model.estimator import DEFAULT_METHOD, DEFAULT_SEEDS
+from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
 _log = logging.getLogger(__name__)
@@ -31,24 +32,28 @@ _log = logging.getLogger(__name__)
 
 def main(arguments: Sequence[str]) -> None:
     flags = _define_flags(arguments)
-    if not flags.parse(arguments, required=["source", "target", "model"]):
+    if not flags.parse(arguments, required=["target", "model"]):
         return
     values = flags.values
     new_model.check_destinations(flags, values.model)
     options = file_flags.read_options(flags)
     source, target = _read(flags, options)
-    labels = unify_labels(source.labels, source.place)
+    labels = unify_labels(source.labels, source.place) if source.labels else []
     # Later files are likely laid out as these, so the other commands need no flags.
     fitted_with = {
         "text_columns": [file.text_column for file in target.files + source.files],
-        "label_columns": [file.label_column for file in source.files],
+        "label_columns": [file.label_column for file in source.files]
+        or [values.label_column] * bool(values.label_column),
         "label_map": values.label_map or "",
     }
     reading = samples.Reading.of(flags, options, fitted_with, "target_text_column")
-    # The flags for labels are the source's, and serve the target's only where they fit.
-    reading = reading._replace(label=dataclasses.replace(reading.label, named=None), label_map="")
-    classes = with_middle_class(sorted(set(labels)), values.middle_class)
-    given = new_model.read_given(flags, reading, target, classes)
+    if labels:  # The flags for labels are the source's, and serve the target's only where they fit.
+        label = dataclasses.replace(reading.label, named=None)
+        reading = reading._replace(label=label, label_map="")
+    else:
+        reading = reading._replace(text=_target_text(flags, source))
+    classes = with_middle_class(sorted(set(labels)), values.middle_class) if labels else []
+    given = new_model.read_given(flags, reading, target, classes, values.middle_class)
     model = SAIM2TextClassifier(
         values.features,
         values.method,
@@ -60,11 +65,10 @@ def main(arguments: Sequence[str]) -> None:
     )
     domains = np.repeat(np.arange(len(source.files)), [file.used for file in source.files])
     with show_progress() as progress:
-        model.fit(
-            source.texts, labels, target.texts, **given, sample_domain=domains, progress=progress
-        )
+        X, y = (source.texts, labels) if labels else (None, None)
+        model.fit(X, y, target.texts, **given, sample_domain=domains, progress=progress)
     for file, weight in zip(source.files, model.findings_.get("source_weights", ()), strict=False):
-        _log.info("By its distance from the target, a row of %s weighs %.2f.", file.name, weight)
+        _log.info("For this target, a row of %s weighs %.2f.", file.name, weight)
     model.metadata_ |= fitted_with
     new_model.save(flags, model, values.model, (source, target), given)
     print(new_model.summary(flags, model, values.model, "fit"))
@@ -72,18 +76,16 @@ def main(arguments: Sequence[str]) -> None:
 
 def _define_flags(arguments: Sequence[str]) -> Flags:
     flags = Flags(__doc__)
+    flags.add("target", [], "A file of the texts to classify; may be repeated. No label is read.")
     flags.add(
         "source",
         [],
-        "A file of labelled texts. Repeat it for several domains; near ones count more.",
+        "A file of labelled texts, if you have one; may be repeated. Near ones count more.",
     )
-    flags.add("target", [], "A file of the new domain's texts; may be repeated. No label is read.")
     flags.add("model", None, "The folder to save the model and its report in.")
     flags.add("overwrite", False, "Replace the model in that folder.")
-    flags.add("features", TFIDF, FEATURES_HELP)
-    flags.add(
-        "middle_class", None, "A class between the source's two that it lacks, such as neutral."
-    )
+    flags.add("features", AUTO, FEATURES_HELP)
+    flags.add("middle_class", None, "A third class between the other two, such as neutral.")
     new_model.add_label_flags(flags)
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)
@@ -102,10 +104,26 @@ def _read(flags: Flags, options: ReadOptions) -> tuple[Corpus, Corpus]:
     values = flags.values
     if [*values.source, *values.target].count(PIPE) > 1:
         raise InputError("Only one file can come from standard input.")
+    if not values.source:
+        if not (values.target_labels or values.picked_labels) and (
+            values.label_column or values.label_map
+        ):
+            raise InputError(
+                "--label_column and --label_map are for --source or --target_labels. No label of "
+                "--target is read: to learn from those, give its file as --target_labels too."
+            )
+        return Corpus(), new_model.read_target(flags, _target_text(flags, Corpus()), options)
     text = ColumnChoice("--text_column", values.text_column)
     label = ColumnChoice("--label_column", values.label_column)
     source = read_labelled(values.source, text, label, options, values.label_map or "")
     file_flags.announce("Source", source)
-    as_in_source = [file.text_column for file in source.files]
-    text = ColumnChoice("--target_text_column", values.target_text_column, as_in_source)
+    text = _target_text(flags, source)
     return source, new_model.read_target(flags, text, options, form_of(source.texts))
+
+
+def _target_text(flags: Flags, source: Corpus) -> ColumnChoice:
+    values = flags.values
+    if not source.files and not values.target_text_column:
+        return ColumnChoice("--text_column", values.text_column)
+    as_in_source = [file.text_column for file in source.files]
+    return ColumnChoice("--target_text_column", values.target_text_column, as_in_source)

@@ -10,7 +10,7 @@ from saim2_jax.errors import InputError
 
 # Each is a module here with `main(arguments)`, imported only when called, so that help is instant.
 COMMANDS = {
-    "fit": "Train a classifier on labelled reviews and adapt it to unlabelled ones.",
+    "fit": "Make a classifier for a file of reviews, with or without labelled ones.",
     "predict": "Label a file of reviews with a saved classifier.",
     "shares": "Estimate each class's share of a file of reviews, overall and by group.",
     "adapt": "Adapt a saved classifier to new reviews, without those that it was trained on.",

@@ -15,7 +15,6 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.contract import TFIDF
 from saim2_jax.model import storage
 from saim2_jax.model.report import describe_accuracy, describe_model, render_report
-from saim2_jax.model.serialization import needs_its_file
 from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
 
@@ -40,7 +39,9 @@ def check_destinations(flags: Flags, folder: str) -> None:
         samples.check_destination(values.sample_to_label, values.sample_size, values.overwrite)
 
 
-def read_target(flags: Flags, text: ColumnChoice, options: ReadOptions, form: str) -> Corpus:
+def read_target(
+    flags: Flags, text: ColumnChoice, options: ReadOptions, form: str = TEXTS
+) -> Corpus:
     target = read_texts(flags.values.target, text, options)
     if not target.texts:
         raise InputError(f"{target.files[0].name} has no texts, so there is nothing to adapt to.")
@@ -52,11 +53,18 @@ def read_target(flags: Flags, text: ColumnChoice, options: ReadOptions, form: st
 
 
 def read_given(
-    flags: Flags, reading: samples.Reading, target: Corpus, classes: Sequence[str]
+    flags: Flags,
+    reading: samples.Reading,
+    target: Corpus,
+    classes: Sequence[str],
+    middle: str | None = None,
 ) -> dict[str, Any]:
-    """The arguments of `fit` or `adapt` for the target's labels. Texts that it lacks join it."""
+    """The arguments of `fit` or `adapt` for the target's labels. Texts that it lacks join it.
+
+    With no `classes` there is no source, and the labels and any `middle` class decide them.
+    """
     drawn, picked = samples.read_teaching(
-        flags.values.target_labels, flags.values.picked_labels, reading, classes
+        flags.values.target_labels, flags.values.picked_labels, reading, classes, middle
     )
     labels, is_picked = samples.place_labels(target, drawn, picked)
     return {"y_target": labels, "hand_picked": is_picked, "sifted": bool(drawn.dropped)}
@@ -71,7 +79,7 @@ def save(
 ) -> None:
     """With its report on the source and the target, and any sample to label."""
     values = flags.values
-    model.save(folder, overwrite=values.overwrite, report=render_report(model, *corpora))
+    model.save(folder, overwrite=values.overwrite, report=render_report(model.model_, *corpora))
     if values.sample_to_label:
         samples.write_sample(
             values.sample_to_label, corpora[1], given["y_target"], values.sample_size
@@ -81,13 +89,13 @@ def save(
 def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str) -> str:
     values, count = flags.values, len(model.warnings_)
     use = f"--model={shlex.quote(folder)}"
-    if needs_its_file(model.classifier_.fitted_.adapted.method):
+    if model.model_.adapted.file:
         use += f" --method={shlex.quote(values.method)}"
-    lines = [f"\nFitted {describe_model(model)}.\n"]
+    lines = [f"\nFitted {describe_model(model.model_)}.\n"]
     if model.shares_:
         lines += [format_shares(model.shares_), f"\nThis rests on {model.shares_.rests_on}"]
     lines += [
-        describe_accuracy(model),
+        describe_accuracy(model.model_),
         *([f"Heed the {count} warning{'s' * (count > 1)} above."] if count else []),
         "",
         f"Report   {Path(folder, storage.REPORT)}",
@@ -104,6 +112,6 @@ def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str)
         )
     if model.featurizer_.name == TFIDF and command == "fit":
         lines.append(
-            "Tip      --features=english, or multilingual, is much more accurate than tf-idf"
+            "Tip      without --features, a pretrained encoder is used, which is much more accurate"
         )
     return "\n".join(lines)

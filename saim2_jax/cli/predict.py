@@ -27,9 +27,8 @@ from saim2_jax.data.tables.table import ABSENT, Table
 from saim2_jax.data.tables.writing import FORMATS, Block, format_of, unused_names, write_table
 from saim2_jax.errors import InputError
 from saim2_jax.files import check_output
-from saim2_jax.model.classes import UNSURE, decisions
-from saim2_jax.model.predictor import Predictor, load_predictor
-from saim2_jax.model.ratings import expected_ratings, ratings_of
+from saim2_jax.model.classes import UNSURE, decisions, ratings_of
+from saim2_jax.model.model import Model
 from saim2_jax.model.storage import is_model_file
 from saim2_jax.progress import Progress, silent
 
@@ -44,7 +43,8 @@ def main(arguments: Sequence[str]) -> None:
         return
     values = flags.values
     _check_paths(flags)
-    model = load_predictor(values.model, values.method)
+    model = Model.load(values.model, values.method)
+    assert model.featurizer is not None
     is_embedding = model.featurizer.name in ("embeddings", "joined")
     if is_embedding or "jax" in sys.modules:
         runtime.keep_compilations()
@@ -57,7 +57,7 @@ def main(arguments: Sequence[str]) -> None:
             file_flags.require_form(model.featurizer.reads, table.name, [first])
         _log.info("Input: %s (%s), text in %r", table.name, table.describe(), column.name)
         output_format = _output_format(flags, table)
-        classes = model.classes
+        classes = list(model.classes)
         labels = classes if output_format in ("csv", "tsv") else _as_numbers_if_all_are(classes)
         labels = list(map(str, classes)) if values.unsure_below else labels  # One type a column.
         answers = _Answers(model, labels, values.unsure_below, values.explain)
@@ -144,7 +144,7 @@ def _as_numbers_if_all_are(classes: list[Any]) -> list[Any]:
 class _Answers(NamedTuple):
     """The columns that follow the input's."""
 
-    model: Predictor
+    model: Model
     labels: list[Any]  # the classes, as they are written
     unsure_below: float
     explain: bool
@@ -165,8 +165,7 @@ class _Answers(NamedTuple):
         rounded = probabilities.round(_DECIMALS)
         columns = [predictions.tolist(), rounded.max(axis=1).tolist(), *rounded.T.tolist()]
         if "expected_rating" in self.types():
-            ratings = expected_ratings(probabilities, self.model.classes, self.model.findings)
-            columns.append(ratings.round(3).tolist())
+            columns.append(self.model.ratings(probabilities).round(3).tolist())
         if self.explain:
             columns.append([", ".join(words) for words in self.model.explain(texts)])
         return [list(cells) for cells in zip(*columns, strict=True)]
@@ -182,7 +181,7 @@ def _blocks(
 ) -> Iterator[Block]:
     """The output rows. `counts` gathers the predictions, and `unread` why some mean nothing."""
     for rows, texts in text_chunks(table, column):
-        probabilities, is_known = answers.model.predict(texts, progress)
+        probabilities, is_known, _ = answers.model.predict(texts, progress)
         added, columns = answers.cells(texts, probabilities), list(table.columns)
         counts.update(prediction for prediction, *_ in added)
         empty = sum(map(is_blank, texts))

@@ -19,8 +19,9 @@ from saim2_jax.data.tables.reading import PIPE, open_table
 from saim2_jax.data.tables.table import ReadOptions, cell_text
 from saim2_jax.data.tables.writing import Block, format_of, write_table
 from saim2_jax.errors import InputError
+from saim2_jax.features.examples import NEGATIVE, POSITIVE
 from saim2_jax.files import check_output
-from saim2_jax.model.classes import NEW_CLASS_RULE, new_classes
+from saim2_jax.model.classes import NEW_CLASS_RULE, classes_without_source, new_classes
 from saim2_jax.model.seen import fingerprints
 
 _COLUMNS = ["text", "label", "origin"]
@@ -82,11 +83,26 @@ def read_labels(
 
 
 def read_teaching(
-    drawn: Sequence[str], picked: Sequence[str], reading: Reading, classes: Sequence[str]
+    drawn: Sequence[str],
+    picked: Sequence[str],
+    reading: Reading,
+    classes: Sequence[str],
+    middle: str | None,
 ) -> tuple[Labelled, Labelled]:
-    """As `read_labels`, but the labels may bring new classes."""
-    both = [[_read(path, reading, classes) for path in paths] for paths in (drawn, picked)]
+    """As `read_labels`, but the labels may bring new classes. With none, they bring all."""
+    both = [
+        [_read(path, reading, classes or (NEGATIVE, POSITIVE)) for path in paths]
+        for paths in (drawn, picked)
+    ]
     labels = [label for files in both for file in files for label in file.corpus.labels]
+    if not classes:
+        places = [
+            file.corpus.place(row)
+            for files in both
+            for file in files
+            for row in range(len(file.corpus.labels))
+        ]
+        classes = classes_without_source(labels, middle, places.__getitem__)
     classes = [*classes, *new_classes(labels, classes)]
     random, chosen = (
         _joined(files, classes, None, f"{_WAY_OUT}. {NEW_CLASS_RULE}") for files in both

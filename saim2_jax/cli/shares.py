@@ -23,10 +23,9 @@ from saim2_jax.data.tables.reading import PIPE, open_table
 from saim2_jax.data.tables.table import Row, Table
 from saim2_jax.data.tables.writing import Block, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.features.matrices import Matrix
+from saim2_jax.model.counting import Sample, Share, Shares
+from saim2_jax.model.model import Model, Prediction
 from saim2_jax.model.seen import fingerprints
-from saim2_jax.model.shares import Sample, Share, ShareCounter, Shares
-from saim2_jax.model.text_classifier import SAIM2TextClassifier, predictor_of
 from saim2_jax.progress import Progress, silent
 
 JSON_VERSION = 1
@@ -43,12 +42,11 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("Give --json or --csv, not both.")
     if values.period not in (None, *PERIODS) or (values.period and not values.by):
         raise InputError(f"--period is one of {', '.join(PERIODS)}, and needs --by=DATE_COLUMN.")
-    model = SAIM2TextClassifier.load(values.model, method=values.method)
+    model = Model.load(values.model, values.method)
     with show_progress() as progress:
         # Counting words is too quick to watch; embedding is not.
-        shares = _count(
-            flags, model, progress if model.featurizer_.name in ("embeddings", "joined") else silent
-        )
+        is_slow = model.featurizer is not None and model.featurizer.name in ("embeddings", "joined")
+        shares = _count(flags, model, progress if is_slow else silent)
     for warning in shares.warnings:
         _log.warning("%s", warning)
     order = sorted(shares.groups, key=lambda name: (name == NO_VALUE, class_order(name)))
@@ -84,9 +82,9 @@ def _define_flags() -> Flags:
     return flags
 
 
-def _count(flags: Flags, model: SAIM2TextClassifier, progress: Progress) -> Shares:
-    values, fitted = flags.values, model.classifier_.fitted_
-    reading = samples.Reading.of(flags, file_flags.read_options(flags), model.metadata_)
+def _count(flags: Flags, model: Model, progress: Progress) -> Shares:
+    values = flags.values
+    reading = samples.Reading.of(flags, file_flags.read_options(flags), model.metadata)
     text, options = (
         reading.text,
         expecting(reading.options, reading.text, ColumnChoice("--by", values.by)),
@@ -99,16 +97,16 @@ def _count(flags: Flags, model: SAIM2TextClassifier, progress: Progress) -> Shar
         groups = grouping(
             [by.value(row) for row in table.head if by], values.period, values.day_first
         )
-        classes = list(map(str, fitted.classes))
+        classes = list(map(str, model.classes))
         labelled = samples.read_labels(values.labels, reading, classes, by.name if by else None)
         sample = _sample(model, labelled, groups, progress) if values.labels else None
-        counter = ShareCounter(classes, fitted.findings, model.classifier_.seen_, sample)
+        counter = model.counter(sample)
         for rows, texts in text_chunks(table, column):
             kept = [place for place, document in enumerate(texts) if not is_blank(document)]
             empty, texts = empty + len(texts) - len(kept), [texts[place] for place in kept]
             if texts:
                 probabilities, is_known, matrix = _predict(model, texts, table.name, progress)
-                counter.compare(matrix, model.classifier_.kind_)
+                counter.compare(matrix)
                 unknown += int(np.sum(~is_known))
                 keys = [_group_of(table, rows[place], by, groups) for place in kept]
                 counter.add(probabilities, fingerprints(texts), keys)
@@ -121,15 +119,10 @@ def _count(flags: Flags, model: SAIM2TextClassifier, progress: Progress) -> Shar
     return counter.result(groups.name if by else None)
 
 
-def _predict(
-    model: SAIM2TextClassifier, texts: list[Document], file: str, progress: Progress
-) -> tuple[np.ndarray, np.ndarray, Matrix]:
-    """`predict_known`, with the classes in the networks' order; and the texts' features."""
-    file_flags.require_form(model.featurizer_.reads, file, texts)
-    matrix = model.featurizer_.transform(texts, progress)
-    probabilities, is_known = predictor_of(model).predict_features(texts, matrix)
-    columns = np.searchsorted(model.classes_, model.classifier_.fitted_.classes)
-    return probabilities[:, columns], is_known, matrix
+def _predict(model: Model, texts: list[Document], file: str, progress: Progress) -> Prediction:
+    assert model.featurizer is not None
+    file_flags.require_form(model.featurizer.reads, file, texts)
+    return model.predict(texts, progress)
 
 
 def _group_of(table: Table, row: Row, by: Column | None, groups: ByValue | ByPeriod) -> Any:
@@ -140,12 +133,12 @@ def _group_of(table: Table, row: Row, by: Column | None, groups: ByValue | ByPer
 
 
 def _sample(
-    model: SAIM2TextClassifier,
+    model: Model,
     found: samples.Labelled,
     groups: ByValue | ByPeriod,
     progress: Progress,
 ) -> Sample:
-    classes = list(map(str, model.classifier_.fitted_.classes))
+    classes = list(map(str, model.classes))
     return Sample(
         fingerprints(found.texts),
         np.array([classes.index(label) for label in found.labels]),

@@ -118,7 +118,6 @@ def _snapshots(fitted: Fitted, task: Task, path: str) -> Iterator[tuple[Snapshot
             next((_pseudo(s.kept, seed) for s in stages if s.kept and "confident" in s.kept), None),
         )
 
-    assert fitted.trained is not None
     stages = fitted.trained.stages
     for seed in range(len(stages[0].losses)):
         yield tuple(snapshot(stages[number].params, seed) for number in (0, -1))

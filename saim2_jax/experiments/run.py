@@ -71,8 +71,10 @@ def execute(
     progress: Progress = silent,
 ) -> dict[str, Any] | None:
     """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
-    limits = run.method.token_limits()
-    task = load_task(run.task, options.data_dir, progress, limits, bool(run.analyses))
+    limits, examples = run.method.token_limits(), run.method.takes_examples
+    task = load_task(
+        run.task, options.data_dir, progress, limits, bool(run.analyses), takes_examples=examples
+    )
     _announce(run, task)
     with _exclusive(workdir), saving_in_background() as store_in:
         return perform(run, task, workdir, store_in, options, progress)
@@ -103,7 +105,7 @@ def perform(
         seeds_per_group=options.seeds_per_group,
     )
     trained, baseline = fitted.trained, fitted.unadapted.method
-    if not (trained and trained.finished):
+    if not trained.finished:
         return None
     models = {
         "final": fitted.adapted,
@@ -184,7 +186,7 @@ def _scored(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[
         "data": {
             "classes": task.problem.classes,
             "features": task.problem.source.shape[1],
-            "source_rows": task.problem.source.shape[0],
+            "source_rows": task.problem.own_rows,
             "pool_rows": task.problem.target.shape[0],
             "test_rows": task.test.shape[0],
             "test_rows_in_pool": int(task.repeats_pool.sum()),

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from saim2_jax.methods.teacher.calibration import calibration_error
+from saim2_jax.stats.calibration import calibration_error
 
 
 class Spread(TypedDict):

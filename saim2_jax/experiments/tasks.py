@@ -11,11 +11,11 @@ from saim2_jax.data.datasets.locations import DataFiles, Reads
 from saim2_jax.data.datasets.tasks import TaskSpec, extra_texts, identities, load_splits
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import UNLABELLED, FeatureRequest
-from saim2_jax.features.joined import views_of
+from saim2_jax.features.contract import UNLABELLED, FeatureRequest, View
 from saim2_jax.features.matrices import Matrix
+from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
-from saim2_jax.features.registry import fit_features
+from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
 
 
@@ -41,6 +41,7 @@ def load_task(
     token_limits: TokenLimits | None = None,
     with_source_test: bool = False,
     reads: Reads | None = None,
+    takes_examples: bool = False,
 ) -> Task:
     """Whatever is fitted, is fitted on the source and the pool alone."""
     dataset, sources, target_domain = find_task(spec.dataset, spec.task, data_dir)
@@ -49,16 +50,24 @@ def load_task(
     if spec.terms is not None and (spec.terms < 1 or not isinstance(source.documents[0], dict)):
         raise InputError("--terms takes a number above 0, and serves only processed_acl.")
     request = FeatureRequest(spec.features, token_limits, spec.terms, spec.prefix, spec.idf_power)
-    featurizer, view = fit_features(
-        request, source.documents, pool.documents, progress, dataset.name
+    assert source.labels is not None
+    given = TargetLabels(rows, labels, np.ones(len(rows), bool)) if len(rows) else None
+    material = Material(
+        source.documents,
+        source.labels,
+        pool.documents,
+        dataset.classes,
+        numbered_domains(domains),
+        given,
     )
-    views = views_of(featurizer, view)
+    featurizer, problem = prepare(request, material, takes_examples, progress, dataset.name)
     if spec.extra_source:
         if not token_limits:
             raise InputError("--extra_source serves only the methods that read words in order.")
         extras = (extra_texts("extra_source", spec.extra_source, s, test, files) for s in sources)
         texts = [text for extra in extras for text in extra.documents]
-        views[UNLABELLED] = view._replace(source=featurizer.transform(texts, progress))
+        view = View(problem.kind, featurizer.transform(texts, progress), problem.target)
+        problem = problem.replace(other_views={UNLABELLED: view})
     held_out = None
     if with_source_test:
         held_out = functools.reduce(Split.joined, (files.read(name, "test") for name in sources))
@@ -68,19 +77,11 @@ def load_task(
         held_out = Split(featurizer.transform(held_out.documents, progress), held_out.labels)
     if test.labels is None:
         files.warnings.append(f"{target_domain} has no labels, so the run cannot be scored.")
-    assert source.labels is not None
-    given = TargetLabels(rows, labels, np.ones(len(rows), bool)) if len(rows) else None
     return Task(
         dataset=dataset.name,
         name=task_name(dataset, spec.task),
         transductive=spec.transductive or dataset.tests_on_pool(target_domain),
-        problem=Problem.of(
-            views,
-            source.labels,
-            dataset.classes,
-            domains=numbered_domains(domains),
-            target_labels=given,
-        ),
+        problem=problem,
         test=featurizer.transform(test.documents, progress),
         test_labels=test.labels,
         test_rows=test_rows,
@@ -119,11 +120,18 @@ class TaskLoader:
         dataset, _, target = find_task(spec.dataset, spec.task, self.data_dir)
         return DataFiles(dataset, self.data_dir, self._reads).read(target, "pool")
 
-    def load(self, spec: TaskSpec, limits: TokenLimits | None, with_source_test: bool) -> Task:
-        key = spec, limits, with_source_test
+    def load(self, spec: TaskSpec, method: Method, with_source_test: bool) -> Task:
+        limits, takes_examples = method.token_limits(), method.takes_examples
+        key = spec, limits, takes_examples, with_source_test
         if key not in self._last:
             self._last.clear()
             self._last[key] = load_task(
-                spec, self.data_dir, self._progress, limits, with_source_test, self._reads
+                spec,
+                self.data_dir,
+                self._progress,
+                limits,
+                with_source_test,
+                self._reads,
+                takes_examples,
             )
         return self._last[key]

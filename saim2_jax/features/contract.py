@@ -7,7 +7,7 @@ from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.progress import Progress, silent
 
-TFIDF, MSDA = "tfidf", "msda"
+AUTO, TFIDF, MSDA = "auto", "tfidf", "msda"
 UNLABELLED = "unlabelled"  # The view whose source rows are further ones, without labels.
 
 
@@ -17,6 +17,7 @@ class FeatureRequest(NamedTuple):
     terms: int | None = None  # how many of the commonest to keep, of counts that come by name
     prefix: str | None = None  # for a pretrained encoder's texts; None is its usual one
     idf_power: float | None = None  # for counts; above 1 it gives rare terms more weight
+    keeps_lengths: bool = False  # of an encoder's vectors, once they are centred
 
     @property
     def is_default(self) -> bool:

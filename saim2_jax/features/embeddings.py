@@ -21,19 +21,20 @@ _PROBE_TOLERANCE = 2e-4  # Devices differ by less.
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class CentredEmbeddings:
-    """Sentence embeddings, less their mean, at unit length.
+    """Sentence embeddings, less their mean, at about unit length.
 
-    Raw embeddings lie in a narrow cone; centring spreads out the differences that matter.
+    Raw embeddings lie in a narrow cone; centring spreads out the differences that matter. Divided
+    by one `radius`, they are only shifted and scaled, so the mean moves no text across a threshold.
     """
 
     model: str
     mean: np.ndarray
-    # A model from 0.1.0 has none of these.
     revision: str | None = None
-    prefix: str | None = None
+    prefix: str | None = None  # None is that of the model's family
     layer: int | None = None
     length: int | None = None
     probe: np.ndarray | None = None  # one fixed text's vector
+    radius: float | None = None  # None gives every row unit length
 
     name: ClassVar = "embeddings"
     reads: ClassVar = TEXTS
@@ -51,16 +52,22 @@ class CentredEmbeddings:
         spec, encode = encoders.load(encoders.spec_of(request.name, request.prefix))
         vectors = embed([*source, *target], spec, encode, progress)
         mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        fitted = cls(**spec._asdict(), mean=mean, probe=encode([_PROBE])[0])
-        return fitted, View("embeddings", *np.split(_unit(vectors - mean), [len(source)]))
+        radius = float(vectors.var(axis=0).sum() ** 0.5) or 1.0 if request.keeps_lengths else None
+        fitted = cls(**spec._asdict(), mean=mean, probe=encode([_PROBE])[0], radius=radius)
+        return fitted, View("embeddings", *np.split(fitted._centred(vectors), [len(source)]))
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
         if len(texts) == 0:
             return np.zeros((0, self.mean.size), np.float32)
-        return _unit(embed(texts, *self._encoder, progress) - self.mean)
+        return self._centred(embed(texts, *self._encoder, progress))
 
     def describe(self) -> str:
         return f"embeddings from {EncoderSpec(self.model, self.revision, layer=self.layer).title()}"
+
+    def _centred(self, vectors: np.ndarray) -> np.ndarray:
+        centred = vectors - self.mean
+        lengths = self.radius or np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        return centred / np.float32(lengths)
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name != "_encoder"}
@@ -82,12 +89,6 @@ class CentredEmbeddings:
         ):
             raise encoders.changed(spec)
         return spec, encode
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    from sklearn.preprocessing import normalize  # Slow to import, and tf-idf needs none of it.
-
-    return normalize(vectors)
 
 
 def embed(

@@ -12,6 +12,7 @@ from saim2_jax.data.documents import COUNTS, TEXTS, Documents
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, Featurizer, View
 from saim2_jax.features.matrices import Kind, Matrix
+from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.progress import Progress, silent
 
 
@@ -76,6 +77,14 @@ def views_of(featurizer: Featurizer, view: View) -> dict[str, View]:
             domains = (scale * matrix[:, stop - width : stop] for matrix in view[1:])
             views[f"{number} {part.name}"] = View(kind, *domains)
     return views
+
+
+def with_terms_of(featurizer: Featurizer, texts: Sequence[str]) -> Featurizer:
+    """If its last columns are tf-idf, with those texts' own terms after them."""
+    if isinstance(featurizer, Joined) and isinstance(words := featurizer.parts[-1], Tfidf):
+        parts = *featurizer.parts[:-1], (words := words.extended(texts))
+        return Joined(parts, featurizer.kinds, (*featurizer.widths[:-1], len(words.idf)))
+    return featurizer.extended(texts) if isinstance(featurizer, Tfidf) else featurizer
 
 
 def _side_by_side(matrices: Sequence[Matrix]) -> Matrix:

@@ -58,3 +58,24 @@ def canonical_csr(matrix: Matrix) -> scipy.sparse.csr_matrix:
         csr.sum_duplicates()
         csr.eliminate_zeros()
     return csr
+
+
+def in_fastest_form(kind: Kind, *parts: Matrix) -> list[Matrix]:
+    """All sparse or all dense, by their content. Their types then change no result."""
+    if kind == "terms" or is_mostly_zero(*parts):
+        return [canonical_csr(part) for part in parts]
+    dense = (part.toarray() if scipy.sparse.issparse(part) else part for part in parts)
+    return [np.ascontiguousarray(part, np.float32) for part in dense]
+
+
+def stacked(*parts: Matrix) -> Matrix:
+    """One below the other. All are of one type."""
+    if scipy.sparse.issparse(parts[0]):
+        return scipy.sparse.vstack(parts, format="csr")
+    return np.vstack(parts)
+
+
+def presence(terms: scipy.sparse.csr_matrix) -> scipy.sparse.csr_matrix:
+    """1 where a term occurs. It shares the indices of `terms`."""
+    ones = np.ones_like(terms.data)
+    return scipy.sparse.csr_matrix((ones, terms.indices, terms.indptr), terms.shape)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ import scipy.sparse
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import View
 from saim2_jax.features.matrices import Kind, Matrix, canonical_csr, values_of
+from saim2_jax.stats.shares import Estimate
 
 # A stage never sees such a field. Whatever it decides stands in the stage's own fields.
 _NAMES_ONLY = {"digested": False}
@@ -24,12 +25,24 @@ class TargetLabels(NamedTuple):
     is_random: np.ndarray  # [L]: only rows that were drawn at random may estimate anything
 
 
+class Examples(NamedTuple):
+    """The source's last rows are the package's example texts, so the classes are sentiments."""
+
+    rows: int
+    ranks: np.ndarray  # [k]: 0 for the most negative class
+
+
 class Inherited(NamedTuple):
     """What a fitted model makes of the target. It stands in for a source that is gone."""
 
     probabilities: np.ndarray  # [M, k]
-    shares: np.ndarray  # [3, k]: the estimate, low and high, were the target like the model's own
-    distance: float  # of the target from the model's own, as `profile.distance` measures it
+    profiles: np.ndarray  # [k, k]: its mean probabilities for each class of its own target
+    estimate: Estimate  # of that target's shares
+    distance: float  # of this target from that one, as `profile.distance` measures it
+    say: float  # from 0 to 1: how far this target may move the model
+
+    def moved(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return before + self.say * (after - before)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,9 +56,10 @@ class Problem:
     kind: Kind = dataclasses.field(default="embeddings", metadata=_NAMES_ONLY)
     view_name: str = dataclasses.field(default="features", metadata=_NAMES_ONLY)
     other_views: Mapping[str, View] = dataclasses.field(default_factory=dict)
-    domains: np.ndarray | None = None  # [N]: each source row's domain, if there are several
+    domains: np.ndarray | None = None  # [own rows]: each one's domain, if there are several
     target_labels: TargetLabels | None = None
     lacking: tuple[int, ...] = ()  # the classes whose source rows are only stand-ins
+    examples: Examples | None = None
     inherited: Inherited | None = None  # With it, the source has no rows.
 
     @classmethod
@@ -63,6 +77,25 @@ class Problem:
     @property
     def source_shares(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.classes)) / len(self.labels)
+
+    @property
+    def own_rows(self) -> int:
+        """How many of the source's rows are not examples."""
+        return len(self.labels) - (self.examples.rows if self.examples else 0)
+
+    def with_sources(self, change: Callable[[View], Matrix], **more: Any) -> Self:
+        """With the source of every view changed."""
+        first, *others = (view._replace(source=change(view)) for view in self.views.values())
+        other_views = dict(zip(self.other_views, others, strict=True))
+        return self.replace(source=first.source, other_views=other_views, **more)
+
+    def without_examples(self) -> Self:
+        """Unless they are all that it has."""
+        if not (self.examples and (rows := self.own_rows)):
+            return self
+        return self.with_sources(
+            lambda view: view.source[:rows], labels=self.labels[:rows], examples=None
+        )
 
     def __iter__(self) -> Iterator[Any]:
         """`source, labels, target, classes = problem`."""

@@ -28,6 +28,11 @@ class Profile(NamedTuple):
         sums = np.ravel(matrix.sum(axis=0, dtype=np.float64))
         return cls(np.array(matrix.shape[0]), sums, np.einsum("i,i", values, values, dtype="f8"))
 
+    def moved_to(self, mean: np.ndarray) -> "Profile":
+        """Of the same embeddings, all shifted alike."""
+        scatter = self.squares - self.sums @ self.sums / self.rows
+        return Profile(self.rows, self.rows * mean, scatter + self.rows * mean @ mean)
+
     def plus(self, other: "Profile") -> "Profile":
         return Profile._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
 

@@ -87,6 +87,7 @@ class Method(TypedNode, kw_only=True):
     name: ClassVar[str]
     revision: ClassVar[int] = 1  # Raised whenever a shipped method's numbers change.
     learns_from_target_labels: ClassVar[bool] = False
+    takes_examples: ClassVar[bool] = False  # See `features.preparing.prepare`.
     undecayed: ClassVar[tuple[str, ...]] = ("classifier",)  # Even if `embed` reads them.
     hidden_units: int = setting(50, "Width of the embedding.", up_to(16_384))
     depth: int = setting(1, "Layers of the encoder.", up_to(100), added=True)

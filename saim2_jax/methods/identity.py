@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from saim2_jax.methods.contract import Method
 
 # The parts of this package that compute a method's numbers from its problem.
-COMPUTING = ("saim2_jax.core", "saim2_jax.methods", "saim2_jax.data.pivots")
+COMPUTING = ("saim2_jax.core", "saim2_jax.methods", "saim2_jax.stats", "saim2_jax.data.pivots")
 _SHIPPED = frozenset(Path(__file__).with_name("shipped.sha256").read_text().split())
 
 

@@ -7,11 +7,7 @@ import numpy as np
 from saim2_jax.errors import InputError
 from saim2_jax.methods.problem import Problem
 from saim2_jax.methods.settings import Range
-from saim2_jax.methods.teacher.few_labels import shares_to_train_with
-from saim2_jax.methods.teacher.findings import by_class
-from saim2_jax.methods.teacher.teachers import teacher_of
-
-__all__ = ["TARGET_PRIOR", "TARGET_PRIOR_HELP", "by_class", "prior_range", "resolve_prior"]
+from saim2_jax.methods.teacher.teacher import Teacher
 
 SHARES_EXAMPLE = "shares such as neg=0.1,pos=0.9"
 
@@ -36,11 +32,13 @@ def resolve_prior(
     if known and prior in known:
         return known[prior]
     if prior == "source":
-        return problem.source_shares
+        if not problem.own_rows:
+            raise InputError(f"There is no source for {flag}=source. Give the shares as numbers.")
+        return problem.without_examples().source_shares
     if prior == "balanced":
         return np.full(len(problem.classes), 1 / len(problem.classes))
     if prior == "estimate":
-        return shares_to_train_with(teacher_of(problem).estimate_shares(), problem.target_labels)
+        return Teacher(problem).shares_to_train_with()
     try:
         return _parse_shares(prior, problem.classes)
     except ValueError as error:

@@ -43,13 +43,16 @@ class Data(struct.PyTreeNode):
         # Half the random bits of `randint`, for a bias of at most rows / 2³².
         rows = first + (jax.random.bits(key, first.shape, jnp.uint32) % counts).astype(jnp.int32)
         target_rows = rows[source_size:] - len(self.labels)
-        return Batch(self.features[rows], self.labels[rows[:source_size]], target_rows)
+        return Batch(
+            self.features[rows], self.labels[rows[:source_size]], target_rows, rows[:source_size]
+        )
 
 
 class Batch(NamedTuple):
     rows: Rows  # [n + m, d]: source rows, then target rows
     labels: jax.Array  # [n], of the source rows
     target_rows: jax.Array  # [m], the places of the target rows within the target
+    source_rows: jax.Array | None = None  # [n], and those of the source rows within the source
 
     def split(self, outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
         """What was computed from `rows`, as its source part and its target part."""

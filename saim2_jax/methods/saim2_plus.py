@@ -1,6 +1,6 @@
 """SAIM² for a target whose class shares are unknown. docs/saim2-plus.md explains each part.
 
-Once for all seeds, the shares are estimated and a linear teacher labels the target. Each seed then
+Once for all seeds, a linear teacher estimates the shares and labels the target. Each seed then
 pretrains, adapts to a mixture with those shares under the teacher's guidance, and is calibrated.
 """
 
@@ -10,34 +10,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from scipy.special import softmax
 
 from saim2_jax.core.networks import Params, classify
 from saim2_jax.core.optimizers import annealed_adam
 from saim2_jax.features.matrices import padded
 from saim2_jax.features.problem import TargetLabels
 from saim2_jax.methods.contract import Stage, Terms
-from saim2_jax.methods.priors import (
-    TARGET_PRIOR,
-    TARGET_PRIOR_HELP,
-    by_class,
-    prior_range,
-    resolve_prior,
-)
+from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, prior_range, resolve_prior
 from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.saim2 import Adaptation, Anchor, Saim2
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting
-from saim2_jax.methods.teacher.calibration import shares_for_macro_f1
-from saim2_jax.methods.teacher.diagnostics import diagnose
-from saim2_jax.methods.teacher.few_labels import best_estimate, shares_to_train_with
-from saim2_jax.methods.teacher.findings import model_findings, share_findings
-from saim2_jax.methods.teacher.guidance import weights_of_sources
-from saim2_jax.methods.teacher.readings import memberships
-from saim2_jax.methods.teacher.teachers import teacher_of
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.teacher.readings import usual_shares
+from saim2_jax.methods.teacher.teacher import Lesson, Teacher
+from saim2_jax.methods.teacher.verdict import VERDICT, Verdict, by_class
+from saim2_jax.stats.calibration import boost_for_macro_f1
 
 _DECISION_PRIOR = prior_range("target", "balanced", "source")
-_FEWEST_CALIBRATION_ROWS, _CALIBRATION_ROWS = 50, 2048
-_GIVEN_WEIGHT = 3.0  # Enough for the network to agree with nearly all the labels that were given.
+_GIVEN_WEIGHT = 3.0  # In Eq. 6.
+_SAY_OF_A_LABEL = 0.75  # Enough for the network to agree with nearly all those that were given.
 _TERM_POWER = 3  # 2 would be the teacher's own penalty; the network does a little better with 3.
+_LEANING = (
+    0.4  # Without labels, how far decisions lean from the estimated shares to the usual ones.
+)
+_TOLERATED_CONFLICT = 0.25  # Between the shares that were given and those estimated.
+_CALIBRATION_RATE, _CALIBRATION_DECAY = 0.01, 0.05  # The second is a share of the usual decay.
 
 
 class GuidedAdaptation(Adaptation, kw_only=True):
@@ -79,39 +76,44 @@ class GuidedAdaptation(Adaptation, kw_only=True):
 
 
 class Calibration(Stage, kw_only=True):
-    """Refits the softmax layer to the teacher's probabilities.
+    """Fits the network to the teacher's probabilities, on both domains.
 
     Eq. 6 puts every row beyond τ, so without this the network is sure even of its mistakes.
     """
 
     name = "calibrate"
-    rows: np.ndarray  # [n], places within the target
-    probabilities: np.ndarray  # [n, k]
+    of_source: np.ndarray  # [N, k]
+    of_target: np.ndarray  # [M, k]
+    batch_size: int = static()
 
-    def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array:
-        return data.embed(params, data.target[jnp.asarray(self.rows)])
+    def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array | None:
+        return None if len(self.of_source) else params["encoder"]["kernel"]
 
-    def terms(self, params: Params, context: jax.Array, key: jax.Array, data: Data) -> Terms:
-        logits = classify(params, context)
-        return {"teacher_loss": optax.softmax_cross_entropy(logits, self.probabilities).mean()}
+    def terms(self, params: Params, context: jax.Array | None, key: jax.Array, data: Data) -> Terms:
+        """With no source, the weights decay towards where they began, and keep what they knew."""
+        batch = data.draw(key, self.batch_size if context is None else 0, self.batch_size)
+        wanted, terms = jnp.asarray(self.of_target)[batch.target_rows], {}
+        if context is None:
+            wanted = jnp.vstack([jnp.asarray(self.of_source)[batch.source_rows], wanted])
+        else:  # The optimiser adds decay · w². With this, that is decay · (w - w₀)².
+            change = context * (context - 2 * params["encoder"]["kernel"])
+            terms["decay"] = jnp.sum(self.weight_decay * change)
+        logits = classify(params, data.embed(params, batch.rows))
+        return terms | {"teacher_loss": optax.softmax_cross_entropy(logits, wanted).mean()}
 
     def for_padded_data(self) -> Stage:
-        """A row of zeros adds no loss, and the others make up for it in the mean."""
-        rows = padded(self.rows)
-        weight = len(rows) / len(self.rows)
-        return self.replace(rows=rows, probabilities=weight * padded(self.probabilities))
+        return self.replace(of_source=padded(self.of_source), of_target=padded(self.of_target))
 
-    def optimizer(self) -> optax.GradientTransformation:
-        adam = annealed_adam(self.learning_rate, self.steps)
-        rules = {False: optax.set_to_zero(), True: adam}
-        return optax.partition(rules, lambda params: {n: n == "classifier" for n in params})
+    def descent(self) -> optax.GradientTransformation:
+        return annealed_adam(self.learning_rate, self.steps)
 
 
 class Saim2Plus(Saim2, kw_only=True):
     """SAIM² with estimated class shares, a self-trained teacher and calibrated probabilities."""
 
     name = "saim2_plus"
-    revision = 2
+    revision = 3
+    takes_examples = True
     target_prior: str = setting("estimate", TARGET_PRIOR_HELP, TARGET_PRIOR)
     decision_prior: str = setting(
         "target",
@@ -134,70 +136,95 @@ class Saim2Plus(Saim2, kw_only=True):
     )
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
-        teacher, given = teacher_of(problem, self.weigh_terms), problem.target_labels
-        from_texts = teacher.estimate_shares()
-        estimated = shares_to_train_with(from_texts, given)
+        """A problem that is inherited has no source, and so the last stage alone."""
+        teacher, first = Teacher(problem, self.weigh_terms), len(problem.labels)
+        estimated = teacher.shares_to_train_with()
         shares = resolve_prior(self.target_prior, problem, {"estimate": estimated})
-        guidance = teacher.guidance(shares, self.teacher_rounds, given)
-        estimate = best_estimate(from_texts, given, guidance.probabilities)
-        seen = diagnose(teacher, estimate, shares, is_estimated=self.target_prior == "estimate")
+        conflict = np.abs(shares - teacher.estimate.shares).sum() / 2
+        conflicts = self.target_prior != "estimate" and conflict > _TOLERATED_CONFLICT
         # Shares given as numbers are knowledge, which beats an estimate; a keyword is a guess.
-        falls_back = self.fallback and seen.show_harm and "=" not in self.target_prior
-        if falls_back:
-            shares, guidance = estimated, teacher.guidance(estimated, 0, given)
-
-        decisions = self._decisions(guidance.probabilities, shares, problem)
+        falls_back = bool(conflicts and self.fallback and "=" not in self.target_prior)
+        shares = estimated if falls_back else shares
+        lesson = teacher.teach(shares, 0 if falls_back else self.teacher_rounds)
+        decisions = self._decisions(teacher, lesson, shares, problem)
+        verdict = Verdict.of(
+            teacher.estimate, problem.target_labels, lesson.logits[first:], decisions[first:]
+        )
         findings = {
+            VERDICT: verdict,
             "target_shares": by_class(shares, problem.classes),
-            **share_findings(estimate, problem.classes),
-            **model_findings(estimate, guidance, decisions, given),
-            "signs": seen._asdict(),
             "fell_back": falls_back,
         }
-        if problem.domains is not None:
-            findings["source_weights"] = weights_of_sources(problem).round(3).tolist()
+        if len(lesson.source_weights):
+            findings["source_weights"] = lesson.source_weights.round(3).tolist()
+        caveats = [_conflict_warning(conflict, falls_back)] * bool(conflicts)
+
+        decay = self.weight_decay / lesson.term_scale[:, None] ** _TERM_POWER
+        calibration = self.make_stage(
+            Calibration,
+            learning_rate=_CALIBRATION_RATE,
+            steps=self.calibration_steps or self.steps,
+            weight_decay=_CALIBRATION_DECAY * decay,
+            of_source=decisions[:first],
+            of_target=_agreeing(decisions[first:], problem.target_labels),
+        )
         adaptation = self.make_stage(
             GuidedAdaptation,
-            weight_decay=self.weight_decay / guidance.term_scale[:, None] ** _TERM_POWER,
+            weight_decay=decay,
             swd_weight=0.0 if falls_back else self.swd_weight,
             target_shares=shares.astype(np.float32),
-            teacher_labels=guidance.labels,
-            source_weight=guidance.source_weight,
+            teacher_labels=lesson.labels,
+            source_weight=lesson.source_factor,
             without=self.without or None,
-            findings=findings,
-            caveats=seen.warnings(problem, falls_back),
         )
-        calibration = [self._calibration(decisions, given)] if self.calibration_steps else []
-        return [*self.adapting_stages(adaptation, decisions, given), *calibration]
-
-    def adapting_stages(
-        self, adaptation: GuidedAdaptation, decisions: np.ndarray, given: TargetLabels | None
-    ) -> list[Stage]:
-        return [self.pretraining(), adaptation]
+        stages = [self.pretraining(), adaptation] if first else []
+        *earlier, last = stages + [calibration] * bool(self.calibration_steps or not first)
+        caveats += verdict.warnings(problem)
+        return [*earlier, last.replace(findings=findings, caveats=caveats)]
 
     def _decisions(
-        self, probabilities: np.ndarray, shares: np.ndarray, problem: Problem
+        self, teacher: Teacher, lesson: Lesson, shares: np.ndarray, problem: Problem
     ) -> np.ndarray:
-        """Probabilities `[M, k]` for the class shares of `decision_prior`, by Bayes' rule."""
-        # Without labels, an estimate's shares have been drawn towards even ones already. But the
-        # teacher of embeddings may be sure of no row of a middle class.
-        may_have_middle = problem.kind != "terms" and len(shares) > 2 and not problem.lacking
-        favour = self.favour_rare_classes and (problem.target_labels or may_have_middle)
-        softened = shares_for_macro_f1(probabilities, shares) if favour else shares
-        wanted = resolve_prior(self.decision_prior, problem, {"target": softened}, "decision_prior")
-        return memberships(probabilities, wanted / shares).astype(np.float32)
+        """Probabilities `[N + M, k]` for the class shares of `decision_prior`, by Bayes' rule."""
+        boost = np.ones(len(shares))
+        if self.favour_rare_classes and (given := problem.target_labels):
+            of_target = softmax(lesson.logits[len(problem.labels) :], axis=1)
+            boost = boost_for_macro_f1(of_target, np.isin(range(len(shares)), given.labels))
+        elif self.favour_rare_classes and self.target_prior == "estimate" and _may_lean(problem):
+            boost = (usual_shares(problem) / shares) ** _LEANING
+            may_be_absent = teacher.estimate.low == 0
+            boost[may_be_absent] = np.minimum(boost[may_be_absent], boost[shares.argmax()])
+        known = {"target": boost * shares}
+        wanted = resolve_prior(self.decision_prior, problem, known, "decision_prior")
+        return softmax(lesson.logits + np.log(wanted / shares), axis=1).astype(np.float32)
 
-    def _calibration(self, decisions: np.ndarray, given: TargetLabels | None) -> Calibration:
-        rows = np.random.default_rng(0).permutation(len(decisions))
-        # The network knows its labelled rows by heart, so they say nothing of how sure it may be.
-        if given and len(rows) - len(given.rows) >= _FEWEST_CALIBRATION_ROWS:
-            rows = rows[~np.isin(rows, given.rows)]
-        rows = rows[:_CALIBRATION_ROWS]
-        return self.make_stage(
-            Calibration,
-            steps=self.calibration_steps,
-            learning_rate=0.03,
-            weight_decay=0.0,
-            rows=rows.astype(np.int32),
-            probabilities=decisions[rows],
-        )
+
+def _agreeing(decisions: np.ndarray, given: TargetLabels | None) -> np.ndarray:
+    """`[M, k]`, mended where a label says otherwise.
+
+    Were all labelled rows made certain, the network would become too sure of the others as well.
+    """
+    decisions = decisions.copy()
+    if given:
+        is_wrong = decisions[given.rows].argmax(axis=1) != given.labels
+        decisions[given.rows[is_wrong]] *= 1 - _SAY_OF_A_LABEL
+        decisions[given.rows[is_wrong], given.labels[is_wrong]] += _SAY_OF_A_LABEL
+    return decisions
+
+
+def _may_lean(problem: Problem) -> bool:
+    """The shares of terms are hedged enough, and those of many classes have no usual values."""
+    return problem.kind != "terms" and len(problem.classes) <= (3 if problem.examples else 2)
+
+
+def _conflict_warning(conflict: float, fell_back: bool) -> str:
+    outcome = (
+        "So the model was not adapted. Set target_prior=estimate, or give the shares as "
+        "numbers if you are sure of them."
+        if fell_back
+        else "They were used all the same: unless you are sure, set target_prior=estimate."
+    )
+    return (
+        f"The class shares of target_prior are {100 * conflict:.0f} points from those estimated, "
+        f"and wrong shares do more harm than not adapting. {outcome}"
+    )

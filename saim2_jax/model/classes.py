@@ -1,15 +1,16 @@
-"""A model's classes: the source's, any that the source lacks, and "unsure"."""
+"""A model's classes: the source's, any that only the target's labels have, and "unsure"."""
 
 import collections
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from saim2_jax.data.labels import MAX_CLASSES, label_key, label_text
+from saim2_jax.data.labels import MAX_CLASSES, label_key, label_text, unify_labels
 from saim2_jax.data.tables.table import as_number, shorten
 from saim2_jax.errors import InputError
+from saim2_jax.features.examples import NEGATIVE, POSITIVE
 
 FEWEST_ROWS_OF_NEW_CLASS = 3
 NEW_CLASS_RULE = (
@@ -18,6 +19,61 @@ NEW_CLASS_RULE = (
 )
 UNSURE = "unsure"
 _ALIKE = 0.75  # Of two spellings, by difflib's ratio.
+
+
+def one_column(values: Any, name: str, rows: int | None = None) -> list[Any]:
+    """From a list, an array, a series, or a frame of one column."""
+    if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
+        values = np.asarray(values)[:, 0]
+    if isinstance(values, str | dict) or getattr(values, "ndim", 1) != 1:
+        raise InputError(f"{name} must be a list or one column, with a value for each row.")
+    values = list(values)
+    if rows not in (None, len(values)):
+        raise InputError(f"{name} has {len(values):,} values for {rows:,} rows.")
+    return values
+
+
+def spelling_of(label: Any) -> str:
+    """Empty for None, NaN or pandas' NA."""
+    return "" if (text := label_text(label)) == "<NA>" else text
+
+
+def class_places(y: Any, name: str, rows: int, classes: Sequence[Any]) -> np.ndarray:
+    """`[rows]`: each label's place in `classes` however it is spelt, or -1 for no label."""
+    spelt = [label_text(label) for label in classes]
+    places = {label_key(label): place for place, label in enumerate(spelt)}
+    exact = {"": -1} | {label: place for place, label in enumerate(spelt)}
+    labels = [spelling_of(label) for label in one_column(y, name, rows)]
+    found = {label: exact.get(label, places.get(label_key(label))) for label in set(labels)}
+    for row, label in enumerate(labels):
+        if found[label] is None:
+            rule = f" {NEW_CLASS_RULE}." if name == "y_target" else ""
+            raise InputError(
+                f"{name}[{row}] is {shorten(label)}, which is none of the classes "
+                f"({', '.join(map(shorten, spelt))}). Put None for a row without a label.{rule}"
+            )
+    return np.array([found[label] for label in labels], np.int32)
+
+
+def classes_without_source(
+    labels: Sequence[Any], middle: Any, place: Callable[[int], str], in_python: bool = False
+) -> list[Any]:
+    """The labels' own. Or negative and positive, if most of any labels are those or the middle.
+
+    `labels` may have gaps. The other arguments are as for `unify_labels`.
+    """
+    rows = [row for row, label in enumerate(labels) if spelling_of(label)]
+    spelt = [spelling_of(labels[row]) for row in rows]
+    usual = {NEGATIVE: NEGATIVE, POSITIVE: POSITIVE}
+    is_usual = [label_key(label) in (*usual, label_key(label_text(middle))) for label in spelt]
+    if 2 * sum(is_usual) >= len(spelt):
+        spellings = {label_key(label): label for label in reversed(spelt)}
+        return with_middle_class([spellings.get(name, name) for name in usual], middle)
+    own = sorted(set(unify_labels(spelt, lambda number: place(rows[number]), in_python)))
+    if not any(isinstance(labels[row], str) for row in rows):
+        own = np.unique([labels[row] for row in rows]).tolist()
+    is_named = label_key(label_text(middle)) in {label_key(label_text(name)) for name in own}
+    return own if is_named else with_middle_class(own, middle)
 
 
 def new_classes(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
@@ -90,3 +146,9 @@ def decisions(probabilities: np.ndarray, classes: np.ndarray, unsure_below: floa
     if UNSURE in (label_key(str(name)) for name in classes):
         raise InputError(f"unsure_below cannot be used, since {UNSURE!r} is one of the classes.")
     return np.where(probabilities.max(axis=1) < unsure_below, UNSURE, likeliest.astype(object))
+
+
+def ratings_of(classes: Sequence[Any]) -> np.ndarray | None:
+    """`[k]`, if the classes are three numbers or more. Two are mostly codes, such as 0 and 1."""
+    numbers = [as_number(label_key(label_text(name))) for name in classes]
+    return None if len(numbers) < 3 or None in numbers else np.array(numbers, np.float64)

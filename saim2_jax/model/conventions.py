@@ -1,16 +1,21 @@
-"""What both estimators do for scikit-learn's and skada's tools."""
+"""What both estimators share: a `Model` behind the ways of scikit-learn and skada."""
 
+import copy
 import dataclasses
-import traceback
-import warnings
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
+from saim2_jax.data.documents import Documents
 from saim2_jax.errors import InputError
+from saim2_jax.model.contents import Given, Options
+from saim2_jax.model.model import Model
+from saim2_jax.progress import Progress, silent
+from saim2_jax.stats.evaluation import Evaluation
 
 _MOST_REPEATS = 10  # Of a row, on average.
 
@@ -29,20 +34,13 @@ def unwrapped(argument: Any) -> Any:
     return argument.rows if isinstance(argument, Unsplit) else argument
 
 
-def whole_target(argument: Any, source_rows: int) -> Any:
-    shape = getattr(argument, "shape", None) or [
-        len(argument) if isinstance(argument, Sized) else 0
-    ]
-    # Only the caller's name can tell a target that was cut from one that is as long by chance.
-    if shape[0] == source_rows and any(
-        f.name == "_fit_and_score" for f in traceback.extract_stack()
-    ):
-        warnings.warn(
-            "X_target is as long as this fold of X, so cross-validation has probably cut it too. "
-            "Give X_target=saim2_jax.Unsplit(...) to adapt to all of it.",
-            stacklevel=3,
-        )
-    return unwrapped(argument)
+def given_of(y_target: Any, hand_picked: Any, sifted: bool) -> Given:
+    return Given(unwrapped(y_target), unwrapped(hand_picked), sifted)
+
+
+def _length(argument: Any) -> int | None:
+    shape = getattr(argument, "shape", None)
+    return shape[0] if shape else len(argument) if isinstance(argument, Sized) else None
 
 
 def weighted_rows(sample_weight: Any, is_source: np.ndarray) -> np.ndarray:
@@ -61,7 +59,93 @@ def weighted_rows(sample_weight: Any, is_source: np.ndarray) -> np.ndarray:
 
 
 class AdaptingClassifier(ClassifierMixin, BaseEstimator):
+    """A subclass says what its rows are, and how it is fitted."""
+
     settings: Any
+    model_: Model
+    _is_new_clone = _is_in_fold = False
+
+    def _rows(self, X: Any, name: str) -> Documents:
+        """Checked, for the fitted model."""
+        raise NotImplementedError
+
+    def _become(self, model: Model) -> Self:
+        """The estimator that was fitted so."""
+        self.model_, self.classes_ = model, np.sort(model.classes)
+        self.method_, self.shares_ = model.adapted.method, model.target_shares
+        self.findings_, self.warnings_ = model.findings, model.warnings
+        return self
+
+    def _with(self, model: Model) -> Self:
+        """A copy, with that model and its options."""
+        options = {name: getattr(model.options, name) for name in self.get_params()}
+        return copy.copy(self).set_params(**options)._become(model)
+
+    def _options(self) -> Options:
+        return Options(**self.get_params())
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def _in_order(self, probabilities: np.ndarray) -> np.ndarray:
+        """The model's columns, as `classes_` has them."""
+        return probabilities[:, np.argsort(self.model_.classes)]
+
+    def adapt(
+        self,
+        X_target: Any,
+        y_target: Any = None,
+        *,
+        hand_picked: Any = False,
+        sifted: bool = False,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """A new classifier for `X_target`, from this one alone. This one stays as it is.
+
+        `settings` are saim2_plus's, and the other arguments are as for `fit`.
+        """
+        model, given = self._fitted(), given_of(y_target, hand_picked, sifted)
+        return self._with(model.adapt(self._rows(X_target, "X_target"), given, settings, progress))
+
+    def unadapted(self) -> Self:
+        """The fitted classifier that learnt from the source alone: what adaptation has to beat."""
+        return self._with(self._fitted().unadapted())
+
+    def predict_rating(self, X: Any) -> np.ndarray:
+        """The expected rating of each row, `[n]`, if the classes are numbers such as stars."""
+        model = self._fitted()
+        return model.ratings(model.predict(self._rows(X, "X")).probabilities)
+
+    def evaluate(self, X: Any, y: Any, *, progress: Progress = silent) -> Evaluation:
+        """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""
+        return self._fitted().evaluate(self._rows(X, "X"), y, progress)
+
+    def _whole_target(self, X: Any, X_target: Any) -> Any:
+        """Refuses one that cross-validation has cut, as it does all that is as long as `X`."""
+        is_in_fold = self._is_in_fold
+        self._is_in_fold = self._is_new_clone = False
+        if is_in_fold and X_target is not None and _length(X_target) == _length(X):
+            raise InputError(
+                "X_target is as long as X, so cross-validation cuts it into folds too. Give "
+                "X_target=saim2_jax.Unsplit(...), and y_target likewise, to adapt to all of it."
+            )
+        return unwrapped(X_target)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        twin._is_new_clone = True
+        return twin
+
+    def __sklearn_tags__(self) -> Tags:
+        # To cut a fold, scikit-learn reads the tags of a new clone. It gives no other sign of that.
+        if self._is_new_clone:
+            self._is_in_fold = True
+        return super().__sklearn_tags__()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     def set_params(self, **params: Any) -> Self:
         """Also takes one setting at a time, as in `settings__tau=0.9`."""

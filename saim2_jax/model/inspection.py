@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from saim2_jax.data.documents import TEXTS, Documents
+from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import label_key
 from saim2_jax.data.tokens import tokens
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.model.model import Model
 
 MAX_TARGET_ROWS = 5_000
 _PLOTTED_ROWS = 500
@@ -55,29 +55,27 @@ class Inspection:
 
 
 def inspect(
-    model: SAIM2TextClassifier, source: Documents, labels: Sequence[str], target: Documents
+    model: Model, source: Documents, labels: Sequence[str], target: Documents
 ) -> Inspection:
     """Looks at a model through the texts that it was fitted on. The source may have none."""
-    classes = [str(name) for name in model.classes_]
+    classes = [str(name) for name in model.classes]
     index = {label_key(name): i for i, name in enumerate(classes)}
     index = {label: index[label_key(label)] for label in set(labels)}
     source_classes = np.array([index[label] for label in labels], int)
     source_rows, target_rows = _sample(source, _PLOTTED_ROWS), _sample(target, MAX_TARGET_ROWS)
     target_texts = [target[i] for i in target_rows]
-    plotted = model.featurizer_.transform(
-        [*(source[i] for i in source_rows), *target_texts[:_PLOTTED_ROWS]]
-    )
-    target_matrix = model.featurizer_.transform(target_texts)
-    classifiers = model.classifier_.unadapted(), model.classifier_
-    before, after = (classifier.predict_proba(target_matrix) for classifier in classifiers)
-    old, new = (_project(c.embed(plotted), source_classes[source_rows]) for c in classifiers)
+    plotted = model.features([*(source[i] for i in source_rows), *target_texts[:_PLOTTED_ROWS]])
+    target_matrix = model.features(target_texts)
+    networks = model.baseline.runner, model.adapted.runner
+    before, after = (network.probabilities(target_matrix) for network in networks)
+    old, new = (_project(n.embeddings(plotted, 0), source_classes[source_rows]) for n in networks)
     return Inspection(
         classes=classes,
         target_rows=len(target_rows),
         changed_share=float(np.mean(before.argmax(axis=1) != after.argmax(axis=1))),
         before=old,
         after=new,
-        shifts=_word_shifts(model, target_texts) if model.featurizer_.reads == TEXTS else {},
+        shifts=_word_shifts(model, target_texts) if form_of(target_texts) == TEXTS else {},
         least_certain=[
             UncertainText(int(target_rows[i]), classes[after[i].argmax()], float(after[i].max()))
             for i in np.argsort(after.max(axis=1), kind="stable")[:_LISTED]
@@ -105,13 +103,13 @@ def _project(embeddings: np.ndarray, source_classes: np.ndarray) -> Projection:
     return Projection(points[:sources], source_classes, points[sources:])
 
 
-def _word_shifts(model: SAIM2TextClassifier, texts: Sequence[str]) -> dict[str, list[WordShift]]:
+def _word_shifts(model: Model, texts: Sequence[str]) -> dict[str, list[WordShift]]:
     """Shows each frequent target word to both models as a text of its own."""
     counts = collections.Counter(word for text in texts for word in _words(text))
     words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= 3]
     if len(words) < 2:
         return {}
-    before, after = (_leans(m.predict_known(words)[0]) for m in (model.unadapted(), model))
+    before, after = (_leans(m.predict(words)[0]) for m in (model.unadapted(), model))
     # A word counts for the class that it ends up leaning to, not one that it merely left.
     change = np.where(after == after.max(axis=1, keepdims=True), after - before, 0)
     shifts = {
@@ -120,7 +118,7 @@ def _word_shifts(model: SAIM2TextClassifier, texts: Sequence[str]) -> dict[str, 
             for i in np.argsort(-change[:, k], kind="stable")[:_LISTED]
             if change[i, k] > 0
         ]
-        for k, name in enumerate(model.classes_)
+        for k, name in enumerate(model.classes)
     }
     return {name: listed for name, listed in shifts.items() if listed}
 

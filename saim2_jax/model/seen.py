@@ -1,13 +1,14 @@
 """What a model remembers of the rows that it was fitted on: fingerprints and sums, never a text."""
 
 import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from saim2_jax.data.documents import Documents
-from saim2_jax.features.matrices import canonical_csr
-from saim2_jax.features.profile import Profile
+from saim2_jax.features.matrices import Kind, Matrix, canonical_csr
+from saim2_jax.features.profile import Profile, distance
+from saim2_jax.stats.shares import Estimate
 
 
 class Seen(NamedTuple):
@@ -15,19 +16,19 @@ class Seen(NamedTuple):
     taught: np.ndarray  # [L] fingerprints of the target rows whose labels it learnt from
     target_checksum: np.ndarray  # of the target's other rows
     labels_checksum: np.ndarray  # of the random ones among the taught rows, with their labels
-    mean: np.ndarray  # [k]: the model's mean probabilities on the target
-    profiles: np.ndarray  # [k, k]: the same on the target's rows of each class, as estimated
-    profile: Profile | None = None  # of the target, or of the source if there was none
-    mixtures: dict[str, np.ndarray] | None = None  # of the source's embeddings, one for each seed
+    profile: Profile | None  # of the target, or of the source if there was none; of the first view
+    rows: int  # of the target
+    estimate: Estimate | None  # of its class shares
+    profiles: np.ndarray | None  # [k, k]: the model's mean probabilities on each class there
 
-    def to_arrays(self) -> dict[str, Any]:
-        arrays = self._asdict() | {"profile": self.profile and self.profile._asdict()}
-        return {name: value for name, value in arrays.items() if value is not None}
+    def distance_from(self, profile: Profile | None, kind: Kind | None) -> float | None:
+        return distance(self.profile, profile, kind) if self.profile and profile and kind else None
 
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, Any]) -> "Seen":
-        seen = cls(**arrays)
-        return seen._replace(profile=seen.profile and Profile(**arrays["profile"]))
+    def profile_of(self, matrix: Matrix, kind: Kind | None) -> Profile | None:
+        """Of other rows, to compare with its own."""
+        return (
+            Profile.of(matrix[:, : len(self.profile.sums)], kind) if self.profile and kind else None
+        )
 
     def learnt_labels_of(self, prints: np.ndarray) -> np.ndarray:
         """Which of these rows cannot score the model."""

@@ -1,145 +1,142 @@
-"""A fitted featurizer and classifier as JSON and named arrays, and back.
+"""A model's contents as JSON and named arrays, and back. Only a network of JAX's loads JAX.
 
-A change to what is stored needs a new `storage.FORMAT_VERSION`.
+A change to what is stored needs a new `storage.FORMAT_VERSION`, and a step in `migration.py`.
 """
 
-import contextlib
 import dataclasses
 import numbers
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flax.serialization import from_state_dict, to_state_dict
 
-from saim2_jax.errors import InputError
+from saim2_jax.data import tokens
 from saim2_jax.features.contract import Featurizer
-from saim2_jax.methods import METHODS, file_of, is_file, make_method, method_class
-from saim2_jax.methods.contract import Method
-from saim2_jax.methods.source_only import SourceOnly
-from saim2_jax.model.estimator import SAIM2Classifier
+from saim2_jax.features.profile import Profile
+from saim2_jax.features.registry import FEATURIZERS
+from saim2_jax.model.contents import Contents, Network, Options
 from saim2_jax.model.seen import Seen
-from saim2_jax.model.storage import Arrays, Description, complaining_of, damaged, from_newer_version
-from saim2_jax.model.stored_features import load_featurizer, store_featurizer
-from saim2_jax.training.fitting import Ensemble, Fitted, has_plain_network
-from saim2_jax.training.network import network_of
+from saim2_jax.model.storage import Arrays, Description, damaged, from_newer_version
+from saim2_jax.stats.shares import Estimate
+from saim2_jax.training.plain_network import PlainNetwork
 
 
-def to_stored(featurizer: Featurizer, classifier: SAIM2Classifier) -> tuple[Description, Arrays]:
-    fitted = classifier.fitted_
-    of_features, arrays = store_featurizer(featurizer)
-    plain = fitted.adapted.plain()
-    ensembles = {"adapted": fitted.adapted, "unadapted": fitted.unadapted}
-    seeded = isinstance(classifier.random_state, numbers.Integral)
+def to_stored(model: Contents) -> tuple[Description, Arrays]:
+    assert model.featurizer is not None
+    featurizer, of_featurizer = _stored_featurizer(model.featurizer)
+    methods, arrays, options = {}, {"featurizer": of_featurizer}, model.options
+    for role, network in ("adapted", model.adapted), ("unadapted", model.baseline):
+        methods[role], arrays[role] = _stored_network(network, model.width)
+    options = options._replace(
+        # Never a path: fitting a loaded model again must not run a file that it names.
+        method=model.adapted.method if str(options.method).endswith(".py") else options.method,
+        random_state=options.random_state
+        if isinstance(options.random_state, numbers.Integral)
+        else None,
+    )
     description = {
-        "classes": list(fitted.classes),
-        "parameters": {
-            # Never a path: fitting a loaded model again must not run a file that it names.
-            "method": fitted.method_name if is_file(classifier.method) else classifier.method,
-            "settings": _plain(classifier.settings),
-            "seeds": int(classifier.seeds),
-            "random_state": _plain(classifier.random_state) if seeded else None,
-            "kind": classifier.kind,
-            "middle_class": _plain(classifier.middle_class),
-        },
-        "method_name": fitted.method_name,
-        "methods": {role: _describe(e, fitted.width) for role, e in ensembles.items()},
-        "width": fitted.width,
-        "scale": fitted.adapted.scale,
-        "warnings": fitted.warnings,
-        "findings": fitted.findings,
-        "plain_activation": plain and plain.activation,  # None if it takes JAX to predict.
-        **of_features,
+        "parameters": _plain(options),
+        "classes": list(model.classes),
+        "methods": methods,
+        "kind": model.kind,
+        "width": model.width,
+        "scale": model.adapted.runner.scale,
+        "warnings": model.warnings,
+        "findings": model.findings,
+        "metadata": model.metadata,
+        "tokens_version": tokens.VERSION,
+        "featurizer": featurizer,
     }
-    arrays |= {role: to_state_dict(e.params) for role, e in ensembles.items()}
-    arrays |= {"seen": classifier.seen_.to_arrays()} if classifier.seen_ else {}
-    return description, arrays
+    return description, arrays | ({"seen": _present(model.seen)} if model.seen else {})
 
 
 def from_stored(
     folder: str | Path, description: Description, arrays: Arrays, file: str | Path | None
-) -> tuple[Featurizer, SAIM2Classifier]:
+) -> Contents:
     """The inverse of `to_stored`. `file` is the user's method, and `folder` is for messages."""
-    if file:
-        method_class(file)  # A wrong name is no less wrong for not being needed.
-    with complaining_of(folder):
-        featurizer, methods = load_featurizer(folder, description, arrays), description["methods"]
-        adapted, unadapted = (
-            _ensemble(folder, description, methods[role], arrays[role], file)
-            for role in ("adapted", "unadapted")
-        )
-        fitted = Fitted(
-            method_name=description.get("method_name", adapted.method.name),
-            adapted=adapted,
-            unadapted=unadapted,
-            **{key: description[key] for key in ("classes", "width", "findings", "warnings")},
-        )
-        seen = Seen.from_arrays(arrays["seen"]) if "seen" in arrays else None
-        classifier = SAIM2Classifier(**description["parameters"])
-        classifier.with_fitted(fitted, seen, classifier.kind)
-        if is_file(classifier.method):
-            raise damaged(folder, "it names a file of code")
-    return featurizer, classifier.set_params(method=file) if file else classifier
+    if description["tokens_version"] > tokens.VERSION:
+        raise from_newer_version(folder, "other rules for splitting words")
+    options = Options(**description["parameters"])
+    if str(options.method).endswith(".py"):
+        raise damaged(folder, "it names a file of code")
 
+    def network(role: str) -> Network:
+        stored = description["methods"][role]
+        if "activation" in stored:
+            runner: Any = PlainNetwork(arrays[role], stored["activation"], description["scale"])
+        else:
+            from saim2_jax.model.networks import restored
 
-def needs_its_file(method: Method) -> bool:
-    """To predict. One that has only its own training does not."""
-    return bool(file_of(method)) and not has_plain_network(method)
+            runner = restored(folder, description, stored, arrays[role], file)
+        return Network(stored["name"], stored["settings"], runner, stored.get("file"))
 
-
-def _describe(ensemble: Ensemble, width: int) -> Description:
-    method, file = ensemble.method, file_of(ensemble.method)
-    if file and not needs_its_file(method):
-        return {
-            "name": SourceOnly.name,
-            "settings": {"activation": method.of_encoder("activation")},
-        }
-    stored = {"name": method.name, "settings": dataclasses.asdict(method)}
-    return stored | (
-        {"file": Path(file).name, "probe": _probe(ensemble, width).tolist()} if file else {}
+    return Contents(
+        options=options._replace(method=file or options.method),
+        featurizer=_featurizer(folder, description["featurizer"], arrays.get("featurizer", {})),
+        classes=tuple(description["classes"]),
+        adapted=network("adapted"),
+        baseline=network("unadapted"),
+        seen=_seen(arrays["seen"]) if "seen" in arrays else None,
+        **{key: description[key] for key in ("kind", "width", "findings", "warnings", "metadata")},
     )
 
 
-def _ensemble(
-    folder: str | Path,
-    model: Description,
-    stored: Description,
-    params: Arrays,
-    file: str | Path | None,
-) -> Ensemble:
-    if "file" in stored and not file:
-        raise InputError(
-            f"The model {folder} has a network of its own, from {stored['file']}. If you trust "
-            "that file, name it: --method=FILE.py, or in Python load(folder, method=...)."
-        )
-    if "file" not in stored and stored["name"] not in METHODS:
-        raise from_newer_version(folder, f"the method {stored['name']!r}")
-    name = file if file and "file" in stored else stored["name"]
-    # Methods gain and lose training settings over time, which must not make old models unusable.
-    known = {field.name for field in dataclasses.fields(method_class(name))}
-    method = make_method(name, **{k: v for k, v in stored["settings"].items() if k in known})
-    ensemble = Ensemble(method, params, model["scale"])
-    if "file" in stored:
-        with contextlib.suppress(
-            Exception
-        ):  # Another network may fail on these weights in any way.
-            # Its parameters may hold lists and the like, which were stored as dictionaries.
-            shapes = network_of(method, model["width"], len(model["classes"])).shapes
-            ensemble = ensemble._replace(params=from_state_dict(shapes, params))
-            if np.allclose(_probe(ensemble, model["width"]), stored["probe"], rtol=1e-2, atol=1e-3):
-                return ensemble
-        raise InputError(f"{file} does not predict as the {stored['file']} that made {folder} did.")
-    return ensemble
+def _stored_network(network: Network, width: int) -> tuple[Description, Arrays]:
+    from flax.serialization import to_state_dict
+
+    from saim2_jax.model.networks import probe
+
+    stored: Description = {"name": network.method, "settings": network.settings}
+    if isinstance(network.runner, PlainNetwork):
+        stored["activation"] = network.runner.activation
+    elif network.file:
+        stored |= {"file": network.file, "probe": probe(network.runner, width).tolist()}
+    return stored, to_state_dict(network.runner.params)
 
 
-def _probe(ensemble: Ensemble, width: int) -> np.ndarray:
-    """Its log-probabilities for a few fixed rows, which serve as token ids too."""
-    rows = np.arange(width) % np.array([[2], [7], [61], [499]]) == 0
-    return np.log(ensemble.probabilities(rows.astype(np.float32)) + 1e-30).round(5)
+def _stored_featurizer(featurizer: Featurizer) -> tuple[Description, Arrays]:
+    fields = {f.name: getattr(featurizer, f.name) for f in dataclasses.fields(featurizer)}
+    arrays: Arrays = {
+        name: fields.pop(name) for name in [*fields] if isinstance(fields[name], np.ndarray)
+    }
+    if "parts" in fields:
+        fields["parts"], of_parts = zip(*map(_stored_featurizer, fields["parts"]), strict=True)
+        arrays["parts"] = {str(number): part for number, part in enumerate(of_parts)}
+    return {"kind": featurizer.name, "fields": fields}, arrays
+
+
+def _featurizer(folder: str | Path, stored: Description, arrays: Arrays) -> Featurizer:
+    if stored["kind"] not in FEATURIZERS:
+        raise from_newer_version(folder, f"features of the kind {stored['kind']!r}")
+    fields = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["fields"].items()}
+    fields |= arrays
+    if "parts" in fields:
+        parts = enumerate(stored["fields"]["parts"])
+        fields["parts"] = tuple(_featurizer(folder, p, arrays["parts"][str(n)]) for n, p in parts)
+    return FEATURIZERS[stored["kind"]](**fields)
+
+
+def _seen(arrays: Arrays) -> Seen:
+    seen = Seen._make(arrays.get(name) for name in Seen._fields)
+    estimate = seen.estimate and Estimate(**arrays["estimate"])
+    return seen._replace(
+        rows=int(seen.rows),
+        profile=seen.profile and Profile(**arrays["profile"]),
+        estimate=estimate
+        and estimate._replace(level=float(estimate.level), labels=int(estimate.labels)),
+    )
+
+
+def _present(value: Any) -> Any:
+    """Named tuples as dictionaries, without what is None."""
+    if not isinstance(value, Seen | Profile | Estimate):
+        return value
+    return {name: _present(item) for name, item in value._asdict().items() if item is not None}
 
 
 def _plain(value: Any) -> Any:
     """Without NumPy's scalars, which a grid search puts in settings and JSON does not take."""
+    value = value._asdict() if isinstance(value, Options) else value
     if hasattr(value, "items"):
         return {key: _plain(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value

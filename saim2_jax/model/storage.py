@@ -15,7 +15,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.files import atomic_file, check_creatable, partial_beside
 
 FORMAT = "saim2-model"
-FORMAT_VERSION = 2  # 2 has encoders of any depth and activation, and methods from files.
+FORMAT_VERSION = 3
 DESCRIPTION, ARRAYS, REPORT = "model.json", "arrays.npz", "report.html"
 
 Description = dict[str, Any]

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix, canonical_csr
-from saim2_jax.model.conventions import weighted_rows, whole_target
+from saim2_jax.model.conventions import weighted_rows
 
 
 def split_domains(
@@ -23,7 +23,7 @@ def split_domains(
     source, target = checked_matrix(estimator, X, "X", reset=True), None
     y = column_or_1d(y, warn=True)
     check_consistent_length(source, y)
-    X_target, is_target = whole_target(X_target, len(y)), np.zeros(len(y), bool)
+    is_target = np.zeros(len(y), bool)
     domains = np.zeros(len(y), int) if sample_domain is None else column_or_1d(sample_domain)
     if sample_domain is not None:
         is_target = domains < 0

@@ -12,6 +12,7 @@ from saim2_jax.features.matrices import Matrix, values_of
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.teacher.verdict import VERDICT, Verdict, share_findings
 from saim2_jax.training import inference
 from saim2_jax.training.checkpoints import StageStore
 from saim2_jax.training.loop import Trained, train
@@ -55,16 +56,13 @@ class Ensemble(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """All but `trained` is what a saved model holds."""
-
     method_name: str  # the baseline's, if there was too little to adapt to
-    classes: Sequence[Any]  # in the order of the networks' outputs
-    width: int
     adapted: Ensemble
     unadapted: Ensemble
-    findings: dict[str, Any]
+    findings: dict[str, Any]  # JSON
     warnings: list[str]
-    trained: Trained | None = None
+    trained: Trained
+    verdict: Verdict | None  # of the method's teacher, if it has one
 
 
 def fit_beside_baseline(
@@ -75,38 +73,48 @@ def fit_beside_baseline(
     checkpoints: StageStore | None = None,
     baseline_checkpoints: StageStore | None = None,
     phase: str = "all",
-    start: Params | None = None,
+    start: Ensemble | None = None,
     **options: Any,
 ) -> Fitted:
-    """The arguments are those of `train`. The target may have no rows."""
+    """The other arguments are those of `train`. The target may have no rows.
+
+    The baseline learns from the user's source alone, if there is one. A problem that is inherited
+    needs the networks to `start` from, which move only as far as its say, and are its baseline.
+    """
     baseline, warnings, rows = baseline_of(method), [], problem.target.shape[0]
     if method is not baseline and rows < MIN_TARGET_ROWS:
         cause = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}"
         warnings.append(f"The classifier was not adapted: {cause}.")
-        method = baseline
+        method, problem = baseline, problem.without_examples()
     if problem.target_labels and not method.learns_from_target_labels:
         warnings.append(f"{method.name} does not learn from target labels. saim2_plus does.")
-    scale = 1.0 if method.token_limits() else unit_scale(problem.source)
+    scale = start.scale if start else 1.0 if method.token_limits() else unit_scale(problem.source)
     target = problem.target if rows else problem.source[:1]  # Never read, but it cannot be empty.
     problem = problem.replace(source=_scaled(problem.source, scale), target=_scaled(target, scale))
-    trained = unadapted = train(
-        method, problem, seeds, checkpoints=checkpoints, phase=phase, start=start, **options
+    trained = train(
+        method,
+        problem,
+        seeds,
+        checkpoints=checkpoints,
+        phase=phase,
+        start=start and start.params,
+        **options,
     )
     for warning in (warnings := warnings + trained.warnings):
         _log.warning("%s", warning)
-    if method is not baseline:
-        problem = problem.replace(target_labels=None)
-        unadapted = train(baseline, problem, seeds, checkpoints=baseline_checkpoints, **options)
-    return Fitted(
-        method.name,
-        problem.classes,
-        problem.source.shape[1],
-        Ensemble(method, trained.params, scale),
-        Ensemble(baseline, unadapted.params, scale),
-        trained.findings,
-        warnings,
-        trained,
-    )
+    adapted = Ensemble(method, trained.params, scale)
+    if start and problem.inherited:
+        adapted = adapted._replace(
+            params=jax.tree.map(problem.inherited.moved, start.params, trained.params)
+        )
+    elif method is not baseline:
+        problem = problem.without_examples().replace(target_labels=None)
+        params = train(baseline, problem, seeds, checkpoints=baseline_checkpoints, **options).params
+        start = Ensemble(baseline, params, scale)
+    findings = dict(trained.findings)
+    if verdict := findings.pop(VERDICT, None):
+        findings |= share_findings(verdict.estimate, problem.classes)
+    return Fitted(method.name, adapted, start or adapted, findings, warnings, trained, verdict)
 
 
 def has_plain_network(method: Method) -> bool:

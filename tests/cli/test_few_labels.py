@@ -26,7 +26,7 @@ DATES = [f"{1 + row % 28}/{1 + row % 2}/2024" for row in range(len(TARGET))]
 
 def fit_flags(folder, model, *flags):
     files = f"--source={folder / 's.csv'}", f"--target={folder / 't.csv'}", f"--model={model}"
-    return ["fit", *files, *QUICK, *flags]
+    return ["fit", *files, "--features=tfidf", *QUICK, *flags]
 
 
 def label(path, count=None):
@@ -112,7 +112,10 @@ def test_the_next_sample_is_new_and_picked_rows_estimate_nothing(saim2, folder):
 
     assert "is unknown" in saim2(*fit_flags(folder, "b", "--picked_labels=next.csv"))[1]
     picked, plain = (SAIM2TextClassifier.load(name) for name in ("b", folder / "plain"))
-    assert picked.findings_["picked_labels"] == 30 and picked.shares_ == plain.shares_
+    assert (
+        picked.findings_["picked_labels"] == 30
+        and picked.shares_.rests_on == plain.shares_.rests_on
+    )
 
 
 @pytest.mark.parametrize("with_labels", [False, True])
@@ -178,7 +181,7 @@ def test_labels_typed_during_a_fit_and_a_second_sheet_are_kept(saim2, folder, mo
 
 
 def test_a_model_that_was_not_adapted_is_not_compared_with_itself(saim2, folder):
-    files = fit_flags(folder, "m")[:4]
+    files = fit_flags(folder, "m")[:5]
     write_csv(Path("in.csv"), text=TARGET, label=TARGET_LABELS)
     assert saim2(*files, *quick_flags("lstm_cnn"), "--seeds=1")[0] == 0
     stdout = saim2("evaluate", "--model=m", "--input=in.csv")[1]

@@ -14,7 +14,7 @@ import pytest
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.cli.main import main
 from saim2_jax.data import corpus
-from saim2_jax.model.estimator import DEFAULT_METHOD
+from saim2_jax.model.contents import DEFAULT_METHOD
 from tests.reviews import (
     LABELS,
     SOURCE,
@@ -41,7 +41,7 @@ def folder(tmp_path_factory):
     write_csv(folder / "target.csv", id=range(len(TARGET)), body=TARGET)
     files = [f"--{name}={folder / name}.csv" for name in ("source", "target", "sample_to_label")]
     more = [f"--model={folder / 'model'}", "--label_map=1..2=-1,3=drop,4..5=1", "--sample_size=50"]
-    assert main(["fit", *files, *more, *QUICK]) == 0
+    assert main(["fit", "--features=tfidf", *files, *more, *QUICK]) == 0
     return folder
 
 
@@ -55,7 +55,9 @@ def fit(saim2, folder):
     def fit(*flags, source=folder / "source.csv", target=folder / "target.csv"):
         files = f"--source={source}", f"--target={target}", "--model=m"
         # Every new shape compiles anew, so tests that are not about adaptation go without it.
-        return saim2("fit", *files, *([] if UNADAPTED in flags else QUICK), *flags)
+        return saim2(
+            "fit", "--features=tfidf", *files, *([] if UNADAPTED in flags else QUICK), *flags
+        )
 
     return fit
 
@@ -98,7 +100,7 @@ def test_the_report_shows_what_adaptation_found(folder):
     assert page.tags.count("circle") == 2 * (len(SOURCE) + len(TARGET))
     assert "1 with no label" in page.text
     negative, positive = page.text.split("least certain")[0].split("Towards")[1:]
-    assert "flimsy" in negative
+    assert "laggy" in negative
     assert "sturdy" in positive
 
 

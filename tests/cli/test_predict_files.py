@@ -117,7 +117,9 @@ def test_the_model_remembers_joined_columns(saim2):
     write_csv(Path("s.csv"), **halves(SOURCE), label=LABELS)
     write_csv(Path("t.csv"), **halves(TARGET))
     files = "--source=s.csv", "--target=t.csv", "--model=m"
-    status, _, stderr = saim2("fit", *files, "--text_column=title+body", "--method=source_only")
+    status, _, stderr = saim2(
+        "fit", "--features=tfidf", *files, "--text_column=title+body", "--method=source_only"
+    )
     assert status == 0
     assert "more than once" not in stderr
     assert saim2("predict", "--model=m", "--input=t.csv", "--output=out.csv")[0] == 0

@@ -6,7 +6,8 @@ import scipy.sparse
 
 from saim2_jax.features.problem import Problem
 from saim2_jax.features.profile import FAR, Profile, distance
-from saim2_jax.methods.teacher.guidance import Teacher, weights_of_sources
+from saim2_jax.methods.teacher.sources import weigh_sources
+from saim2_jax.methods.teacher.teacher import Teacher
 
 
 def rows_of(kind, domain, count, seed):
@@ -41,9 +42,11 @@ def test_a_large_unrelated_source_does_not_outvote_a_near_one():
     source, labels = scipy.sparse.vstack([near, far], "csr"), np.r_[above(near), 1 - above(far)]
     pooled = Problem(source, labels, target, ("a", "b"), "terms")
     weighed = pooled.replace(domains=np.repeat([0, 1], [300, 3000]))
-    assert weights_of_sources(weighed) == pytest.approx([1, 0], abs=0.05)
+    assert weigh_sources(weighed, weighed.views["features"]).weights == pytest.approx(
+        [1, 0], abs=0.05
+    )
     right = [
-        np.mean(Teacher(problem).guidance(np.full(2, 0.5), 0).labels.argmax(1) == above(target))
+        np.mean(Teacher(problem).teach(np.full(2, 0.5), 0).labels.argmax(1) == above(target))
         for problem in (pooled, weighed)
     ]
     assert right[0] < 0.5 < 0.65 < right[1]

@@ -215,7 +215,15 @@ def test_a_model_runs_no_code_that_was_not_named(saim2):
     write_csv(Path("s.csv"), text=SOURCE, label=LABELS)
     write_csv(Path("t.csv"), text=TARGET)
     Path("gated.py").write_text(GATED)
-    fit = "fit", "--source=s.csv", "--target=t.csv", "--model=m", "--method=gated.py", *QUICK
+    fit = (
+        "fit",
+        "--source=s.csv",
+        "--target=t.csv",
+        "--model=m",
+        "--method=gated.py",
+        "--features=tfidf",
+        *QUICK,
+    )
     assert "predict --model=m --method=gated.py" in saim2(*fit)[1]
     expected = SAIM2TextClassifier.load("m", method="gated.py").predict(TARGET).tolist()
 
@@ -237,7 +245,7 @@ def test_a_model_runs_no_code_that_was_not_named(saim2):
 def test_a_model_whose_method_changed_only_the_training_needs_no_file():
     Path("mine.py").write_text(SUBCLASS.format("saim2", "Saim2") + "    pass")
     settings = quick_settings("saim2") | {"depth": 2, "activation": "tanh"}
-    model = SAIM2TextClassifier(method="mine.py", settings=settings).fit(SOURCE, LABELS, TARGET)
+    model = SAIM2TextClassifier("tfidf", "mine.py", settings=settings).fit(SOURCE, LABELS, TARGET)
     model.save("m")
     Path("mine.py").unlink()
     loaded = SAIM2TextClassifier.load("m")
@@ -298,7 +306,7 @@ def test_parameters_in_a_list_are_saved():
         '"gate": [init_linear(keys[1], features, self.hidden_units)]',
     )
     Path("mine.py").write_text(code.replace('params["gate"]', 'params["gate"][0]'))
-    model = SAIM2TextClassifier(method="mine.py", settings=quick_settings("saim2")).fit(
+    model = SAIM2TextClassifier("tfidf", "mine.py", settings=quick_settings("saim2")).fit(
         SOURCE, LABELS, TARGET
     )
     model.save("m")

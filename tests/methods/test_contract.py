@@ -113,11 +113,11 @@ def test_a_model_saved_by_fit_predicts_as_one_in_memory(name, saim2, tmp_path):
         rows = (f"{text},{label}\n" for text, label in zip(*split, strict=True))
         (tmp_path / f"{role}.csv").write_text("text,label\n" + "".join(rows))
     files = "--source=source.csv", "--target=pool.csv", "--target=test.csv", "--model=model"
-    assert saim2("fit", *files, "--seeds=1", *quick_flags(name))[0] == 0
+    assert saim2("fit", *files, "--features=tfidf", "--seeds=1", *quick_flags(name))[0] == 0
     assert saim2("predict", "--model=model", "--input=test.csv", "--output=out.csv")[0] == 0
     assert saim2("evaluate", "--model=model", "--input=test.csv")[0] == 0
 
-    model = SAIM2TextClassifier(method=name, settings=quick_settings(name), seeds=1)
+    model = SAIM2TextClassifier("tfidf", name, settings=quick_settings(name), seeds=1)
     expected = model.fit(*source, pool.documents + test.documents).predict_proba(test.documents)
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         written = [(int(r["prediction"]), float(r["confidence"])) for r in csv.DictReader(file)]

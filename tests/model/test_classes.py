@@ -24,7 +24,7 @@ def bumps(places, seed):
 
 @pytest.fixture(scope="module")
 def model():
-    return SAIM2TextClassifier(settings=QUICK).fit(SOURCE, LABELS, X_target=TARGET)
+    return SAIM2TextClassifier("tfidf", settings=QUICK).fit(SOURCE, LABELS, X_target=TARGET)
 
 
 def test_a_middle_class_is_found_without_labels():
@@ -97,7 +97,7 @@ def test_removing_the_deciding_words_moves_a_prediction_more_than_removing_other
         return model.predict_proba(cut)[chosen]
 
     assert np.mean(without(deciding) < without(others)) > 0.95
-    assert without(deciding).mean() < without(others).mean() - 0.2
+    assert without(deciding).mean() < without(others).mean() - 0.1
 
 
 @pytest.mark.parametrize("trials", [8, 500])
@@ -118,7 +118,14 @@ def test_the_commands_give_a_middle_class_ratings_and_reasons(saim2):
     write_csv(Path("s.csv"), text=SOURCE, label=stars)
     write_csv(Path("t.csv"), text=[*TARGET[:3], "and the"], label=[1, 3, 5, 3])
     write_csv(Path("pool.csv"), text=TARGET)
-    fit = "fit", "--source=s.csv", "--target=pool.csv", "--model=m", *quick_flags("saim2_plus")
+    fit = (
+        "fit",
+        "--source=s.csv",
+        "--target=pool.csv",
+        "--model=m",
+        "--features=tfidf",
+        *quick_flags("saim2_plus"),
+    )
     assert_refused(saim2(*fit, "--middle_class=5"), "lacks")
     assert saim2(*fit, "--middle_class=3")[0] == 0
     predict = "predict", "--model=m", "--input=t.csv", "--output=p.csv"

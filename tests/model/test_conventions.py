@@ -5,6 +5,7 @@ import pandas
 import pytest
 import sklearn
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 from sklearn.preprocessing import FunctionTransformer
 
@@ -42,7 +43,7 @@ def test_score_takes_weights_and_a_targets_true_labels():
     assert quick().fit(X, y).score(BOTH, MASKED) == model.score(X, y) / 2
 
 
-def test_cross_validation_gives_every_fold_an_unsplit_target_and_warns_of_a_cut_one():
+def test_cross_validation_gives_every_fold_the_whole_target_or_refuses():
     def target_rows(target):
         found = cross_validate(
             quick(), X, y, params={"X_target": target}, cv=2, return_estimator=True
@@ -50,8 +51,12 @@ def test_cross_validation_gives_every_fold_an_unsplit_target_and_warns_of_a_cut_
         return [model.findings_["target_rows"] for model in found["estimator"]]
 
     assert target_rows(Unsplit(X_TARGET)) == [120, 120]
-    with pytest.warns(UserWarning, match="Unsplit"):
+    assert target_rows(X_TARGET[:100]) == [100, 100]
+    with pytest.raises(ValueError, match="Unsplit"):
         target_rows(X_TARGET)
+    with pytest.raises(ValueError, match="Unsplit"):
+        GridSearchCV(quick(), {"seeds": [1]}, cv=2).fit(X, y, X_target=X_TARGET)
+    assert clone(quick()).fit(X, y, X_target=X_TARGET).findings_["target_rows"] == 120
 
 
 @pytest.mark.parametrize(
@@ -92,7 +97,7 @@ def test_a_weight_repeats_its_row():
 
 def test_y_may_be_a_frame_of_one_column_and_unknown_words_are_warned_of(caplog):
     frame = pandas.DataFrame({"label": LABELS})
-    model = quick(SAIM2TextClassifier).fit(SOURCE, frame, TARGET)
+    model = quick(SAIM2TextClassifier).set_params(features="tfidf").fit(SOURCE, frame, TARGET)
     assert model.score(SOURCE, frame) > 0.9
     assert "no word" not in caplog.text
     model.predict(["zzz qqq", "", TARGET[0]])

@@ -8,7 +8,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from saim2_jax import InputError, SAIM2Classifier
-from saim2_jax.model.estimator import DEFAULT_METHOD
+from saim2_jax.model import learning
+from saim2_jax.model.contents import DEFAULT_METHOD
 from saim2_jax.training.fitting import MIN_TARGET_ROWS
 from tests.support import quick_settings, toy_problem
 
@@ -32,27 +33,29 @@ def assert_same_model(model, fitted):
     np.testing.assert_array_equal(model.predict_proba(X_TARGET), fitted.predict_proba(X_TARGET))
 
 
-class AlwaysAdapting(SAIM2Classifier):
+@pytest.fixture
+def always_adapting(monkeypatch):
     """scikit-learn's checks give no target, so this makes one of the source's rows."""
+    fit = learning.fit
 
-    def fit_views(self, views, y, domains, documents, *rest):
-        ((name, view),) = views.items()
-        target = view.source[np.arange(max(MIN_TARGET_ROWS, len(y))) % len(y)]
-        views = {name: view._replace(target=target)}
-        super().fit_views(views, y, domains, (view.source, target), *rest)
-        assert self.method_ == DEFAULT_METHOD
-        return self
+    def with_target(options, source, y, domains, _, *rest):
+        target = source[np.arange(max(MIN_TARGET_ROWS, len(y))) % len(y)]
+        contents = fit(options, source, y, domains, target, *rest)
+        assert contents.adapted.method == DEFAULT_METHOD
+        return contents
+
+    monkeypatch.setattr(learning, "fit", with_target)
 
 
 @pytest.mark.slow
 @parametrize_with_checks(
-    [AlwaysAdapting(seeds=1, settings=quick_settings(DEFAULT_METHOD))],
+    [SAIM2Classifier(seeds=1, settings=quick_settings(DEFAULT_METHOD))],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": "shuffling changes the batches"
         for kind in ("dense", "sparse")
     },
 )
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, always_adapting):
     check(estimator)
 
 

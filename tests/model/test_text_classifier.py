@@ -8,13 +8,13 @@ from sklearn.base import clone
 
 from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.model import storage
-from saim2_jax.model.estimator import DEFAULT_METHOD
+from saim2_jax.model.contents import DEFAULT_METHOD
 from tests.reviews import LABELS, SOURCE, TARGET, TARGET_LABELS
 from tests.support import python, quick_settings
 
 
 def quick():
-    return SAIM2TextClassifier(settings=quick_settings(DEFAULT_METHOD))
+    return SAIM2TextClassifier("tfidf", settings=quick_settings(DEFAULT_METHOD))
 
 
 @pytest.fixture(scope="module")

@@ -104,7 +104,7 @@ def _was_fitted_otherwise(run: Run, loader: TaskLoader) -> bool:
     if form_of(pool.documents) == FEATURE_ROWS and not run.method.token_limits():
         return (
             pool.size < MIN_TARGET_ROWS
-            or unit_scale(loader.load(run.task, None, False).problem.source) != 1
+            or unit_scale(loader.load(run.task, run.method, False).problem.source) != 1
         )
     return pool.size < MIN_TARGET_ROWS
 

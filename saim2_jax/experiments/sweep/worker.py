@@ -79,7 +79,7 @@ class Worker:
 
     def _run(self, job: Job) -> float:
         run, workdir = job.run, self._folder.run_folder(job.name)
-        task = self._loader.load(run.task, run.method.token_limits(), bool(run.analyses))
+        task = self._loader.load(run.task, run.method, bool(run.analyses))
         if task.checksums != job.checksums:
             raise InputError("Its data changed after the sweep began. Run the sweep again.")
         for warning in task.warnings:

@@ -98,6 +98,7 @@ def _download(name: str, file: str, revision: str | None) -> Path | None:
 
 def _unloadable(name: str, cause: str) -> InputError:
     return InputError(
-        f"Cannot load the embedding model {name!r}: {cause}. The features are tfidf, which needs "
-        f"no download, {', '.join(PRESETS)}, or a model's name or folder."
+        f"Cannot load the embedding model {name!r}: {cause}. --features=tfidf (in Python, "
+        f'features="tfidf") needs no download. The others are {", ".join(PRESETS)}, or a '
+        "model's name or folder."
     )

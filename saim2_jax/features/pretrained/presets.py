@@ -17,14 +17,14 @@ class EncoderSpec(NamedTuple):
 
 E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
 # A question turns the vectors towards its answer.
-_QUESTION = E5_PREFIX + "is this review positive or negative? "
+QUESTION = E5_PREFIX + "is this review positive or negative? "
 # Chosen by benchmarks/encoder_layers.py. A text beyond the length keeps its two ends.
 PRESETS = {
     "english": EncoderSpec(
-        "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", _QUESTION, 10, 256
+        "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", QUESTION, 10, 256
     ),
     "english-large": EncoderSpec(
-        "intfloat/e5-base-v2", "f52bf8ec8c7124536f0efb74aca902b2995e5bcd", _QUESTION, 10, 256
+        "intfloat/e5-base-v2", "f52bf8ec8c7124536f0efb74aca902b2995e5bcd", QUESTION, 10, 256
     ),
     "multilingual": EncoderSpec(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -35,8 +35,9 @@ PRESETS = {
     ),
 }
 FEATURES_HELP = (
-    "tfidf; msda, a denoising autoencoder on it; a pretrained encoder, which is slower and much"
-    f" more accurate: {', '.join(PRESETS)}, or any model's name or folder; or several, as in"
+    "auto, the pretrained encoder that suits the texts' language; one of"
+    f" {', '.join(PRESETS)}, or any model's name or folder; tfidf, which needs no download and is"
+    " far quicker and less accurate; msda, a denoising autoencoder on that; or several, as in"
     " tfidf+english."
 )
 PREFIX_HELP = (

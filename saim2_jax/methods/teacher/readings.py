@@ -1,201 +1,141 @@
-"""Ways to read the target's class shares off its rows, without labels.
+"""What a view, or a fitted model, says of the target's class shares. `stats.shares` weighs it."""
 
-A domain may merely *sound* more positive, and each reading is misled by that in its own way.
-`class_shares.py` weighs them against each other.
-"""
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from scipy.special import softmax
 
 from saim2_jax.features.contract import View
-from saim2_jax.features.matrices import Matrix
-from saim2_jax.methods.teacher.calibration import (
-    best_sharpness,
-    class_means,
-    offsets_for_shares,
-    spread,
+from saim2_jax.features.matrices import Kind, presence
+from saim2_jax.features.problem import Inherited, Problem
+from saim2_jax.methods.teacher.frequencies import shares_from_frequencies
+from saim2_jax.methods.teacher.ridge import FoldedRidge
+from saim2_jax.stats.calibration import class_means, discriminant, logits_of, sharpened
+from saim2_jax.stats.shares import (
+    Estimate,
+    Reading,
+    estimate_shares,
+    noise_of_drift,
+    read_logits,
+    shares_of_other_rows,
 )
-from saim2_jax.methods.teacher.self_training import RidgeFit, pseudo_labels
 
-_EM_ROUNDS = 50
-_GUESS_WEIGHT = 0.05  # A first guess counts as this share of the target's rows.
-_EVEN_WEIGHT = 0.01  # And even shares as this, so that no component of a mixture dies.
-
-_FEWEST_AXES, _MOST_AXES = 8, 64
-_KEPT_VARIANCE = 0.6  # Of the scores, by the axes.
-_TAIL_WIDENING = 2.0  # In variance. A class has longer tails than its Gaussian.
-
+# From the first distance to the second, a domain's shares cease to say anything of the target's.
+_UNLIKE = 0.7, 0.9
+_TRUST = 0.5  # That a domain which is alike has the target's shares.
+_USUAL_MIDDLE = 0.15  # The share of neutral texts, until the target shows another.
+# A feature's change moves the logits in a random direction, but not quite. A domain's own words
+# mostly pull one way, which pivots avoid.
+_DRIFTS = {"terms": 6.0, "pivots": 2.0, "embeddings": 1.0}
+_THRESHOLD_DOUBT = 0.46  # In logits: people draw the line between the classes elsewhere.
+_SURE_MISTAKES = 0.085  # For each logit of that, so many texts mean the opposite of how they sound.
+_OWN_DOMAIN_DOUBT = 0.3  # The share of that which is left at a distance of 0.
+_INHERITED_DRIFT = {"terms": 1.0, "embeddings": 0.4}  # In logits, at a distance of 1.
+_FREQUENCY_ERRORS = (0.7, 1.0), (0.14, 1.0)  # At those distances between the domains.
 _LEAST_PIVOT_SHARE = 0.003  # Of each domain's rows.
 _PIVOT_FACTOR = 3.0
-
-_FEWEST_SOURCE_ROWS = 5
-_TOPICS = 20
-_POLARITY_SHRINKAGE = 12.0  # In occurrences of a term within a class.
-_TARGET_SAY = 0.3  # In how a term leans.
-_TOPIC_SHRINKAGE = 30.0  # In occurrences of a term.
-_DOMAIN_NOISE = 0.15  # How far a typical term's log-frequency differs between domains.
-_OUTLIER_SCALE = 3.0  # In standard errors.
-_REGRESSION_ROUNDS = 10
+_RAREST_PRIOR = 0.05
+_ROUNDS = 3
 
 
-def likelihoods(fit: RidgeFit, labels: np.ndarray) -> np.ndarray:
-    """p(target row | class) `[M, k]`, up to a factor for each row, as calibrated on the source."""
-    source_shares = np.bincount(labels) / len(labels)
-    log_odds = best_sharpness(fit.source_scores, labels) / spread(fit.source_scores)
-    offsets = offsets_for_shares(log_odds * fit.source_scores, source_shares)
-    return softmax(log_odds * fit.target_scores + offsets - np.log(source_shares), axis=1)
+class _Scorer(NamedTuple):
+    """A linear classifier of the source, with logits that are calibrated for even shares."""
+
+    members: np.ndarray  # [N, k]: the source's weighted classes
+    source: np.ndarray  # [N, k], out of fold
+    target: np.ndarray  # [M, k]
+    weights: np.ndarray  # [d, k], times their factor in `_DRIFTS`
+    class_means: np.ndarray  # [k, d], of the source's features
+    target_mean: np.ndarray  # [d]
+
+    @classmethod
+    def of(cls, ridge: FoldedRidge, members: np.ndarray, kind: str) -> "_Scorer":
+        _, source, target = ridge.view
+        all_rows = np.pad(members, ((0, target.shape[0]), (0, 0)))
+        fit = ridge.fit((all_rows[..., None] > 0).astype(np.float32), all_rows.sum(axis=1))
+        scores = ridge.scores(fit)[..., 0]
+        slopes, offsets = discriminant(scores[: len(members)], members)
+        of_source, of_target = np.split(scores @ slopes + offsets, [len(members)])
+        weights = _DRIFTS[kind] * fit.weights.mean(axis=2).T @ slopes
+        means = class_means(source, members), np.ravel(target.mean(axis=0))
+        return cls(members, of_source, of_target, weights, *means)
+
+    def read(self, shares: np.ndarray, doubt: float) -> Reading:
+        """For a target of about those shares, at which the probabilities tell most.
+
+        Feature j moves the logits by w_j (t_j - s_j), with t the target's mean and s the source's
+        at those shares. The drift is the sum of those moves' squares, and the variance `doubt`.
+        """
+        moves = self.weights * (self.target_mean - shares @ self.class_means)[:, None]
+        drift = moves.T @ moves + doubt * _contrasts(len(shares))
+        prior = np.log(np.maximum(shares, _RAREST_PRIOR))
+        reading = read_logits(self.source + prior, self.members, self.target + prior, drift)
+        return reading._replace(
+            noise=reading.noise + _SURE_MISTAKES**2 * doubt * _contrasts(len(shares))
+        )
 
 
-def memberships(likelihood: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """p(class | row) `[M, k]`, by Bayes' rule."""
-    return likelihood * shares / (likelihood @ shares)[:, None]
+def usual_shares(problem: Problem) -> np.ndarray:
+    """`[k]`: those of a target of which nothing is known."""
+    if problem.examples and len(problem.classes) == 3:
+        return np.where(problem.examples.ranks == 1, _USUAL_MIDDLE, (1 - _USUAL_MIDDLE) / 2)
+    return np.full(len(problem.classes), 1 / len(problem.classes))
 
 
-def likeliest_shares(likelihood: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """argmax_π Σ_i log Σ_c π_c likelihood_ic, `[k]`, by the EM of Saerens et al. (2002)."""
-    shares = guess
-    for _ in range(_EM_ROUNDS):
-        shares = _mean_membership(memberships(likelihood, shares), guess, _GUESS_WEIGHT)
-    return shares
+def estimate_from_source(
+    problem: Problem, ridges: Sequence[FoldedRidge], members: np.ndarray, distance: float
+) -> Estimate:
+    """By each view. `members` `[N, k]` are the weighted classes of a source at that distance."""
+    usual, alike = usual_shares(problem), 0 if problem.lacking else _likeness(distance)
+    guess = usual + alike * (problem.without_examples().source_shares - usual)
+    # A middle class has two thresholds, and both are less agreed on.
+    doubt = min(len(guess) - 1, 2) * (_THRESHOLD_DOUBT * min(1, _OWN_DOMAIN_DOUBT + distance)) ** 2
+    scorers = [_Scorer.of(ridge, members, ridge.view.kind) for ridge in ridges]
+    view = ridges[0].view
+    has_terms_alone = len(ridges) == 1 and view.kind == "terms"
+    if has_terms_alone and len(pivots := _pivots(view)):
+        present = View("terms", *(presence(rows[:, pivots]) for rows in view[1:]))
+        scorers.append(_Scorer.of(FoldedRidge(present, ridges[0].folds, True), members, "pivots"))
+
+    def estimate(*more: Reading) -> Estimate:
+        found = estimate_shares(guess, more)
+        for _ in range(_ROUNDS):
+            readings = [
+                scorer.read(found.shares, 0 if has_terms_alone else doubt) for scorer in scorers
+            ]
+            found = estimate_shares(guess, [*more, *readings], alike * _TRUST)
+        return found
+
+    if not has_terms_alone or distance >= _FREQUENCY_ERRORS[0][-1]:
+        return estimate()
+    own, guesses = problem.own_rows, sharpened(scorers[0].target, estimate().shares.clip(0.01))
+    observed = shares_from_frequencies(
+        view._replace(source=view.source[:own]), problem.labels[:own], guesses
+    )
+    noise = np.interp(distance, *_FREQUENCY_ERRORS) ** 2 * np.eye(len(guess))
+    return estimate(Reading(observed, np.eye(len(guess)), noise))
 
 
-def along_main_axes(scores: np.ndarray, rows: Matrix) -> np.ndarray:
-    """The part of the scores `[M, k]` that the first principal components of `rows` explain.
-
-    The rest is mostly peculiar to the source. If the classes lie elsewhere, nothing is taken away.
-    """
-    from sklearn.decomposition import PCA  # Slow to import, as below.
-
-    if min(rows.shape) <= _MOST_AXES:
-        return scores
-    components = PCA(_MOST_AXES, random_state=0).fit_transform(rows)
-    axes, centred = np.linalg.qr(components).Q, scores - scores.mean(axis=0)
-    parts = axes.T @ centred
-    enough = np.cumsum(np.sum(parts**2, axis=1)) > _KEPT_VARIANCE * np.sum(centred**2)
-    count = max(_FEWEST_AXES, enough.argmax() + 1)
-    return axes[:, :count] @ parts[:count] if enough.any() else scores
+def estimate_from_model(inherited: Inherited, kind: Kind) -> Estimate:
+    probabilities, profiles, own, distance, _ = inherited
+    even = 1 / len(profiles)
+    drift = (_INHERITED_DRIFT[kind] * distance) ** 2 * _contrasts(len(profiles))
+    noise = noise_of_drift(logits_of(probabilities), drift)
+    noise += np.cov(probabilities.T) / len(probabilities)
+    guess = even + _likeness(distance) * (own.shares - even)
+    return shares_of_other_rows(own, profiles, probabilities.mean(axis=0), noise, guess)
 
 
-def mixture_shares(scores: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights `[k]` of a Gaussian mixture on the target's scores `[M, k]`, by EM.
-
-    It starts at even shares and its means are free, so a shift between the domains does not matter.
-    That needs classes which form distinct bumps, as they do in pretrained embeddings. The second
-    result says how distinct: it is the least Mahalanobis distance between two means.
-    """
-    even = np.full(scores.shape[1], 1 / scores.shape[1])
-    points, members = scores[:, 1:].astype(np.float64), pseudo_labels(scores, even)
-    floor = (1e-3 * points.var(axis=0).mean() + 1e-12) * np.eye(points.shape[1])
-    for _ in range(_EM_ROUNDS):
-        shares = _mean_membership(members, even, _EVEN_WEIGHT)
-        sizes = members.sum(axis=0)[:, None] + 1e-9
-        means = members.T @ points / sizes
-        covariance = (points.T @ points - means.T @ (sizes * means)) / len(points)
-        weights = np.linalg.solve(covariance + floor, means.T)
-        log_likelihood = points @ weights - 0.5 * np.sum(means.T * weights, axis=0)
-        members = softmax(log_likelihood + np.log(shares), axis=1)
-    shares = likeliest_shares(softmax(log_likelihood / _TAIL_WIDENING, axis=1), shares)
-    gaps = (means[:, None] - means)[np.triu_indices(len(means), 1)]
-    squares = np.sum(gaps.T * np.linalg.solve(covariance + floor, gaps.T), axis=0)
-    return shares, float(np.sqrt(squares.min()))
+def _likeness(distance: float) -> float:
+    return float(np.interp(distance, _UNLIKE, (1, 0)))
 
 
-def drift(view: View, labels: np.ndarray, fit: RidgeFit, shares: np.ndarray) -> float:
-    """How far the change of domain alone may move a share that is read from `fit`'s scores.
-
-    Feature j moves the mean score by w_j (t_j - s_j), with t the target's mean and s the source's
-    at the class shares `shares`. Were the signs at random, the sum would be about
-    √Σ_j (w_j (t_j - s_j))². The unit is the gap between the classes' mean scores.
-    """
-    change = np.ravel(view.target.mean(axis=0)) - shares @ class_means(view.source, labels)
-    means = class_means(fit.source_scores, labels)
-    gap = float(np.linalg.norm(means - means.mean(axis=0), ord=2))
-    return float(np.linalg.norm(fit.weights.mean(axis=2) * change) / max(gap, 1e-12))
+def _contrasts(classes: int) -> np.ndarray:
+    return np.eye(classes) - 1 / classes
 
 
-def find_pivots(in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
-    """The terms that both domains use about as often, from the shares of rows `[d]` with each."""
-    rarer, commoner = np.minimum(in_source, in_target), np.maximum(in_source, in_target)
+def _pivots(view: View) -> np.ndarray:
+    """The terms that both domains use about as often."""
+    rates = [rows.getnnz(axis=0) / rows.shape[0] for rows in view[1:]]
+    rarer, commoner = np.minimum(*rates), np.maximum(*rates)
     return np.flatnonzero((rarer > _LEAST_PIVOT_SHARE) & (commoner < _PIVOT_FACTOR * rarer))
-
-
-def shares_from_frequencies(view: View, labels: np.ndarray, guesses: np.ndarray) -> np.ndarray:
-    """The π `[k]` that best explains how frequent each term j is in the target:
-
-        log t_j  ≈  log Σ_c π_c m_cj  +  b_0  +  Σ_l b_l topic_jl
-
-    m_cj is the term's mean value in the source's class c. The target's soft labels `guesses`
-    `[M, k]` have a say in it, or the loss of the source's own words of praise would look like
-    blame. The topics are the ways in which the source's rows differ within a class; they take up
-    the change of subject, style and length.
-    """
-    _, source, target = view
-    source_shares = np.bincount(labels) / len(labels)
-    in_source, in_target = source.getnnz(axis=0), target.getnnz(axis=0)
-    shared = np.flatnonzero((in_source >= _FEWEST_SOURCE_ROWS) & (in_target > 0))
-    if not len(shared):
-        return source_shares
-    in_source, in_target = in_source[shared, None], in_target[shared, None]
-
-    # Everything is relative to the term's mean value in the source.
-    overall = np.asarray(source.mean(axis=0), np.float64).T[shared]
-    half_a_row = 0.5 / in_source * source.nnz / target.nnz
-    observed = np.asarray(target.mean(axis=0)).T[shared] / overall + half_a_row
-    by_class = _leanings(source, np.eye(len(source_shares))[labels], shared) ** (1 - _TARGET_SAY)
-    by_class *= _leanings(target, guesses, shared) ** _TARGET_SAY
-    by_class /= by_class @ source_shares[:, None]
-    topics = (source.T @ _topic_scores(source, labels))[shared] / len(labels) / overall
-    topics *= in_source / (in_source + _TOPIC_SHRINKAGE)
-    error = np.sqrt(_DOMAIN_NOISE**2 + 1 / in_source + 1 / (in_target + 0.5))
-    nuisance = np.hstack([np.ones_like(overall), topics])
-    return _robust_regression(np.log(observed), by_class, nuisance, error, source_shares)
-
-
-def _leanings(rows: scipy.sparse.csr_matrix, members: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """`[terms, k]`: a term's mean in each class over its mean in all; nearer to 1 if it is rare."""
-    weights = (members / members.sum(axis=0)).astype(np.float32)
-    ratios = (rows.T @ weights)[terms] / np.asarray(rows.mean(axis=0), np.float64).T[terms]
-    in_class = rows.getnnz(axis=0)[terms, None] / members.shape[1]
-    return 1 + (ratios - 1) * in_class / (in_class + _POLARITY_SHRINKAGE)
-
-
-def _robust_regression(
-    observed: np.ndarray,
-    by_class: np.ndarray,
-    nuisance: np.ndarray,
-    error: np.ndarray,
-    start: np.ndarray,
-) -> np.ndarray:
-    """The π `[k]` of observed ≈ log(by_class π) + nuisance b, by Gauss-Newton steps.
-
-    A term that belongs to one domain is an outlier, which the Cauchy loss ignores.
-    """
-    classes = len(start)
-    # Faint priors, so that the problem has one answer however few the terms.
-    precision = np.r_[np.full(classes, 2.0**-2), np.full(nuisance.shape[1], 10.0**-2)]
-    unknowns = first = np.r_[np.log(start), np.zeros(nuisance.shape[1])]
-    for number in range(_REGRESSION_ROUNDS):
-        shares = softmax(unknowns[:classes])
-        mixed = by_class @ shares[:, None]
-        misfit = (observed - np.log(mixed) - nuisance @ unknowns[classes:, None]) / error
-        slopes = np.hstack([shares * (by_class / mixed - 1), nuisance]) / error
-        weighted = slopes / (1 + (misfit / _OUTLIER_SCALE) ** 2) if number else slopes
-        gradient = weighted.T @ misfit[:, 0] - precision * (unknowns - first)
-        step = np.linalg.solve(weighted.T @ slopes + np.diag(precision), gradient)
-        unknowns = unknowns + step / max(1, np.abs(step[:classes]).max())
-    return softmax(unknowns[:classes])
-
-
-def _topic_scores(source: scipy.sparse.csr_matrix, labels: np.ndarray) -> np.ndarray:
-    """`[N, topics]`: length and the leading singular vectors, with no trace of the class."""
-    from sklearn.utils.extmath import randomized_svd
-
-    vectors = randomized_svd(source, min(_TOPICS, *source.shape), n_iter=2, random_state=0)[0]
-    scores = np.column_stack([np.log1p(source.getnnz(axis=1)), vectors])
-    scores -= class_means(scores, labels)[labels]
-    return scores / np.maximum(scores.std(axis=0), 1e-6)
-
-
-def _mean_membership(members: np.ndarray, guess: np.ndarray, weight: float) -> np.ndarray:
-    return (members.mean(axis=0) + weight * guess) / (1 + weight)

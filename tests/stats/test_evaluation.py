@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from saim2_jax.model.evaluation import _agresti_min, evaluate
+from saim2_jax.stats.evaluation import _agresti_min, evaluate
 
 
 def outcome(both, only_adapted, only_unadapted, neither):

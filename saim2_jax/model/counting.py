@@ -6,24 +6,26 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Kind, Matrix
-from saim2_jax.features.profile import FAR, Profile, distance
-from saim2_jax.methods.teacher.prediction_powered import Moments, prediction_powered_shares
+from saim2_jax.features.profile import FAR, Profile
 from saim2_jax.model.seen import Seen, checksum
+from saim2_jax.stats.prediction_powered import (
+    Moments,
+    doubt_of_randomness,
+    prediction_powered_shares,
+)
+from saim2_jax.stats.shares import Estimate, shares_of_other_rows
 
 MAX_GROUPS = 10_000
-_LEAST_CONTRAST = 0.05  # Classes whose profiles differ by less are hardly told apart.
-_PROFILE_ERROR = 0.5  # How far off a correction may be, as a share of itself.
-_SUSPICIOUS_ERRORS = 4.0  # Standard errors between random rows and the rest.
+_PROFILE_ERROR = 0.5  # How far off a change from the model's own target may be, as a share of it.
 
 RESTS_ON = {
     "labels": "{labels:,} labelled rows, taken to be a random sample. The intervals hold however"
     " bad the model is.",
     "texts": "the texts alone. It assumes that people praise and complain here much as in the"
-    " source. Labelled rows would settle it.",
+    " texts that the model learnt from. Labelled rows would settle it.",
     "fit": "the estimate for the model's own target, and on how these texts differ from those. It"
     " assumes that the model errs here as it does there. Labelled rows would settle it.",
     "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
@@ -35,7 +37,6 @@ _FAR = (
     "These texts are far from those that the model was fitted on. The intervals hold all the same,"
     " and a model that is adapted to them (saim2 adapt) may narrow them.",
 )
-Interval = tuple[np.ndarray, np.ndarray, np.ndarray]  # [k] each: the shares, low and high
 
 
 class Share(NamedTuple):
@@ -57,6 +58,14 @@ class Shares:
     warnings: list[str] = dataclasses.field(default_factory=list)
     distance: float | None = None  # from what the model was fitted on: 0 is alike, 1 unrelated
 
+    @classmethod
+    def of(cls, estimate: Estimate, classes: Sequence[Any], rows: int, basis: str) -> "Shares":
+        """`basis` is a key of `RESTS_ON`, for an estimate that rests on no labels."""
+        percent = np.round(100 * np.clip(estimate[:3], 0, 1), 2).T.tolist()
+        shares = dict(zip(map(str, classes), map(Share._make, percent), strict=True))
+        rests_on = RESTS_ON["labels" if estimate.labels else basis].format(labels=estimate.labels)
+        return cls(shares, round(100 * estimate.level), rests_on, rows, estimate.labels)
+
 
 class Sample(NamedTuple):
     """Labelled rows, drawn at random. They may be among the rows that stream past."""
@@ -68,57 +77,21 @@ class Sample(NamedTuple):
     is_sifted: bool = False  # Rows of some kind, such as neutral ones, were left out of it.
 
 
-def shares_at_fit(findings: dict[str, Any]) -> Shares | None:
-    """Of the target that the model was fitted on; None if there is no estimate."""
-    if "share_intervals" not in findings:
-        return None
-    shares = {
-        name: Share._make(
-            round(100 * value, 2) for value in (share, *findings["share_intervals"][name])
-        )
-        for name, share in findings["estimated_shares"].items()
-    }
-    rows, labels = findings["target_rows"], findings["random_labels"]
-    rests_on = RESTS_ON[findings["shares_rest_on"]].format(labels=labels)
-    return Shares(shares, round(100 * findings["share_level"]), rests_on, rows, labels)
-
-
-def profiles_if_calibrated(moments: Moments) -> np.ndarray:
-    """`[k, k]`: the mean probabilities of each class's rows, were the probabilities true."""
-    return moments.products / np.maximum(moments.sums, 1e-12)[:, None]
-
-
-def doubt_of_randomness(labelled: Moments, everything: Moments) -> list[str]:
-    """A warning if the model's view of the labelled rows is too unlike that of all rows."""
-    error = np.sqrt(everything.covariance.diagonal() / max(labelled.rows, 1) + 1e-12)
-    if (
-        not labelled.rows
-        or (np.abs(labelled.mean - everything.mean) < _SUSPICIOUS_ERRORS * error).all()
-    ):
-        return []
-    return [
-        "The labelled rows do not look like a random sample of these texts. Unless they are one, "
-        "the shares and their intervals may be wrong."
-    ]
-
-
 class ShareCounter:
     """Its memory grows with the groups and the labelled rows, and not with the other rows."""
 
     def __init__(
         self,
-        classes: Sequence[str],
-        findings: dict[str, Any],
+        classes: Sequence[Any],
+        kind: Kind | None,
         seen: Seen | None,
         sample: Sample | None = None,
     ) -> None:
-        self._classes, self._seen, self._sample = classes, seen, sample
-        self._at_fit = shares_at_fit(findings) if seen else None
+        self._classes, self._kind, self._seen, self._sample = classes, kind, seen, sample
         self._none = Moments.of(np.zeros((0, len(classes))))
         self._moments: dict[Hashable, Moments] = {}
         self._checksum = np.zeros(1, np.uint64)
         self._profile: Profile | None = None
-        self._kind: Kind = "embeddings"
         # For each labelled text, how often it stands in each group.
         self._met: dict[int, collections.Counter[Hashable]] = {
             print_: collections.Counter() for print_ in (sample.prints.tolist() if sample else ())
@@ -141,20 +114,21 @@ class ShareCounter:
         if self._seen:
             self._checksum += checksum(prints[~np.isin(prints, self._seen.taught)])
 
-    def compare(self, matrix: Matrix, kind: Kind | None) -> None:
+    def compare(self, matrix: Matrix) -> None:
         """Takes in the rows' features, to tell whether they are like those of the fit."""
-        if kind and self._seen and self._seen.profile:
-            profile, self._kind = Profile.of(matrix, kind), kind
+        if self._seen and (profile := self._seen.profile_of(matrix, self._kind)):
             self._profile = profile.plus(self._profile) if self._profile else profile
 
     def result(self, name_of: Callable[[Any], Any] | None = None) -> Shares:
         """By group too if there is `name_of`. Groups that get one name are joined."""
         shares = self._shares(name_of)
-        if not (self._seen and self._seen.profile and self._profile):
+        apart = self._seen.distance_from(self._profile, self._kind) if self._seen else None
+        if apart is None:
             return shares
-        apart = round(distance(self._seen.profile, self._profile, self._kind), 3)
         warnings = [_FAR[self._sample is not None]] * (apart >= FAR)
-        return dataclasses.replace(shares, distance=apart, warnings=warnings + shares.warnings)
+        return dataclasses.replace(
+            shares, distance=round(apart, 3), warnings=warnings + shares.warnings
+        )
 
     def _shares(self, name_of: Callable[[Any], Any] | None) -> Shares:
         whole, groups = self._none, dict[Any, Moments]()
@@ -164,8 +138,9 @@ class ShareCounter:
         if not whole.rows:
             raise InputError("There is no text to count.")
         groups, seen, sample = groups if name_of else {}, self._seen, self._sample
-        is_own_target = seen is not None and bool(seen.target_checksum == self._checksum)
-        at_fit = self._at_fit if is_own_target else None
+        at_fit = None
+        if seen and seen.estimate and seen.target_checksum == self._checksum:
+            at_fit = Shares.of(seen.estimate, self._classes, whole.rows, "texts")
         if sample is None:
             overall = at_fit or self._corrected(whole, whole)
             by_group = {name: self._corrected(moments, whole) for name, moments in groups.items()}
@@ -226,42 +201,21 @@ class ShareCounter:
         estimate = prediction_powered_shares(
             probabilities[chosen], self._sample.labels[chosen], rest
         )
-        rests_on = RESTS_ON["labels"].format(labels=chosen.sum())
-        return Shares(self._named(estimate), 95, rests_on, moments.rows, int(chosen.sum()))
+        return Shares.of(estimate, self._classes, moments.rows, "labels")
 
     def _corrected(self, moments: Moments, whole: Moments) -> Shares:
-        """Solves  mean probabilities - those at the fit = (π - π at the fit) · profiles  for π."""
-        if self._at_fit and self._seen:
-            level, kind, mean, profiles = (
-                self._at_fit.level,
-                "fit",
-                self._seen.mean,
-                self._seen.profiles,
-            )
-            start, low, high = np.array([self._at_fit.shares[c] for c in self._classes]).T / 100
-        else:
-            level, kind, mean, profiles = (
-                100,
-                "predictions",
-                whole.mean,
-                profiles_if_calibrated(whole),
-            )
-            start, low, high = mean, mean - 1, mean + 1
-        contrasts = profiles - profiles.mean(axis=0)
-        steadied = contrasts @ contrasts.T + _LEAST_CONTRAST**2 * np.eye(len(contrasts))
-        inverse = np.linalg.solve(steadied, contrasts)
-        change = inverse @ (moments.mean - mean)
-        variance = (inverse @ whole.covariance @ inverse.T).diagonal().clip(0) / moments.rows
-        added = np.hypot(
-            ndtri((100 + min(level, 99)) / 200) * np.sqrt(variance), _PROFILE_ERROR * change
+        seen, rows = self._seen, moments.rows
+        if seen is None or seen.estimate is None or seen.profiles is None:
+            vague = Estimate(moments.mean, 0 * moments.mean, 0 * moments.mean + 1, level=1)
+            return Shares.of(vague, self._classes, rows, "predictions")
+        own, noise = seen.estimate, whole.covariance / rows
+        found = shares_of_other_rows(own, seen.profiles, moments.mean, noise, own.shares)
+        shares, doubt = found.shares, _PROFILE_ERROR * (found.shares - own.shares)
+        low, high = (
+            shares - np.hypot(shares - found.low, doubt),
+            shares + np.hypot(found.high - shares, doubt),
         )
-        shares = np.maximum(start + change, 0) / np.maximum(start + change, 0).sum()
-        ends = shares - np.hypot(start - low, added), shares + np.hypot(high - start, added)
-        return Shares(self._named((shares, *ends)), level, RESTS_ON[kind], moments.rows)
-
-    def _named(self, estimate: Interval) -> dict[str, Share]:
-        percent = np.round(100 * np.clip(estimate, 0, 1), 2).T.tolist()
-        return dict(zip(self._classes, map(Share._make, percent), strict=True))
+        return Shares.of(found._replace(low=low, high=high), self._classes, rows, "fit")
 
 
 _NOWHERE = object()  # The group of a labelled row that is not in the stream.

@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from saim2_jax.stats.shares import LEVEL_WITH_LABELS, Estimate
+
 _FEWEST_LABELS = 15  # With fewer, no weight is fitted, and the labels stand alone.
+_SUSPICIOUS_ERRORS = 4.0  # Standard errors between random rows and the rest.
 
 
 class Moments(NamedTuple):
@@ -37,9 +40,9 @@ class Moments(NamedTuple):
 
 
 def prediction_powered_shares(
-    labelled: np.ndarray, labels: np.ndarray, rest: np.ndarray | Moments, level: float = 0.95
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The estimate, the low end and the high end, each `[k]`:
+    labelled: np.ndarray, labels: np.ndarray, rest: np.ndarray | Moments
+) -> Estimate:
+    """The shares `[k]`, with 95% intervals:
 
         π = mean(y) + λ (mean of f over the rest - mean of f over the labelled rows)
 
@@ -48,7 +51,7 @@ def prediction_powered_shares(
     """
     rest = rest if isinstance(rest, Moments) else Moments.of(rest)
     n, truth, own = len(labels), np.eye(labelled.shape[1])[labels], Moments.of(labelled)
-    weight = 0.0
+    weight, level = 0.0, LEVEL_WITH_LABELS
     if n >= _FEWEST_LABELS and rest.rows:
         agreement = np.sum((truth - truth.mean(axis=0)) * labelled) / n
         spread = (1 + n / rest.rows) * own.plus(rest).covariance.trace()
@@ -56,13 +59,25 @@ def prediction_powered_shares(
     estimate = np.maximum(truth.mean(axis=0) + weight * (rest.mean - own.mean), 0)
     estimate /= estimate.sum()
     if not weight:
-        return estimate, *wilson_interval(estimate, n, level)
+        return Estimate(estimate, *wilson_interval(estimate, n, level), level, n)
     # A few labels may show none of a good model's mistakes, so one more is assumed. Two degrees
     # of freedom went into the mean and the weight.
     squares = n * np.var(truth - weight * labelled, axis=0) + weight**2
     variance = squares / (n * (n - 2)) + weight**2 * rest.covariance.diagonal() / rest.rows
     worth = np.clip(truth.var(axis=0) / variance, n, n + rest.rows)  # In labels alone.
-    return estimate, *wilson_interval(estimate, worth, level)
+    return Estimate(estimate, *wilson_interval(estimate, worth, level), level, n)
+
+
+def doubt_of_randomness(labelled: Moments, everything: Moments) -> list[str]:
+    """A warning if the model's view of the labelled rows is too unlike that of all rows."""
+    error = np.sqrt(everything.covariance.diagonal() / max(labelled.rows, 1) + 1e-12)
+    is_usual = np.abs(labelled.mean - everything.mean) < _SUSPICIOUS_ERRORS * error
+    if not labelled.rows or is_usual.all():
+        return []
+    return [
+        "The labelled rows do not look like a random sample of these texts. Unless they are one, "
+        "the shares and their intervals may be wrong."
+    ]
 
 
 def wilson_interval(

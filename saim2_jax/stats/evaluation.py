@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from saim2_jax.methods.teacher.prediction_powered import wilson_interval
+from saim2_jax.stats.prediction_powered import wilson_interval
 
 _Z_95 = 1.959964
 _RESAMPLES = 2_000

@@ -1,0 +1,188 @@
+"""The one model, of which the estimators and the commands are thin shells.
+
+Its rows are checked documents, or a matrix if it has no featurizer. It loads JAX only to learn, or
+for a network that is not the paper's, since that takes seconds.
+"""
+
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from saim2_jax.data.documents import TEXTS, Documents, is_blank
+from saim2_jax.errors import InputError
+from saim2_jax.features.matrices import Matrix, has_entries
+from saim2_jax.features.tfidf import Tfidf
+from saim2_jax.model import migration, serialization, storage
+from saim2_jax.model.classes import class_places, ratings_of
+from saim2_jax.model.contents import Contents, Given, Options
+from saim2_jax.model.counting import Sample, ShareCounter, Shares
+from saim2_jax.model.explanation import deciding_words
+from saim2_jax.model.seen import fingerprints
+from saim2_jax.progress import Progress, silent
+from saim2_jax.stats.calibration import calibration_error
+from saim2_jax.stats.evaluation import Evaluation, evaluate
+
+_DECIDING_WORDS = 3
+_TRIALS_OF_TFIDF, _TRIALS_OF_ENCODER = 128, 16  # Each is one more prediction of the text.
+_log = logging.getLogger(__name__)
+
+
+class Prediction(NamedTuple):
+    probabilities: np.ndarray  # [n, k]
+    is_known: np.ndarray  # [n]: whether a row has anything that the model knows
+    features: Matrix  # [n, d]
+
+
+class Model(Contents):
+    @classmethod
+    def fit(
+        cls,
+        options: Options,
+        source: Documents,
+        y: np.ndarray,
+        domains: np.ndarray,
+        target: Documents,
+        given: Given,
+        progress: Progress = silent,
+    ) -> Self:
+        """`y` and `domains` are `[N]`. Either the source or the target may have no rows."""
+        from saim2_jax.model import learning
+
+        return cls(**vars(learning.fit(options, source, y, domains, target, given, progress)))
+
+    def adapt(
+        self,
+        target: Documents,
+        given: Given,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """A new model for that target, from this one alone."""
+        from saim2_jax.model import learning
+
+        return type(self)(**vars(learning.adapt(self, target, given, settings, progress)))
+
+    def unadapted(self) -> Self:
+        """The model that learnt from the source alone: what adaptation has to beat."""
+        options = self.options
+        if self.was_adapted or not str(options.method).endswith(".py"):
+            is_default = self.was_adapted and self.baseline.method == "source_only"
+            settings = None if is_default else dict(self.baseline.settings)
+            options = options._replace(method=self.baseline.method, settings=settings)
+        seen = self.seen and self.seen._replace(estimate=None, profiles=None)
+        return dataclasses.replace(
+            self, options=options, adapted=self.baseline, seen=seen, findings={}, warnings=[]
+        )
+
+    @property
+    def was_adapted(self) -> bool:
+        return self.adapted.method != self.baseline.method
+
+    @property
+    def target_shares(self) -> Shares | None:
+        """Of the target that it was fitted on, if that had enough rows."""
+        if not (self.seen and self.seen.estimate):
+            return None
+        return Shares.of(self.seen.estimate, self.classes, self.seen.rows, "texts")
+
+    def features(self, rows: Documents, progress: Progress = silent) -> Matrix:
+        return self.featurizer.transform(rows, progress) if self.featurizer else rows
+
+    def predict(self, rows: Documents, progress: Progress = silent) -> Prediction:
+        matrix = self.features(rows, progress)
+        is_known = has_entries(matrix)
+        if self.featurizer:
+            is_known &= ~np.array([*map(is_blank, rows)], bool)
+        return Prediction(self.adapted.runner.probabilities(matrix), is_known, matrix)
+
+    def ratings(self, probabilities: np.ndarray) -> np.ndarray:
+        """Σ_c p(c | row) · c, `[n]`, if the classes are numbers."""
+        if (ratings := ratings_of(self.classes)) is None:
+            raise InputError(
+                "A rating takes three classes or more that are numbers, such as stars."
+            )
+        offsets = self.findings.get("rating_offsets", {})  # Only a model of format 2 has any.
+        weighted = probabilities * np.exp([offsets.get(str(name), 0) for name in self.classes])
+        return weighted @ ratings / weighted.sum(axis=1)
+
+    def explain(self, texts: Sequence[Any]) -> list[list[str]]:
+        """For each text, the few words that did most for its prediction, the strongest first."""
+        reads_texts = self.featurizer is not None and self.featurizer.reads == TEXTS
+        if not (reads_texts and all(isinstance(text, str) for text in texts)):
+            raise InputError("That takes texts, and a model that was fitted on texts.")
+        trials = _TRIALS_OF_TFIDF if isinstance(self.featurizer, Tfidf) else _TRIALS_OF_ENCODER
+        return deciding_words(texts, lambda each: self.predict(each)[0], _DECIDING_WORDS, trials)
+
+    def counter(self, sample: Sample | None = None) -> ShareCounter:
+        """For the shares of rows that stream past."""
+        return ShareCounter(self.classes, self.kind, self.seen, sample)
+
+    def shares(self, rows: Documents, y: Any = None, by: Sequence[Any] | None = None) -> Shares:
+        """`y` has labels for a random sample of the rows, and `by` a group for each row."""
+        (probabilities, _, matrix), prints, sample = self.predict(rows), fingerprints(rows), None
+        # NaN is equal to nothing.
+        groups = [None] * len(prints) if by is None else [g if g == g else None for g in by]
+        if y is not None:
+            places = class_places(y, "y", len(prints), self.classes)
+            if len(drawn := np.flatnonzero(places >= 0)):
+                homes = [groups[row] for row in drawn]
+                sample = Sample(prints[drawn], places[drawn], probabilities[drawn], homes)
+        counter = self.counter(sample)
+        counter.add(probabilities, prints, groups)
+        counter.compare(matrix)
+        shares = counter.result(None if by is None else lambda group: group)
+        for warning in shares.warnings:
+            _log.warning("%s", warning)
+        return shares
+
+    def evaluate(self, rows: Documents, y: Any, progress: Progress = silent) -> Evaluation:
+        """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""
+        prints = fingerprints(rows)
+        truth = class_places(y, "y", len(prints), self.classes)
+        is_learnt = (truth >= 0) & (self.seen.learnt_labels_of(prints) if self.seen else False)
+        if not len(scored := np.flatnonzero((truth >= 0) & ~is_learnt)):
+            cause = (
+                "The model has learnt from every one of these labels"
+                if is_learnt.any()
+                else "No row has a label"
+            )
+            raise InputError(f"{cause}, so none can score it. Label other rows of the target.")
+        if is_learnt.any():
+            _log.warning("Left out %s rows that the model was trained on.", f"{is_learnt.sum():,}")
+        matrix, truth = self.features(rows, progress)[scored], truth[scored]
+        models = {"adapted": self, "unadapted": self.unadapted()}
+        both = {name: model.adapted.runner.probabilities(matrix) for name, model in models.items()}
+        errors = {}
+        if (ratings := ratings_of(self.classes)) is not None:
+            errors = {
+                n: float(np.abs(models[n].ratings(p) - ratings[truth]).mean())
+                for n, p in both.items()
+            }
+        adapted, unadapted = (probabilities.argmax(axis=1) for probabilities in both.values())
+        return dataclasses.replace(
+            evaluate(truth, adapted, unadapted, list(map(str, self.classes))),
+            mean_absolute_error=errors,
+            left_out=int(is_learnt.sum()),
+            was_adapted=self.was_adapted,
+            calibration_error={name: 100 * calibration_error(p, truth) for name, p in both.items()},
+        )
+
+    def save(self, folder: str | Path, overwrite: bool = False, report: str | None = None) -> None:
+        """Writes a folder, whole or not at all."""
+        storage.write_model(folder, *serialization.to_stored(self), report, overwrite)
+
+    @classmethod
+    def load(cls, folder: str | Path, method: str | Path | None = None) -> Self:
+        """Of any released format. `method` is the file of a network of the user's own."""
+        if method:
+            from saim2_jax.methods import method_class
+
+            method_class(method)  # A wrong name is no less wrong for not being needed.
+        description, arrays = storage.read_model(folder)
+        with storage.complaining_of(folder):
+            migration.upgrade(description, arrays)
+            return cls(**vars(serialization.from_stored(folder, description, arrays, method)))

@@ -1,0 +1,1 @@
+"""Shares, intervals and scores: functions of probabilities and labels, in NumPy."""
