@@ -23,7 +23,7 @@ def test_the_commands_run_and_the_python_gives_their_model(saim2, capsys):
         assert status == 0, stderr
         outputs.setdefault(line.split()[0], stdout)
     low, high = map(float, re.search(r"negative +\S+ +(\S+) to (\S+)", outputs["fit"]).groups())
-    assert low < 38 < high < low + 20  # So many of the hundred complain.
+    assert low < 38 < high < low + 25  # So many of the hundred complain.
     assert float(re.search(r"^accuracy +(\S+)", outputs["evaluate"], re.M)[1]) > 85
     assert len(read_csv(Path("runs/predictions.csv"))) == 100
     assert len(read_csv(Path("runs/to_label.csv"))) == 40

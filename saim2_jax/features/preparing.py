@@ -8,6 +8,7 @@ import numpy as np
 
 from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import label_key
+from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, TFIDF, FeatureRequest, Featurizer, View
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.examples import NEGATIVE, POSITIVE, examples_of, sentiment_ranks
@@ -48,7 +49,8 @@ class Material(NamedTuple):
 
     def with_labelled_target_as_source(self) -> "Material":
         """A copy shares its row's fold, so it vouches for nothing."""
-        assert self.target_labels is not None
+        if self.target_labels is None:
+            raise InputError("Only texts can be classified without any labels.")
         rows, labels, _ = self.target_labels
         return self._replace(source=[self.target[row] for row in rows], labels=labels)
 
