@@ -12,7 +12,7 @@ from saim2_jax.data.labels import label_number
 from saim2_jax.features.contract import View
 from saim2_jax.stats.calibration import class_means
 
-NEGATIVE, POSITIVE = "negative", "positive"
+NEGATIVE, NEUTRAL, POSITIVE = "negative", "neutral", "positive"
 # The examples' mood must order the first class and the last with at least this AUC. Topics may
 # differ in mood too, but their own words tell them apart far better: the mood may err only so many
 # times as often as those, and a little more. The examples' terms know less than an encoder.

@@ -11,7 +11,7 @@ from saim2_jax.data.labels import label_key
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, TFIDF, FeatureRequest, Featurizer, View
 from saim2_jax.features.embeddings import CentredEmbeddings
-from saim2_jax.features.examples import NEGATIVE, POSITIVE, examples_of, sentiment_ranks
+from saim2_jax.features.examples import NEGATIVE, NEUTRAL, POSITIVE, examples_of, sentiment_ranks
 from saim2_jax.features.joined import Joined, views_of
 from saim2_jax.features.languages import encoder_for
 from saim2_jax.features.pretrained.presets import E5_PREFIX, PRESETS, QUESTION
@@ -107,7 +107,7 @@ def _ranks(request: FeatureRequest, material: Material, progress: Progress) -> n
         texts += [material.target[row] for row in given.rows]
         labels = np.r_[labels, given.labels]
     if not material.source and {NEGATIVE, POSITIVE} <= set(keys):
-        others = [c for c, key in enumerate(keys) if key not in (NEGATIVE, POSITIVE, "neutral")]
+        others = [c for c, key in enumerate(keys) if key not in (NEGATIVE, POSITIVE, NEUTRAL)]
         if len(keys) <= 3 and not np.isin(others, labels).any():
             return np.array([{NEGATIVE: 0, POSITIVE: len(keys) - 1}.get(key, 1) for key in keys])
     order = np.random.default_rng(0).permutation(len(labels))

@@ -33,7 +33,10 @@ def resolve_prior(
         return known[prior]
     if prior == "source":
         if not problem.own_rows:
-            raise InputError(f"There is no source for {flag}=source. Give the shares as numbers.")
+            raise InputError(
+                f"There is no source to take the shares from. Give another {flag}, such as "
+                "balanced."
+            )
         return problem.without_examples().source_shares
     if prior == "balanced":
         return np.full(len(problem.classes), 1 / len(problem.classes))

@@ -10,7 +10,7 @@ import numpy as np
 from saim2_jax.data.labels import MAX_CLASSES, label_key, label_text, unify_labels
 from saim2_jax.data.tables.table import as_number, shorten
 from saim2_jax.errors import InputError
-from saim2_jax.features.examples import NEGATIVE, POSITIVE
+from saim2_jax.features.examples import NEGATIVE, NEUTRAL, POSITIVE
 
 FEWEST_ROWS_OF_NEW_CLASS = 3
 NEW_CLASS_RULE = (
@@ -58,17 +58,21 @@ def class_places(y: Any, name: str, rows: int, classes: Sequence[Any]) -> np.nda
 def classes_without_source(
     labels: Sequence[Any], middle: Any, place: Callable[[int], str], in_python: bool = False
 ) -> list[Any]:
-    """The labels' own. Or negative and positive, if most of any labels are those or the middle.
+    """The labels' own. Or negative and positive, if all labels are those, the middle, or slips.
 
     `labels` may have gaps. The other arguments are as for `unify_labels`.
     """
     rows = [row for row, label in enumerate(labels) if spelling_of(label)]
     spelt = [spelling_of(labels[row]) for row in rows]
-    usual = {NEGATIVE: NEGATIVE, POSITIVE: POSITIVE}
-    is_usual = [label_key(label) in (*usual, label_key(label_text(middle))) for label in spelt]
-    if 2 * sum(is_usual) >= len(spelt):
-        spellings = {label_key(label): label for label in reversed(spelt)}
-        return with_middle_class([spellings.get(name, name) for name in usual], middle)
+    counts, poles = collections.Counter(map(label_key, spelt)), {NEGATIVE, POSITIVE}
+    spellings = {label_key(label): label for label in reversed(spelt)}
+    middle = spellings.get(NEUTRAL) if middle is None else middle
+    others = counts.keys() - poles - {label_key(label_text(middle))}
+    slips = [
+        key for key in others if counts[key] == 1 or (" " not in key and _is_misspelt(key, poles))
+    ]
+    if len(slips) == len(others) and 2 * sum(counts[key] for key in others) <= len(spelt):
+        return with_middle_class([spellings.get(name, name) for name in sorted(poles)], middle)
     own = sorted(set(unify_labels(spelt, lambda number: place(rows[number]), in_python)))
     if not any(isinstance(labels[row], str) for row in rows):
         own = np.unique([labels[row] for row in rows]).tolist()

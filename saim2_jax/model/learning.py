@@ -1,6 +1,7 @@
 """Makes a model's contents, from a source or from another model. Both take the same road."""
 
 import dataclasses
+import itertools
 import json
 import logging
 import numbers
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from saim2_jax.data.documents import Documents
+from saim2_jax.data.documents import Documents, is_blank
 from saim2_jax.data.labels import class_order, label_text
 from saim2_jax.data.tables.table import shorten
 from saim2_jax.errors import InputError
@@ -63,11 +64,11 @@ def fit(
     progress: Progress,
 ) -> Contents:
     """As `Model.fit`."""
-    method, prints, warnings = method_of(options), fingerprints(target), []
+    method, warnings = method_of(options), []
     distinct, places = np.unique(y, return_inverse=True)
     if len(distinct) == 1:
         raise InputError(f"y has one class only, {distinct[0]}. Learning takes two or more.")
-    labels = _labels_of(given, len(prints))
+    labels = _labels_of(given, target)
     if len(distinct):
         classes = naming.with_middle_class(distinct.tolist(), options.middle_class)
     else:
@@ -77,13 +78,16 @@ def fit(
     classes = _with_new_classes(classes, labels)
     order = sorted(range(len(classes)), key=lambda place: class_order(str(classes[place])))
     classes = [classes[place] for place in order]
+    target, placed = _without_blanks(target, _placed(given, labels, classes))
+    if not (len(distinct) or target):
+        raise InputError("X_target has only empty texts.")
     material = Material(
         source,
         np.argsort(order)[places],
         target,
         tuple(map(str, classes)),
         numbered_domains(domains),
-        _placed(given, labels, classes),
+        placed,
     )
     featurizer = None
     if options.features is None:
@@ -92,15 +96,23 @@ def fit(
     else:
         request = FeatureRequest(options.features, method.token_limits(), prefix=options.prefix)
         request = resolved(request, material)
-        warnings = language_warnings(request.name, source, target) if material.is_text else []
-        for warning in warnings:  # Before the wait.
-            _log.warning("%s", warning)
         featurizer, problem = prepare(request, material, method.takes_examples, progress, "X")
+        if material.is_text and (source or problem.examples):
+            warnings = language_warnings(request.name, source, target)
+    for warning in warnings:
+        _log.warning("%s", warning)
     problem = with_stand_ins(problem)
     fitted = fit_beside_baseline(method, problem, _seeds(options), progress=progress)
     fitted = fitted._replace(warnings=warnings + fitted.warnings)
     return _contents(
-        options, featurizer, classes, problem, fitted, fingerprints(source), prints, given
+        options,
+        featurizer,
+        classes,
+        problem,
+        fitted,
+        fingerprints(source),
+        fingerprints(target),
+        given,
     )
 
 
@@ -112,6 +124,9 @@ def adapt(
     progress: Progress,
 ) -> Contents:
     """As `Model.adapt`. The new features and classes begin with the old ones."""
+    labels = _labels_of(given, target)
+    classes = _with_new_classes(list(old.classes), labels)
+    target, placed = _without_blanks(target, _placed(given, labels, classes))
     prints, featurizer, seen = fingerprints(target), old.featurizer, old.seen
     if len(prints) < MIN_TARGET_ROWS:
         raise InputError(
@@ -119,9 +134,6 @@ def adapt(
         )
     network, all_settings = settings_to_adapt(old, settings or {})
     method = make_method(DEFAULT_METHOD, **all_settings)
-    labels = _labels_of(given, len(prints))
-    classes = _with_new_classes(list(old.classes), labels)
-    placed = _placed(given, labels, classes)
     if placed and seen:  # Labels that the model knows by heart can measure nothing.
         is_new = ~seen.learnt_labels_of(prints[placed.rows])
         placed = placed._replace(is_random=placed.is_random & is_new)
@@ -233,7 +245,8 @@ def _seeds(options: Options) -> range:
     return range(int(first), int(first) + int(options.seeds))
 
 
-def _labels_of(given: Given, rows: int) -> list[Any]:
+def _labels_of(given: Given, target: Documents) -> list[Any]:
+    rows = len(target) if isinstance(target, list) else target.shape[0]
     return (
         [None] * rows if given.labels is None else naming.one_column(given.labels, "y_target", rows)
     )
@@ -257,3 +270,17 @@ def _placed(given: Given, labels: Sequence[Any], classes: Sequence[Any]) -> Targ
     return TargetLabels(
         rows, places[rows], ~np.broadcast_to(np.array(is_picked, bool), len(labels))[rows]
     )
+
+
+def _without_blanks(
+    target: Documents, given: TargetLabels | None
+) -> tuple[Documents, TargetLabels | None]:
+    """Empty texts would count in the shares."""
+    if not isinstance(target, list):
+        return target, given
+    is_kept = ~np.array([*map(is_blank, target)], bool)
+    if given:
+        rows, labels, is_random = (array[is_kept[given.rows]] for array in given)
+        places = np.cumsum(is_kept, dtype=np.int32) - 1
+        given = TargetLabels(places[rows], labels, is_random) if len(rows) else None
+    return list(itertools.compress(target, is_kept)), given

@@ -86,7 +86,7 @@ def fit_beside_baseline(
         cause = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}"
         warnings.append(f"The classifier was not adapted: {cause}.")
         method, problem = baseline, problem.without_examples()
-    if problem.target_labels and not method.learns_from_target_labels:
+    elif problem.target_labels and not method.learns_from_target_labels:
         warnings.append(f"{method.name} does not learn from target labels. saim2_plus does.")
     scale = start.scale if start else 1.0 if method.token_limits() else unit_scale(problem.source)
     target = problem.target if rows else problem.source[:1]  # Never read, but it cannot be empty.

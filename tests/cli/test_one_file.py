@@ -70,6 +70,17 @@ def test_labels_that_are_numbers_stay_numbers():
     assert model.fit(X_target=TARGET, y_target=labels).classes_.tolist() == [0, 1]
 
 
+def test_empty_texts_change_nothing_and_french_labels_are_no_other_language():
+    model = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
+    labels = ["récent"] * 3 + [None] * 15 + ["ancien"] * 3 + [None] * 3
+    plain = model.fit(X_target=FRENCH, y_target=labels).findings_
+    assert (
+        model.fit(X_target=["", " ", *FRENCH], y_target=[None, "ancien", *labels]).findings_
+        == plain
+    )
+    assert not any("language" in warning for warning in model.warnings_)
+
+
 def test_what_cannot_be_learnt_without_a_source_is_refused(saim2):
     command = "fit", f"--target={GADGETS}", "--model=m", *QUICK
     write_csv(Path("one.csv"), text=TEXTS[:5], label=["spam"] * 5)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from saim2_jax import InputError, SAIM2Classifier, SAIM2TextClassifier
-from saim2_jax.model.classes import new_classes
+from saim2_jax.model.classes import classes_without_source, new_classes
 from saim2_jax.model.explanation import deciding_words
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import assert_refused, quick_flags, quick_settings
@@ -62,6 +62,26 @@ def test_labels_bring_a_class_that_lies_elsewhere(has_source):
 def test_a_slip_of_the_pen_is_no_new_class(label, count, is_new):
     found = new_classes(["Positive"] * 5 + [label] * count, ["negative", "positive"])
     assert found == [label] * is_new
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ({"Positive": 9}, ["Positive", "negative"]),
+        ({"positive": 9, "neutral": 1}, ["negative", "neutral", "positive"]),
+        ({"positive": 9, "postive": 2, "huh": 1}, ["negative", "positive"]),
+        ({"positive": 7, "other": 3}, ["other", "positive"]),
+        ({"positive": 7, "not positive": 3}, ["not positive", "positive"]),
+        ({"neg": 5, "pos": 5}, ["neg", "pos"]),
+        (
+            {"negative": 5, "positive": 5, "very positive": 2},
+            ["negative", "positive", "very positive"],
+        ),
+    ],
+)
+def test_without_a_source_the_labels_decide_the_classes(counts, expected):
+    labels = [None, *(label for label, count in counts.items() for _ in range(count))]
+    assert sorted(classes_without_source(labels, None, str)) == expected
 
 
 @pytest.mark.parametrize(

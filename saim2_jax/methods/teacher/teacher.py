@@ -32,7 +32,7 @@ _SAY_OF_WORDS = 0.7  # Beside an encoder.
 _SAY_OF_NEW_WORDS = 2.5  # Beside a fitted model that has no other view.
 # What parts sentiments other than their order, such as the style of the neutral texts, seldom holds
 # in another domain.
-_DOUBT_OF_STYLE = 0.5
+_DOUBT_OF_STYLE = 0.7
 # Learning from its own guesses makes the teacher surer than it has become right, so its logits may
 # spread only this much wider than before.
 _MOST_WIDENING = 1.3
