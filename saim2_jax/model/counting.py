@@ -210,12 +210,8 @@ class ShareCounter:
             return Shares.of(vague, self._classes, rows, "predictions")
         own, noise = seen.estimate, whole.covariance / rows
         found = shares_of_other_rows(own, seen.profiles, moments.mean, noise, own.shares)
-        shares, doubt = found.shares, _PROFILE_ERROR * (found.shares - own.shares)
-        low, high = (
-            shares - np.hypot(shares - found.low, doubt),
-            shares + np.hypot(found.high - shares, doubt),
-        )
-        return Shares.of(found._replace(low=low, high=high), self._classes, rows, "fit")
+        found = found.widened(_PROFILE_ERROR * (found.shares - own.shares))
+        return Shares.of(found, self._classes, rows, "fit")
 
 
 _NOWHERE = object()  # The group of a labelled row that is not in the stream.

@@ -33,6 +33,12 @@ class Estimate(NamedTuple):
         margins = np.maximum(self.high - self.shares, self.shares - self.low)
         return margins / ndtri((1 + self.level) / 2)
 
+    def widened(self, margin: np.ndarray | float) -> "Estimate":
+        """By an error that is independent of its own."""
+        low = self.shares - np.hypot(self.shares - self.low, margin)
+        high = self.shares + np.hypot(self.high - self.shares, margin)
+        return self._replace(low=low.clip(0), high=high.clip(max=1))
+
 
 class Reading(NamedTuple):
     """observed = π profiles + ε, with π the shares and ε ~ N(0, noise)."""

@@ -31,7 +31,8 @@ _THRESHOLD_DOUBT = 0.46  # In logits: people draw the line between the classes e
 _SURE_MISTAKES = 0.085  # For each logit of that, so many texts mean the opposite of how they sound.
 _OWN_DOMAIN_DOUBT = 0.3  # The share of that which is left at a distance of 0.
 _INHERITED_DRIFT = {"terms": 1.0, "embeddings": 0.4}  # In logits, at a distance of 1.
-_FREQUENCY_ERRORS = (0.7, 1.0), (0.14, 1.0)  # At those distances between the domains.
+_FREQUENCY_ERRORS = (0.85, 1.0), (0.12, 1.0)  # At those distances between the domains.
+_SHARED_ERROR = 0.2  # At a distance of 1: readings of the same terms tend to err the same way.
 _LEAST_PIVOT_SHARE = 0.003  # Of each domain's rows.
 _PIVOT_FACTOR = 3.0
 _RAREST_PRIOR = 0.05
@@ -97,23 +98,24 @@ def estimate_from_source(
         present = View("terms", *(presence(rows[:, pivots]) for rows in view[1:]))
         scorers.append(_Scorer.of(FoldedRidge(present, ridges[0].folds, True), members, "pivots"))
 
-    def estimate(*more: Reading) -> Estimate:
+    def estimate(trust: float, *more: Reading) -> Estimate:
         found = estimate_shares(guess, more)
         for _ in range(_ROUNDS):
             readings = [
                 scorer.read(found.shares, 0 if has_terms_alone else doubt) for scorer in scorers
             ]
-            found = estimate_shares(guess, [*more, *readings], alike * _TRUST)
+            found = estimate_shares(guess, [*more, *readings], trust)
         return found
 
     if not has_terms_alone or distance >= _FREQUENCY_ERRORS[0][-1]:
-        return estimate()
-    own, guesses = problem.own_rows, sharpened(scorers[0].target, estimate().shares.clip(0.01))
+        return estimate(alike * _TRUST)
+    own, guesses = problem.own_rows, sharpened(scorers[0].target, estimate(0).shares.clip(0.01))
     observed = shares_from_frequencies(
         view._replace(source=view.source[:own]), problem.labels[:own], guesses
     )
     noise = np.interp(distance, *_FREQUENCY_ERRORS) ** 2 * np.eye(len(guess))
-    return estimate(Reading(observed, np.eye(len(guess)), noise))
+    found = estimate(alike * _TRUST, Reading(observed, np.eye(len(guess)), noise))
+    return found.widened(_SHARED_ERROR * distance)
 
 
 def estimate_from_model(inherited: Inherited, kind: Kind) -> Estimate:

@@ -32,12 +32,13 @@ _SAY_OF_WORDS = 0.7  # Beside an encoder.
 _SAY_OF_NEW_WORDS = 2.5  # Beside a fitted model that has no other view.
 # What parts sentiments other than their order, such as the style of the neutral texts, seldom holds
 # in another domain.
-_DOUBT_OF_STYLE = 0.7
+_DOUBT_OF_STYLE = 0.5
 # Learning from its own guesses makes the teacher surer than it has become right, so its logits may
 # spread only this much wider than before.
 _MOST_WIDENING = 1.3
 _GIVEN_WEIGHT = 3.0  # Of a target row whose label is given, in source rows.
-_HEDGE = 1.6  # In standard errors: the least share that a class is trained with, in a far domain.
+# In standard errors: the least share that a class is trained with, in a far domain.
+_HEDGE = {"terms": 0.8, "embeddings": 1.6}
 _RAREST = 1e-3
 
 
@@ -89,7 +90,7 @@ class Teacher:
         hedged by its own error. An estimate with the error e is worth π (1 - π) / e² labels.
         """
         errors, given = self.estimate.errors, self._problem.target_labels
-        hedge = _HEDGE * self._sources.remoteness * errors
+        hedge = _HEDGE[self._lead.view.kind] * self._sources.remoteness * errors
         shares = np.hypot(self.estimate.shares, np.maximum(hedge, _RAREST))
         shares /= shares.sum()
         if given is None or not given.is_random.any():
