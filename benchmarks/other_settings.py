@@ -14,7 +14,7 @@ import argparse
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -149,6 +149,7 @@ def middle(options: argparse.Namespace) -> Cases:
             "Middle class": macro_f1(truth, three.predict(texts)),
         }
         record["Gain"] = record["Middle class"] - record["Two classes"]
+        assert three.shares_ is not None
         share, true_share = three.shares_.shares["1"], 100 * pair.shares[1]
         record["Coverage of its share"] = 100 * (share.low <= true_share <= share.high)
         (given, others), model = pair.drawn(_LABELS), taught(pair, options.features)
@@ -196,7 +197,7 @@ def stars(options: argparse.Namespace) -> Cases:
 COMMANDS = {cases.__name__: cases for cases in (sources, no_source, in_a_row, middle, stars)}
 
 
-def main(commands: dict[str, Callable[[argparse.Namespace], Cases]], usage: str) -> None:
+def main(commands: Mapping[str, Callable[[argparse.Namespace], Cases]], usage: str) -> None:
     parser = argparse.ArgumentParser(
         description=usage, formatter_class=argparse.RawDescriptionHelpFormatter
     )
