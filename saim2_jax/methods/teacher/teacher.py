@@ -38,7 +38,8 @@ _DOUBT_OF_STYLE = 0.5
 _MOST_WIDENING = 1.3
 _GIVEN_WEIGHT = 3.0  # Of a target row whose label is given, in source rows.
 # In standard errors: the least share that a class is trained with, in a far domain.
-_HEDGE = {"terms": 0.8, "embeddings": 1.6}
+# Terms without the examples do best with half of that.
+_HEDGE, _HEDGE_OF_TERMS_ALONE = 1.6, 0.8
 _RAREST = 1e-3
 
 
@@ -90,7 +91,8 @@ class Teacher:
         hedged by its own error. An estimate with the error e is worth π (1 - π) / e² labels.
         """
         errors, given = self.estimate.errors, self._problem.target_labels
-        hedge = _HEDGE[self._lead.view.kind] * self._sources.remoteness * errors
+        is_alone = self._lead.view.kind == "terms" and not self._problem.examples
+        hedge = (_HEDGE_OF_TERMS_ALONE if is_alone else _HEDGE) * self._sources.remoteness * errors
         shares = np.hypot(self.estimate.shares, np.maximum(hedge, _RAREST))
         shares /= shares.sum()
         if given is None or not given.is_random.any():
