@@ -111,7 +111,8 @@ def test_french_reviews_are_counted_from_an_english_source(fit):
     model = fit(f"--source={LABELLED}", target=write_csv(Path("fr.csv"), text=FRENCH))
     assert "multilingual" in model.featurizer_.describe()
     assert model.score(FRENCH, ["negative", "positive"] * 12) > 0.9
-    assert model.shares_.shares["negative"].estimate == pytest.approx(50, abs=10)
+    estimate, low, high = model.shares_.shares["negative"]
+    assert low < 50 < high and estimate == pytest.approx(50, abs=15)
 
 
 @pytest.mark.slow

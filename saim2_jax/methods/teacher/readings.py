@@ -32,6 +32,7 @@ _SURE_MISTAKES = 0.085  # For each logit of that, so many texts mean the opposit
 _OWN_DOMAIN_DOUBT = 0.3  # The share of that which is left at a distance of 0.
 _INHERITED_DRIFT = {"terms": 1.0, "embeddings": 0.4}  # In logits, at a distance of 1.
 _FREQUENCY_ERRORS = (0.85, 1.0), (0.12, 1.0)  # At those distances between the domains.
+_ENOUGH_TERMS = 500  # With fewer, the frequencies' errors do not even out.
 _SHARED_ERROR = 0.2  # At a distance of 1: readings of the same terms tend to err the same way.
 _LEAST_PIVOT_SHARE = 0.003  # Of each domain's rows.
 _PIVOT_FACTOR = 3.0
@@ -114,6 +115,7 @@ def estimate_from_source(
         view._replace(source=view.source[:own]), problem.labels[:own], guesses
     )
     noise = np.interp(distance, *_FREQUENCY_ERRORS) ** 2 * np.eye(len(guess))
+    noise *= max(1, _ENOUGH_TERMS / view.source.shape[1])
     found = estimate(alike * _TRUST, Reading(observed, np.eye(len(guess)), noise))
     return found.widened(_SHARED_ERROR * distance)
 
