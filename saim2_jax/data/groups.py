@@ -13,7 +13,7 @@ from saim2_jax.data.labels import label_key, label_text
 from saim2_jax.data.tables.table import as_number, shorten
 from saim2_jax.errors import InputError
 
-PERIODS = ("month", "week", "day", "none")
+PERIODS = ("day", "week", "month", "quarter", "year", "none")
 NO_VALUE = "(none)"
 _NUMERIC_DATE = re.compile(
     r"(?<![\w.:/-])(\d{1,2})[./ -]+(\d{1,2})[./, -]+(\d{4}|\d{2})(?![\d.:/])"
@@ -74,9 +74,12 @@ class ByPeriod:
                 " first. Say which, with --day_first or --noday_first."
             )
         date = getattr(key, min(self._orders))
+        # These names sort by time.
         if self._period == "week":
             return "{}-W{:02}".format(*date.isocalendar())
-        return date.isoformat()[: 7 if self._period == "month" else 10]
+        if self._period == "quarter":
+            return f"{date.year:04}-Q{(date.month + 2) // 3}"
+        return date.isoformat()[: {"day": 10, "month": 7, "year": 4}[self._period]]
 
 
 def grouping(
@@ -86,7 +89,7 @@ def grouping(
     texts = [text for cell in cells if (text := label_text(cell))]
     dates = [text for text in texts if parse_day(text) and not _VERSION.fullmatch(text)]
     if period != "none" and (period or len(dates) > 0.9 * len(texts)):
-        return ByPeriod(period or PERIODS[0], day_first)
+        return ByPeriod(period or "month", day_first)
     return ByValue()
 
 

@@ -32,6 +32,9 @@ def test_periods_and_typed_cells():
     cells = [datetime.date(2024, 12, 30), datetime.datetime(2024, 12, 29, 23), None]
     assert names(cells) == ["2024-12", "2024-12", "(none)"]
     assert names(cells, "week") == ["2025-W01", "2024-W52", "(none)"]
+    assert names(cells, "year") == ["2024", "2024", "(none)"]
+    ends = ["2024-01-01", "2024-03-31", "2024-04-01", "2024-12-31"]
+    assert names(ends, "quarter") == ["2024-Q1", "2024-Q1", "2024-Q2", "2024-Q4"]
     assert names([1709337600, 1709337600000, "20240302"], "day") == ["2024-03-02"] * 3
 
 
