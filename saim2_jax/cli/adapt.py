@@ -7,7 +7,7 @@ model. It needs none of the texts that the model was trained on, and leaves the 
 from collections.abc import Sequence
 from pathlib import Path
 
-from saim2_jax.cli import file_flags, new_model, samples
+from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.data.corpus import Corpus
@@ -25,7 +25,7 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("--new_model must be another folder than --model, which stays as it is.")
     new_model.check_destinations(flags, values.new_model)
     old = SAIM2TextClassifier.load(values.model, method=values.method)
-    reading = samples.Reading.of(flags, file_flags.read_options(flags), old.metadata_)
+    reading = labels_file.Reading.of(flags, file_flags.read_options(flags), old.metadata_)
     target = new_model.read_target(flags, reading.text, reading.options, old.featurizer_.reads)
     given = new_model.read_given(flags, reading, target, list(map(str, old.classes_)))
     with show_progress() as progress:

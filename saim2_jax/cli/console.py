@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from tqdm import tqdm
 from saim2_jax.progress import Progress
 
 if TYPE_CHECKING:
-    from saim2_jax.model.counting import Shares
+    from saim2_jax.model.shares import Shares
 
 _SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # By whether to be quiet.
 _log = logging.getLogger(__name__)
@@ -97,6 +98,11 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in rows
     )
+
+
+def one_line(text: str) -> str:
+    """Users' text without what would steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def format_shares(shares: "Shares") -> str:

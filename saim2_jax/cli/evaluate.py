@@ -10,7 +10,7 @@ import json
 import logging
 from collections.abc import Sequence
 
-from saim2_jax.cli import file_flags, samples
+from saim2_jax.cli import file_flags, labels_file
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.data.corpus import Corpus, read_labelled
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str]) -> None:
     classes = [str(name) for name in model.classes_]
     corpus = _read(flags, model, classes)
     truth = corpus.class_indices(classes, "the model's", "--label_map=OLD=NEW or OLD=drop")
-    if model.model_.seen is None:
+    if not model.model_.seen.rows and not len(model.model_.seen.source):
         _log.info("This model is too old to know its training rows. Leave those out yourself.")
     with show_progress() as progress:
         result = model.evaluate(corpus.texts, model.classes_[truth], progress=progress)
@@ -66,7 +66,7 @@ def _define_flags() -> Flags:
 
 def _read(flags: Flags, model: SAIM2TextClassifier, classes: Sequence[str]) -> Corpus:
     values = flags.values
-    text, label, options, label_map, source_map = samples.Reading.of(
+    text, label, options, label_map, source_map = labels_file.Reading.of(
         flags, file_flags.read_options(flags), model.metadata_
     )
     corpus = read_labelled(values.input, text, label, options, label_map, classes, source_map)

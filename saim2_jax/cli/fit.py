@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from saim2_jax.cli import file_flags, new_model, samples
+from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
         or [values.label_column] * bool(values.label_column),
         "label_map": values.label_map or "",
     }
-    reading = samples.Reading.of(flags, options, fitted_with, "target_text_column")
+    reading = labels_file.Reading.of(flags, options, fitted_with, "target_text_column")
     if labels:  # The flags for labels are the source's, and serve the target's only where they fit.
         label = dataclasses.replace(reading.label, named=None)
         reading = reading._replace(label=label, label_map="")

@@ -12,7 +12,8 @@ from saim2_jax.errors import InputError
 COMMANDS = {
     "fit": "Make a classifier for a file of reviews, with or without labelled ones.",
     "predict": "Label a file of reviews with a saved classifier.",
-    "shares": "Estimate each class's share of a file of reviews, overall and by group.",
+    "shares": "Estimate each class's share of a file of reviews, and compare its groups.",
+    "themes": "Say what the unhappy reviews are about.",
     "adapt": "Adapt a saved classifier to new reviews, without those that it was trained on.",
     "evaluate": "Score a saved classifier on labelled reviews, beside the unadapted one.",
     "run": "Run a method on a benchmark task, for several seeds.",

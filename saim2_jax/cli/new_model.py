@@ -1,15 +1,18 @@
 """What `fit` and `adapt` share: reading the target and its labels, and saving the new model."""
 
+import contextlib
+import itertools
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from saim2_jax.cli import file_flags, samples
+from saim2_jax.cli import file_flags, labels_file, samples
 from saim2_jax.cli.console import format_shares
 from saim2_jax.cli.flags import Flags
 from saim2_jax.data.corpus import ColumnChoice, Corpus, read_texts
 from saim2_jax.data.documents import TEXTS
+from saim2_jax.data.tables.reading import PIPE
 from saim2_jax.data.tables.table import ReadOptions
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import TFIDF
@@ -25,7 +28,7 @@ def add_label_flags(flags: Flags) -> None:
     flags.add(
         "target_labels",
         [],
-        "That file once labelled, or any random sample with labels; may be repeated.",
+        "That file once labelled, or any random rows of the target with labels; may be repeated.",
     )
     flags.add(
         "picked_labels", [], "Labelled target texts that are no random sample; may be repeated."
@@ -54,20 +57,17 @@ def read_target(
 
 def read_given(
     flags: Flags,
-    reading: samples.Reading,
+    reading: labels_file.Reading,
     target: Corpus,
     classes: Sequence[str],
     middle: str | None = None,
 ) -> dict[str, Any]:
-    """The arguments of `fit` or `adapt` for the target's labels. Texts that it lacks join it.
+    """The arguments of `fit` or `adapt` for the target's labels.
 
     With no `classes` there is no source, and the labels and any `middle` class decide them.
     """
-    drawn, picked = samples.read_teaching(
-        flags.values.target_labels, flags.values.picked_labels, reading, classes, middle
-    )
-    labels, is_picked = samples.place_labels(target, drawn, picked)
-    return {"y_target": labels, "hand_picked": is_picked, "sifted": bool(drawn.dropped)}
+    paths = flags.values.target_labels, flags.values.picked_labels
+    return samples.place_labels(target, labels_file.read_teaching(*paths, reading, classes, middle))
 
 
 def save(
@@ -79,18 +79,14 @@ def save(
 ) -> None:
     """With its report on the source and the target, and any sample to label."""
     values = flags.values
-    model.save(folder, overwrite=values.overwrite, report=render_report(model.model_, *corpora))
-    if values.sample_to_label:
-        samples.write_sample(
-            values.sample_to_label, corpora[1], given["y_target"], values.sample_size
-        )
+    name, report = values.sample_to_label, render_report(model.model_, *corpora)
+    drawing = name and samples.drawing(name, corpora[1], given, values.sample_size)
+    with drawing or contextlib.nullcontext():
+        model.save(folder, overwrite=values.overwrite, report=report)
 
 
 def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str) -> str:
-    values, count = flags.values, len(model.warnings_)
-    use = f"--model={shlex.quote(folder)}"
-    if model.model_.adapted.file:
-        use += f" --method={shlex.quote(values.method)}"
+    count = len(model.warnings_)
     lines = [f"\nFitted {describe_model(model.model_)}.\n"]
     if model.shares_:
         lines += [format_shares(model.shares_), f"\nThis rests on {model.shares_.rests_on}"]
@@ -99,19 +95,47 @@ def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str)
         *([f"Heed the {count} warning{'s' * (count > 1)} above."] if count else []),
         "",
         f"Report   {Path(folder, storage.REPORT)}",
-        f"Predict  saim2 predict {use} --input=FILE --output=FILE",
-        f"Count    saim2 shares {use} --input=FILE --by=COLUMN",
+        *_next_steps(flags, model, folder, command),
     ]
-    if values.sample_to_label:
-        sample = shlex.quote(values.sample_to_label)
-        lines.append(f"Improve  fill in the label column of {values.sample_to_label}, then")
-        lines.append(f"         {command} again with one more flag: --target_labels={sample}")
-    else:
-        lines.append(
-            f"Improve  {command} with --sample_to_label=FILE.csv, which draws texts to label"
-        )
     if model.featurizer_.name == TFIDF and command == "fit":
         lines.append(
             "Tip      without --features, a pretrained encoder is used, which is much more accurate"
         )
     return "\n".join(lines)
+
+
+def _next_steps(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str) -> list[str]:
+    """Whole commands, which work as they are typed."""
+    values, given = flags.values, flags.arguments(["overwrite", "sample_to_label", "sample_size"])
+
+    def typed(*words: str) -> str:
+        is_piped = any(word.endswith(f"={PIPE}") for word in words)
+        return shlex.join(["saim2", *words]) + " < FILE" * is_piped
+
+    needed = {
+        "encoding",
+        "separator",
+        "header",
+        "sheet",
+        *["method"] * bool(model.model_.adapted.file),
+    }
+    use = [f"--model={folder}", f"--input={values.target[0]}"]
+    use += [word for word in given if word[2:].partition("=")[0] in needed]
+    lines = [
+        "Predict  " + typed("predict", *use, f"--output={_unused('predictions')}"),
+        "Count    " + typed("shares", *use),
+    ]
+    if model.featurizer_.reads != TEXTS:
+        return lines
+    again = [command, *given, "--overwrite"]
+    lines.append("Why      " + typed("themes", *use))
+    if sample := values.sample_to_label:
+        lines.append(f"Improve  fill in the label column of {sample}, from the top, and then:")
+        return [*lines, " " * 9 + typed(*again, f"--target_labels={sample}")]
+    lines.append("Improve  draw some texts to label:")
+    return [*lines, " " * 9 + typed(*again, f"--sample_to_label={_unused('to_label')}")]
+
+
+def _unused(stem: str) -> str:
+    names = (f"{stem}{f'_{copy}' * (copy > 1)}.csv" for copy in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())

@@ -1,32 +1,33 @@
-"""Usage: saim2 shares --model=DIR --input=FILE [--labels=FILE] [--by=COLUMN] [--json | --csv]
+"""Usage: saim2 shares --model=DIR --input=FILE [--by=COLUMN] [--labels=FILE] [--report=FILE.html]
 
-Estimates each class's share of the texts, with an interval. Counting predictions would be biased by
-the model's errors; this corrects for them. Rows stream through, so the input may be of any length.
+Estimates each class's share of the texts, with an interval, and says which groups and periods
+really differ. Counting predictions would be biased by the model's errors; this corrects for them.
+Rows stream through, so the input may be of any length.
 """
 
 import json
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from saim2_jax.cli import file_flags, samples
-from saim2_jax.cli.console import format_shares, format_table, show_progress
+from saim2_jax.cli import file_flags, grouped_input, labels_file
+from saim2_jax.cli.console import format_shares, format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting, text_chunks
-from saim2_jax.data.documents import Document, is_blank
-from saim2_jax.data.groups import NO_VALUE, PERIODS, ByPeriod, ByValue, grouping
-from saim2_jax.data.labels import class_order
-from saim2_jax.data.tables.columns import Column, named_column
+from saim2_jax.data.documents import TEXTS
 from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.table import Row, Table
 from saim2_jax.data.tables.writing import Block, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.model.counting import Sample, Share, Shares
-from saim2_jax.model.model import Model, Prediction
+from saim2_jax.files import check_output, output_file
+from saim2_jax.model.model import Model
+from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import fingerprints
-from saim2_jax.progress import Progress, silent
+from saim2_jax.model.shares import Share, Shares
+from saim2_jax.progress import Progress
+from saim2_jax.stats.differences import Difference
+from saim2_jax.stats.prediction_powered import SKIPPED
 
 JSON_VERSION = 1
 _ALL = "(all)"
@@ -40,41 +41,35 @@ def main(arguments: Sequence[str]) -> None:
     values = flags.values
     if values.json and values.csv:
         raise InputError("Give --json or --csv, not both.")
-    if values.period not in (None, *PERIODS) or (values.period and not values.by):
-        raise InputError(f"--period is one of {', '.join(PERIODS)}, and needs --by=DATE_COLUMN.")
+    if values.report:
+        _check_report(flags)
     model = Model.load(values.model, values.method)
+    place = model.class_to_explain(values.of) if values.by or values.report or values.of else 0
     with show_progress() as progress:
-        # Counting words is too quick to watch; embedding is not.
-        is_slow = model.featurizer is not None and model.featurizer.name in ("embeddings", "joined")
-        shares = _count(flags, model, progress if is_slow else silent)
-    for warning in shares.warnings:
-        _log.warning("%s", warning)
-    order = sorted(shares.groups, key=lambda name: (name == NO_VALUE, class_order(name)))
-    groups = {name: shares.groups[name] for name in order}
+        shares = _count(flags, model, place, progress)
     if values.json:
-        print(json.dumps(_as_json(shares, groups), indent=2))
+        print(json.dumps(_as_json(shares), indent=2))
     elif values.csv:
         _log.info("This rests on %s", shares.rests_on)
-        write_table(PIPE, "csv", [_as_block(shares, groups)], labels=list(shares.shares))
+        write_table(PIPE, "csv", [_as_block(shares)], labels=list(shares.shares))
     else:
-        print(_as_text(shares, groups, values.by))
+        print(_as_text(shares, " / ".join(values.by), str(model.classes[place])))
 
 
 def _define_flags() -> Flags:
     flags = Flags(__doc__)
-    file_flags.add_model_flags(flags)
-    flags.add("input", None, "The file or folder of texts; - is standard input.")
+    grouped_input.add_flags(flags)
+    flags.add("csv", False, "Print CSV.")
     flags.add(
         "labels",
         [],
-        "A random sample of such texts with labels; may be repeated. The intervals "
-        "then hold however bad the model is.",
+        "Labels of a random sample of the input, beside any that the model remembers; may be"
+        " repeated. The intervals then hold however bad the model is.",
     )
-    flags.add("by", None, "Also give the shares for each value of this column.")
-    flags.add("period", None, "For a column of dates: day, week, month (the default), or none.")
-    flags.add("day_first", None, "01/02/2024 is in February; --noday_first if in January.", bool)
-    flags.add("json", False, "Print JSON.")
-    flags.add("csv", False, "Print CSV.")
+    flags.add("of", None, "The class that the table and the page compare: the most negative one.")
+    flags.add("report", None, "Also write one page, FILE.html, for any reader. It quotes texts.")
+    flags.add("themes", True, "Put the themes on that page; --nothemes needs no download.")
+    flags.add("overwrite", False, "Replace that file even if it is no such page.")
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)
     file_flags.add_label_flags(flags)
@@ -82,105 +77,110 @@ def _define_flags() -> Flags:
     return flags
 
 
-def _count(flags: Flags, model: Model, progress: Progress) -> Shares:
-    values = flags.values
-    reading = samples.Reading.of(flags, file_flags.read_options(flags), model.metadata)
-    text, options = (
-        reading.text,
-        expecting(reading.options, reading.text, ColumnChoice("--by", values.by)),
-    )
-    empty = unknown = 0
-    with open_table(values.input, options) as table:
-        column = choose_text_column(table, table.head, text)
-        _log.info("Input: %s (%s), text in %r", table.name, table.describe(), column.name)
-        by = named_column(table, table.head, values.by, "--by") if values.by else None
-        groups = grouping(
-            [by.value(row) for row in table.head if by], values.period, values.day_first
-        )
-        classes = list(map(str, model.classes))
-        labelled = samples.read_labels(values.labels, reading, classes, by.name if by else None)
-        sample = _sample(model, labelled, groups, progress) if values.labels else None
-        counter = model.counter(sample)
-        for rows, texts in text_chunks(table, column):
-            kept = [place for place, document in enumerate(texts) if not is_blank(document)]
-            empty, texts = empty + len(texts) - len(kept), [texts[place] for place in kept]
-            if texts:
-                probabilities, is_known, matrix = _predict(model, texts, table.name, progress)
-                counter.compare(matrix)
-                unknown += int(np.sum(~is_known))
-                keys = [_group_of(table, rows[place], by, groups) for place in kept]
-                counter.add(probabilities, fingerprints(texts), keys)
-    for note in table.notes:
-        _log.warning("%s", note)
-    if empty:
-        _log.info("%s rows have no text, and are not counted.", f"{empty:,}")
-    if unknown:
-        _log.warning("%s texts have no word that the model knows.", f"{unknown:,}")
-    return counter.result(groups.name if by else None)
+def _check_report(flags: Flags) -> None:
+    if Path(flags.values.report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report={flags.values.report} must end in .html.")
+    check_output(flags.values.report)
 
 
-def _predict(model: Model, texts: list[Document], file: str, progress: Progress) -> Prediction:
-    assert model.featurizer is not None
-    file_flags.require_form(model.featurizer.reads, file, texts)
-    return model.predict(texts, progress)
+def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares:
+    """Writes the page too, if one is wanted. `place` is that of its class."""
+    values, overview = flags.values, None
+    reading = labels_file.Reading.of(flags, file_flags.read_options(flags), model.metadata)
+    labelled = labels_file.read_labels(values.labels, reading, list(map(str, model.classes)))
+    given = _sample(model, labelled, progress) if labelled else None
+    draws = labels_file.numbered_draws(labelled)
+    with open_table(values.input, grouped_input.read_options(flags, reading.text)) as table:
+        rows = grouped_input.GroupedInput(flags, table, reading.text)
+        if values.report:
+            from saim2_jax.model.overview import Overview  # Slow to import.
+
+            assert model.featurizer is not None
+            with_themes = values.themes and model.featurizer.reads == TEXTS
+            overview = Overview(model, place, rows.grouping, given, draws, with_themes)
+        counter = overview.counter if overview else model.counter(rows.grouping, given, draws)
+        for texts, prediction, keys in rows.chunks(model, progress):
+            if overview:
+                overview.add(texts, prediction, fingerprints(texts), keys)
+            else:
+                counter.add(
+                    prediction.probabilities, prediction.features, fingerprints(texts), keys
+                )
+    shares = counter.result()
+    for warning in shares.warnings:
+        _log.warning("%s", warning)
+    if overview:
+        page = overview.page(Path(table.name).name, progress)
+        with output_file(values.report) as file:
+            file.write(page.encode(errors="replace"))
+        _log.info("Wrote %s", values.report)
+    return shares
 
 
-def _group_of(table: Table, row: Row, by: Column | None, groups: ByValue | ByPeriod) -> Any:
-    try:
-        return groups.key(by.value(row)) if by else None
-    except InputError as error:
-        raise InputError(f"{table.place(row.number)}: {error}") from error
-
-
-def _sample(
-    model: Model,
-    found: samples.Labelled,
-    groups: ByValue | ByPeriod,
-    progress: Progress,
-) -> Sample:
-    classes = list(map(str, model.classes))
+def _sample(model: Model, rows: Sequence[labels_file.Labelled], progress: Progress) -> Sample:
+    places: dict[Any, int] = {str(name): place for place, name in enumerate(model.classes)}
+    texts = [row.text for row in rows]
     return Sample(
-        fingerprints(found.texts),
-        np.array([classes.index(label) for label in found.labels]),
-        _predict(model, found.texts, "A file of labels", progress)[0],
-        list(map(groups.key, found.groups)) if found.groups else None,
-        is_sifted=bool(found.dropped),
+        fingerprints(texts),
+        np.array([places.get(row.label, SKIPPED) for row in rows]),
+        grouped_input.predict(model, texts, "A file of labels", progress).probabilities,
+        np.array([row.draw is not None for row in rows]),
+        np.array([row.is_sifted for row in rows]),
     )
 
 
-def _as_json(shares: Shares, groups: dict[str, Shares]) -> dict[str, Any]:
-    def by_class(found: Shares) -> dict[str, Any]:
-        return {name: share._asdict() for name, share in found.shares.items()}
+def _as_json(shares: Shares) -> dict[str, Any]:
+    def by_class(found: dict[str, Any]) -> dict[str, Any]:
+        return {name: each._asdict() for name, each in found.items()}
 
-    sizes = lambda found: {"rows": found.rows, "labelled_rows": found.labelled_rows}  # noqa: E731
-    whole = {"format_version": JSON_VERSION, "shares": by_class(shares), "level": shares.level}
-    whole |= sizes(shares) | {"rests_on": shares.rests_on, "warnings": shares.warnings}
-    whole["distance"] = shares.distance
-    if groups:
-        whole["groups"] = {name: by_class(group) for name, group in groups.items()}
-        whole["group_sizes"] = {name: sizes(group) for name, group in groups.items()}
+    def sizes(found: Shares) -> dict[str, int]:
+        return {"rows": found.rows, "labelled_rows": found.labelled_rows}
+
+    whole = {"format_version": JSON_VERSION, "shares": by_class(shares.shares)}
+    whole |= {"level": shares.level, **sizes(shares), "rests_on": shares.rests_on}
+    whole |= {"warnings": shares.warnings, "distance": shares.distance}
+    if groups := shares.groups.items():
+        whole["groups"] = {name: by_class(group.shares) for name, group in groups}
+        whole["group_sizes"] = {name: sizes(group) for name, group in groups}
+        whole["differences"] = {name: by_class(d) for name, d in shares.differences.items()}
     return whole
 
 
-def _as_block(shares: Shares, groups: dict[str, Shares]) -> Block:
+def _as_block(shares: Shares) -> Block:
+    columns = ["group", "class", *Share._fields, "level", "rows", "labelled_rows"]
+    more = [f"difference_{name}" for name in Difference._fields] * bool(shares.groups)
     rows = [
-        [group, name, *share, found.level, found.rows, found.labelled_rows]
-        for group, found in [(_ALL, shares), *groups.items()]
+        [group, name, *share, found.level, found.rows, found.labelled_rows, *change]
+        for group, found, changes in [
+            (_ALL, shares, {}),
+            *(
+                (name, each, shares.differences.get(name, {}))
+                for name, each in shares.groups.items()
+            ),
+        ]
         for name, share in found.shares.items()
+        for change in [changes.get(name, [None] * len(more))]
     ]
-    return Block(["group", "class", *Share._fields, "level", "rows", "labelled_rows"], rows)
+    return Block([*columns, *more], rows)
 
 
-def _as_text(shares: Shares, groups: dict[str, Shares], by: str) -> str:
+def _as_text(shares: Shares, by: str, of: str) -> str:
     parts = [f"\n{shares.rows:,} texts", format_shares(shares), f"This rests on {shares.rests_on}"]
-    if groups:
-        has_labels = any(group.labelled_rows for group in groups.values())
-        rows = [[by, "texts", *["labelled"] * has_labels, *shares.shares]]
-        for name, group in groups.items():
-            cells = ["{:.1f}% ({:.1f} to {:.1f})".format(*share) for share in group.shares.values()]
-            rows.append(
-                [name, f"{group.rows:,}", *[f"{group.labelled_rows:,}"] * has_labels, *cells]
-            )
-        basis = "its own labelled rows" if has_labels else "the model erring alike in all groups"
-        parts += [format_table(rows), f"Each group's figures rest on {basis}."]
-    return "\n\n".join(parts)
+    if not shares.groups:
+        return "\n\n".join(parts)
+    has_labels = any(group.labelled_rows for group in shares.groups.values())
+    has_periods = any(group.period for group in shares.layout)
+    # The second of two classes is only the rest.
+    classes = list(shares.shares) if len(shares.shares) > 2 else [of]
+    beside = f"{of}: {'change' if has_periods else 'gap to the rest'}"
+    rows = [[by, "texts", *["labelled"] * has_labels, *classes, beside, "verdict"]]
+    for name, group in shares.groups.items():
+        sizes = [f"{group.rows:,}", *[f"{group.labelled_rows:,}"] * has_labels]
+        change = grouped_input.difference_cells(shares.differences.get(name, {}).get(of))
+        rows.append([one_line(name), *sizes, *(str(group.shares[c]) for c in classes), *change])
+    note = (
+        f"A group's figures rest on {next(iter(shares.groups.values())).rests_on}\n"
+        "A verdict means more than chance and style. If nothing differs, at most one table in ten"
+        " has any."
+    )
+    return "\n\n".join([*parts, format_table(rows), note])

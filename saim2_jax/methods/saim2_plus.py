@@ -30,9 +30,8 @@ _DECISION_PRIOR = prior_range("target", "balanced", "source")
 _GIVEN_WEIGHT = 3.0  # In Eq. 6.
 _SAY_OF_A_LABEL = 0.75  # Enough for the network to agree with nearly all those that were given.
 _TERM_POWER = 3  # 2 would be the teacher's own penalty; the network does a little better with 3.
-_LEANING = (
-    0.4  # Without labels, how far decisions lean from the estimated shares to the usual ones.
-)
+# Without labels, how far decisions lean from the estimated shares to the usual ones.
+_LEANING = 0.4
 _TOLERATED_CONFLICT = 0.25  # Between the shares that were given and those estimated.
 _CALIBRATION_RATE, _CALIBRATION_DECAY = 0.01, 0.05  # The second is a share of the usual decay.
 

@@ -33,6 +33,8 @@ class Given(NamedTuple):
     labels: Any = None  # one or None for each
     hand_picked: Any = False  # for all, or for each
     sifted: bool = False
+    skipped: Any = False  # for each: drawn at random, and left without a label
+    uncounted: Any = False  # for each: from elsewhere, and there only to teach
 
 
 class Runner(Protocol):
@@ -65,7 +67,7 @@ class Contents:
     classes: tuple[Any, ...]  # in the order of the probabilities
     adapted: Network
     baseline: Network  # It learnt from the source alone.
-    seen: Seen | None
+    seen: Seen
     findings: Mapping[str, Any]  # JSON, for the user to read
     warnings: list[str]
     metadata: dict[str, Any] = dataclasses.field(default_factory=dict)  # the user's own JSON

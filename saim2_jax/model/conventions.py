@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sized
+from collections.abc import Hashable, Mapping, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.data.documents import Documents
 from saim2_jax.errors import InputError
+from saim2_jax.model.classes import one_column
 from saim2_jax.model.contents import Given, Options
 from saim2_jax.model.model import Model
+from saim2_jax.model.shares import Shares
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.evaluation import Evaluation
 
@@ -22,7 +25,7 @@ _MOST_REPEATS = 10  # Of a row, on average.
 
 @dataclasses.dataclass(frozen=True)
 class Unsplit:
-    """Wraps `X_target`, `y_target` or `hand_picked`, so that every fold gets all of it.
+    """Wraps `X_target`, or what goes with its rows, so that every fold gets all of it.
 
     scikit-learn's cross-validation cuts any argument that happens to be as long as `X`.
     """
@@ -34,8 +37,20 @@ def unwrapped(argument: Any) -> Any:
     return argument.rows if isinstance(argument, Unsplit) else argument
 
 
-def given_of(y_target: Any, hand_picked: Any, sifted: bool) -> Given:
-    return Given(unwrapped(y_target), unwrapped(hand_picked), sifted)
+def given_of(*arguments: Any) -> Given:
+    return Given(*map(unwrapped, arguments))
+
+
+def grouped(
+    by: Any, rows: int, period: str | None, day_first: bool | None
+) -> tuple[Grouping | None, list[Hashable] | None]:
+    """The grouping and each row's key. `by` is a column, or a dictionary or a frame of two."""
+    if by is None and period is None:
+        return None, None
+    columns = by if isinstance(by, Mapping) or hasattr(by, "columns") else {"group": by}
+    cells = {} if by is None else {str(n): one_column(columns[n], "by", rows) for n in columns}
+    grouping = Grouping.of(cells, period, day_first) if period else Grouping.as_given(list(cells))
+    return grouping, list(map(grouping.key, zip(*cells.values(), strict=True)))
 
 
 def _length(argument: Any) -> int | None:
@@ -99,6 +114,8 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         *,
         hand_picked: Any = False,
         sifted: bool = False,
+        skipped: Any = False,
+        uncounted: Any = False,
         settings: Mapping[str, Any] | None = None,
         progress: Progress = silent,
     ) -> Self:
@@ -106,7 +123,7 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
 
         `settings` are saim2_plus's, and the other arguments are as for `fit`.
         """
-        model, given = self._fitted(), given_of(y_target, hand_picked, sifted)
+        model, given = self._fitted(), given_of(y_target, hand_picked, sifted, skipped, uncounted)
         return self._with(model.adapt(self._rows(X_target, "X_target"), given, settings, progress))
 
     def unadapted(self) -> Self:
@@ -117,6 +134,26 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         """The expected rating of each row, `[n]`, if the classes are numbers such as stars."""
         model = self._fitted()
         return model.ratings(model.predict(self._rows(X, "X")).probabilities)
+
+    def shares(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Any = None,
+        period: str | None = None,
+        day_first: bool | None = None,
+        skipped: Any = False,
+    ) -> Shares:
+        """Each class's share of the rows, with an interval. Empty texts are not counted.
+
+        `y` has labels for a random sample of the rows, and None for the others; `skipped` is as
+        for `fit`. `by` names each row's group, or is a dictionary or a frame of two such columns.
+        With a `period`, a column of dates is grouped and compared as by `saim2 shares`.
+        """
+        model, rows = self._fitted(), self._rows(X, "X")
+        groups = grouped(by, _length(rows) or 0, period, day_first)
+        return model.shares(rows, Given(y, skipped=skipped), *groups)
 
     def evaluate(self, X: Any, y: Any, *, progress: Progress = silent) -> Evaluation:
         """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""

@@ -1,217 +1,244 @@
-"""Each class's share among rows that stream past, overall and by group, with intervals."""
+"""The one road to the class shares of rows that stream past, for `fit` and `shares` alike.
 
-import collections
+Labels measure where they can: those that the model remembers, and any that are given now. Rows that
+no sample was drawn from are read against the model's own target.
+"""
+
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.features.profile import FAR, Profile
+from saim2_jax.model.sample import Sample, among, drawn_from_here, is_by_heart, is_even
 from saim2_jax.model.seen import Seen, checksum
+from saim2_jax.model.shares import Shares
+from saim2_jax.model.tally import Homes, Tally
+from saim2_jax.stats.differences import Difference, differences
+from saim2_jax.stats.groups import Drawn, group_shares
 from saim2_jax.stats.prediction_powered import (
+    FEWEST_RANDOM_LABELS,
+    SKIPPED,
     Moments,
-    doubt_of_randomness,
+    looks_random,
     prediction_powered_shares,
 )
-from saim2_jax.stats.shares import Estimate, shares_of_other_rows
+from saim2_jax.stats.shares import Estimate, joined, shares_of_other_rows
 
-MAX_GROUPS = 10_000
-_PROFILE_ERROR = 0.5  # How far off a change from the model's own target may be, as a share of it.
-
-RESTS_ON = {
-    "labels": "{labels:,} labelled rows, taken to be a random sample. The intervals hold however"
-    " bad the model is.",
-    "texts": "the texts alone. It assumes that people praise and complain here much as in the"
-    " texts that the model learnt from. Labelled rows would settle it.",
-    "fit": "the estimate for the model's own target, and on how these texts differ from those. It"
-    " assumes that the model errs here as it does there. Labelled rows would settle it.",
-    "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
-    " For an interval, fit it again on 20 target texts or more, or give labelled rows.",
-}
-_FAR = (
-    "These texts are far from those that the model was fitted on, so the shares may be outside"
-    " their intervals. Adapt the model to them (saim2 adapt), or give labelled rows.",
-    "These texts are far from those that the model was fitted on. The intervals hold all the same,"
-    " and a model that is adapted to them (saim2 adapt) may narrow them.",
+NOT_RANDOM = (
+    "The labelled rows are plainly no random sample of these texts, so they measure nothing. Draw"
+    " a sample with --sample_to_label."
 )
+NOT_FOUND = (
+    "{:,} labelled rows were not drawn from these texts, so they measure nothing here. Draw a"
+    " sample with --sample_to_label."
+)
+_FAR = (
+    "These texts are far from those that the model was fitted on, which widens the intervals."
+    " Adapt the model to them (saim2 adapt), or label a sample of them."
+)
+_PROFILE_ERROR = 0.5  # How far off a change from the model's own target may be, as a share of it.
+_FAR_MARGIN = 0.15  # Of a share, in an unrelated domain.
+_PURE = 0.8  # So much of a group must be what a sample was drawn from.
 
 
-class Share(NamedTuple):
-    """In percent."""
+class _Measuring(NamedTuple):
+    """The random rows that were found in the stream."""
 
-    estimate: float
-    low: float
-    high: float
-
-
-@dataclasses.dataclass(frozen=True)
-class Shares:
-    shares: dict[str, Share]  # by class
-    level: int  # of the intervals, in percent
-    rests_on: str  # completes "It rests on ..."
-    rows: int
-    labelled_rows: int = 0
-    groups: dict[Any, "Shares"] = dataclasses.field(default_factory=dict)
-    warnings: list[str] = dataclasses.field(default_factory=list)
-    distance: float | None = None  # from what the model was fitted on: 0 is alike, 1 unrelated
-
-    @classmethod
-    def of(cls, estimate: Estimate, classes: Sequence[Any], rows: int, basis: str) -> "Shares":
-        """`basis` is a key of `RESTS_ON`, for an estimate that rests on no labels."""
-        percent = np.round(100 * np.clip(estimate[:3], 0, 1), 2).T.tolist()
-        shares = dict(zip(map(str, classes), map(Share._make, percent), strict=True))
-        rests_on = RESTS_ON["labels" if estimate.labels else basis].format(labels=estimate.labels)
-        return cls(shares, round(100 * estimate.level), rests_on, rows, estimate.labels)
-
-
-class Sample(NamedTuple):
-    """Labelled rows, drawn at random. They may be among the rows that stream past."""
-
-    prints: np.ndarray  # [n]
-    labels: np.ndarray  # [n]
-    probabilities: np.ndarray  # [n, k]
-    groups: Sequence[Hashable] | None = None  # if unknown, those of the equal rows in the stream
-    is_sifted: bool = False  # Rows of some kind, such as neutral ones, were left out of it.
+    sample: Sample
+    keys: list[Hashable]
+    is_own: np.ndarray  # [n]: of the model's own target
+    is_new: np.ndarray  # [n]: not remembered
+    is_blind: bool  # The predictions say nothing that the labels could check.
+    warnings: list[str]
 
 
 class ShareCounter:
-    """Its memory grows with the groups and the labelled rows, and not with the other rows."""
+    """`given` are labelled rows beside those that the model has `seen`, each of one of `draws`."""
 
     def __init__(
         self,
         classes: Sequence[Any],
         kind: Kind | None,
-        seen: Seen | None,
-        sample: Sample | None = None,
+        seen: Seen,
+        grouping: Grouping | None = None,
+        given: Sample | None = None,
+        draws: np.ndarray | None = None,
     ) -> None:
-        self._classes, self._kind, self._seen, self._sample = classes, kind, seen, sample
-        self._none = Moments.of(np.zeros((0, len(classes))))
-        self._moments: dict[Hashable, Moments] = {}
+        self._classes, self._kind, self._seen, self._grouping = classes, kind, seen, grouping
+        given = given or seen.sample.take(np.zeros(0, int))
+        scores = seen.sample.in_place_of(given.prints, given.probabilities)
+        self._given = given._replace(probabilities=scores)
+        self._draws = np.zeros(len(scores), int) if draws is None else draws
+        kept = seen.sample.beside(given)
+        self._kept = kept.take(kept.is_random)
+        self._homes = Homes(np.r_[given.prints, self._kept.prints])
+        self._tally = Tally(len(classes), kind)
+        # Of the rows that are not of the model's own target, and of those that are.
+        self._parts = [Moments.of(scores[:0])] * 2
         self._checksum = np.zeros(1, np.uint64)
         self._profile: Profile | None = None
-        # For each labelled text, how often it stands in each group.
-        self._met: dict[int, collections.Counter[Hashable]] = {
-            print_: collections.Counter() for print_ in (sample.prints.tolist() if sample else ())
-        }
 
     def add(
-        self, probabilities: np.ndarray, prints: np.ndarray, groups: Sequence[Hashable]
+        self,
+        probabilities: np.ndarray,
+        features: Matrix,
+        prints: np.ndarray,
+        keys: Sequence[Hashable] | None = None,
     ) -> None:
-        places = collections.defaultdict(list)
-        for place, (print_, group) in enumerate(zip(prints.tolist(), groups, strict=True)):
-            places[group].append(place)
-            if print_ in self._met:
-                self._met[print_][group] += 1
-        for group, rows in places.items():
-            self._moments[group] = Moments.of(probabilities[rows]).plus(
-                self._moments.get(group, self._none)
-            )
-        if len(self._moments) > MAX_GROUPS:
-            raise InputError(f"There are over {MAX_GROUPS:,} groups. Group by something coarser.")
-        if self._seen:
-            self._checksum += checksum(prints[~np.isin(prints, self._seen.taught)])
-
-    def compare(self, matrix: Matrix) -> None:
-        """Takes in the rows' features, to tell whether they are like those of the fit."""
-        if self._seen and (profile := self._seen.profile_of(matrix, self._kind)):
+        seen, keys = self._seen, keys or [()] * len(prints)
+        scores = seen.sample.in_place_of(prints, probabilities).astype(np.float64)
+        is_own = among(prints, seen.target)
+        self._parts = [Moments.of(scores[is_own == n]).plus(p) for n, p in enumerate(self._parts)]
+        self._homes.add(prints, keys)
+        self._checksum += checksum(prints[~among(prints, seen.taught)])
+        if profile := seen.profile_of(features, self._kind):
             self._profile = profile.plus(self._profile) if self._profile else profile
+        if self._grouping:
+            self._tally.add(keys, is_own, scores, seen.compared(features))
 
-    def result(self, name_of: Callable[[Any], Any] | None = None) -> Shares:
-        """By group too if there is `name_of`. Groups that get one name are joined."""
-        shares = self._shares(name_of)
-        apart = self._seen.distance_from(self._profile, self._kind) if self._seen else None
-        if apart is None:
-            return shares
-        warnings = [_FAR[self._sample is not None]] * (apart >= FAR)
-        return dataclasses.replace(
-            shares, distance=round(apart, 3), warnings=warnings + shares.warnings
-        )
+    def estimate(self) -> Estimate | None:
+        """None if the given rows are plainly no random sample."""
+        measuring = self._measuring()
+        return None if NOT_RANDOM in measuring.warnings else self._overall(measuring)[0]
 
-    def _shares(self, name_of: Callable[[Any], Any] | None) -> Shares:
-        whole, groups = self._none, dict[Any, Moments]()
-        for group, moments in self._moments.items():
-            whole, name = whole.plus(moments), name_of(group) if name_of else None
-            groups[name] = moments.plus(groups.get(name, self._none))
-        if not whole.rows:
+    def result(self) -> Shares:
+        if not self._whole.rows:
             raise InputError("There is no text to count.")
-        groups, seen, sample = groups if name_of else {}, self._seen, self._sample
-        at_fit = None
-        if seen and seen.estimate and seen.target_checksum == self._checksum:
-            at_fit = Shares.of(seen.estimate, self._classes, whole.rows, "texts")
-        if sample is None:
-            overall = at_fit or self._corrected(whole, whole)
-            by_group = {name: self._corrected(moments, whole) for name, moments in groups.items()}
-            return dataclasses.replace(overall, rows=whole.rows, groups=by_group)
-
-        homes, is_met = self._homes(sample)
-        names = [name_of(home) if name_of and home is not _NOWHERE else _NOWHERE for home in homes]
-        has_learnt = (
-            np.zeros(len(homes), bool) if seen is None else seen.learnt_labels_of(sample.prints)
+        measuring, apart = self._measuring(), self._distance
+        estimate, basis = self._overall(measuring)
+        shares = dataclasses.replace(
+            Shares.of(estimate, self._classes, self._whole.rows, basis),
+            distance=None if apart is None else round(apart, 3),
+            warnings=[_FAR] * (basis != "labels" and (apart or 0) >= FAR) + measuring.warnings,
         )
-        if (
-            seen is not None
-            and at_fit
-            and seen.labels_checksum == checksum(sample.prints, sample.labels)
-        ):
-            overall = at_fit
-        else:
-            overall = self._powered(whole, np.ones(len(homes), bool), is_met, has_learnt)
-        warnings = doubt_of_randomness(Moments.of(sample.probabilities[~has_learnt]), whole)
-        if groups and (lost := names.count(_NOWHERE)):
-            warnings.append(f"{lost:,} labelled rows are in no group, so they count only overall.")
-        by_group = {
-            name: self._powered(moments, np.array([n == name for n in names]), is_met, has_learnt)
-            for name, moments in groups.items()
-        }
-        return dataclasses.replace(overall, rows=whole.rows, groups=by_group, warnings=warnings)
+        return self._with_groups(shares, estimate, measuring) if self._grouping else shares
 
-    def _homes(self, sample: Sample) -> tuple[list[Any], np.ndarray]:
-        """Each labelled row's group, and whether the row was in the stream too."""
-        rng, homes = np.random.default_rng(0), list[Any]()
-        left = {print_: counts.copy() for print_, counts in self._met.items()}
-        for counts in (left[print_] for print_ in sample.prints.tolist()):
-            if not counts.total():
-                homes.append(_NOWHERE)
-                continue
-            # Of equal texts in several groups, any may be the one that was drawn.
-            homes.append(
-                list(counts)[
-                    rng.multinomial(1, np.divide([*counts.values()], counts.total())).argmax()
-                ]
-            )
-            counts[homes[-1]] -= 1
-        return list(sample.groups or homes), np.array([home is not _NOWHERE for home in homes])
+    @property
+    def _whole(self) -> Moments:
+        return self._parts[0].plus(self._parts[1])
 
-    def _powered(
-        self, moments: Moments, chosen: np.ndarray, is_met: np.ndarray, has_learnt: np.ndarray
-    ) -> Shares:
-        assert self._sample is not None
-        if not chosen.any():
-            guess = self._corrected(moments, moments)
-            shares = {name: Share(s.estimate, 0.0, 100.0) for name, s in guess.shares.items()}
-            return Shares(shares, 95, "no labelled row, so it is a guess.", moments.rows)
-        probabilities = self._sample.probabilities
-        rest = moments.plus(Moments.of(probabilities[chosen & is_met]), sign=-1)
-        # Predictions help only if they are alike on both sides. Otherwise the labels stand alone.
-        if has_learnt[chosen].any() or self._sample.is_sifted or rest.rows < 1:
-            rest = self._none
-        estimate = prediction_powered_shares(
-            probabilities[chosen], self._sample.labels[chosen], rest
+    @property
+    def _distance(self) -> float | None:
+        return self._seen.distance_from(self._profile, self._kind)
+
+    def _measuring(self) -> _Measuring:
+        seen, given = self._seen, self._given
+        is_found = np.array([key is not None for key in self._homes.of(given.prints)], bool)
+        is_drawn = drawn_from_here(is_found, self._draws)
+        lost = given.take(~is_drawn).labelled
+        warnings, given = [NOT_FOUND.format(lost)] * bool(lost), given.take(is_drawn)
+        given = given.take(given.is_random)
+        is_new = ~np.isin(given.prints, seen.sample.prints[seen.sample.is_random])
+        is_learnt = seen.is_forgotten(given.prints)
+        tested = given.take(is_new & ~is_learnt)
+        if len(tested.prints) and not given.is_sifted.any():
+            is_own = among(tested.prints, seen.target)
+            whole = self._whole if self._is_even(is_own) else self._parts[int(is_own.mean() > 0.5)]
+            if not looks_random(tested.probabilities, whole):
+                warnings.append(NOT_RANDOM)
+                given, is_learnt, is_new = given.take(~is_new), is_learnt[~is_new], is_new[~is_new]
+        sample = given.joined(self._kept)
+        keys = self._homes.of(sample.prints)
+        is_met = np.array([key is not None for key in keys], bool)
+        is_new = np.pad(is_new & ~among(given.prints, seen.taught), (0, len(self._kept.prints)))
+        sample = sample.take(is_met)
+        return _Measuring(
+            sample,
+            [key for key in keys if key is not None],
+            among(sample.prints, seen.target),
+            is_new[is_met],
+            is_by_heart(is_learnt) or bool(sample.is_sifted.any()),
+            warnings,
         )
-        return Shares.of(estimate, self._classes, moments.rows, "labels")
 
-    def _corrected(self, moments: Moments, whole: Moments) -> Shares:
-        seen, rows = self._seen, moments.rows
-        if seen is None or seen.estimate is None or seen.profiles is None:
-            vague = Estimate(moments.mean, 0 * moments.mean, 0 * moments.mean + 1, level=1)
-            return Shares.of(vague, self._classes, rows, "predictions")
-        own, noise = seen.estimate, whole.covariance / rows
-        found = shares_of_other_rows(own, seen.profiles, moments.mean, noise, own.shares)
+    def _is_even(self, is_own: np.ndarray) -> bool:
+        return is_even(is_own, self._parts[1].rows / self._whole.rows)
+
+    def _overall(self, measuring: _Measuring) -> tuple[Estimate, str]:
+        """With a key of `RESTS_ON`."""
+        seen, whole = self._seen, self._whole
+        is_own_target = whole.rows == seen.rows and self._checksum == seen.target_checksum
+        own = seen.estimate if is_own_target else None
+        if own and not measuring.is_new.any() and (own.labels or not len(measuring.keys)):
+            return own, "labels" if own.labels else "texts"
+        if self._is_even(measuring.is_own):
+            return self._of_part(measuring, np.ones(len(measuring.keys), bool), whole, own)
+        found = [
+            self._of_part(measuring, measuring.is_own == n, part, None)
+            for n, part in enumerate(self._parts)
+        ]
+        estimates, bases = zip(*found, strict=True)
+        if "labels" not in bases:
+            return self._guessed(whole)
+        is_measured = set(bases) == {"labels"}
+        estimate = joined(estimates, [part.rows for part in self._parts], is_measured)
+        return estimate, "labels" if is_measured else "part"
+
+    def _of_part(
+        self, measuring: _Measuring, chosen: np.ndarray, part: Moments, own: Estimate | None
+    ) -> tuple[Estimate, str]:
+        guess, sample = (
+            (own, "texts") if own else self._guessed(part),
+            measuring.sample.take(chosen),
+        )
+        if not sample.labelled:
+            return guess
+        scores = sample.probabilities
+        if measuring.is_blind:
+            scores = np.broadcast_to(part.mean, scores.shape)
+        measured = prediction_powered_shares(scores, sample.labels, part)
+        # A few remembered rows of a slice of the target may say less than all its others do.
+        is_meant = measuring.is_new[chosen].any() or 2 * part.rows > self._seen.rows
+        is_enough = is_meant and sample.labelled >= FEWEST_RANDOM_LABELS
+        is_narrower = np.sum(measured.high - measured.low) < np.sum(guess[0].high - guess[0].low)
+        return (measured, "labels") if is_enough or is_narrower else guess
+
+    def _guessed(self, part: Moments) -> tuple[Estimate, str]:
+        own, profiles = self._seen.estimate, self._seen.profiles
+        if own is None or profiles is None:
+            return Estimate(part.mean, 0 * part.mean, 0 * part.mean + 1, level=1), "predictions"
+        noise = self._whole.covariance / max(part.rows, 1)
+        found = shares_of_other_rows(own, profiles, part.mean, noise, own.shares)
         found = found.widened(_PROFILE_ERROR * (found.shares - own.shares))
-        return Shares.of(found, self._classes, rows, "fit")
+        return found.widened(_FAR_MARGIN * (self._distance or 0)), "fit"
 
-
-_NOWHERE = object()  # The group of a labelled row that is not in the stream.
+    def _with_groups(self, shares: Shares, overall: Estimate, measuring: _Measuring) -> Shares:
+        assert self._grouping is not None
+        keys, classes, sample = self._tally.keys, list(shares.shares), measuring.sample
+        layout, places = self._grouping.arranged(keys)
+        (groups, own_shares), place_of = (
+            self._tally.groups(places),
+            dict(zip(keys, places, strict=True)),
+        )
+        homes = np.array([place_of[key] for key in measuring.keys], int)
+        drawn = Drawn(homes, sample.labels, sample.probabilities)
+        if not self._is_even(measuring.is_own):
+            is_fair = np.where(measuring.is_own, own_shares[homes], 1 - own_shares[homes]) >= _PURE
+            is_fair |= measuring.is_new & self._is_even(measuring.is_own[measuring.is_new])
+            drawn = Drawn._make(column[is_fair] for column in drawn)
+        before = [group.before for group in layout]
+        if shares.basis == "predictions":
+            means = groups.scores / groups.rows[:, None]
+            estimates = [overall._replace(shares=mean) for mean in means]
+            changes: list[list[Difference]] = [[] for _ in layout]
+        else:
+            found = group_shares(groups, drawn, overall, self._seen.profiles, measuring.is_blind)
+            skipped = np.sum(sample.labels == SKIPPED) / max(len(sample.labels), 1)
+            estimates = found.estimates
+            changes = differences(found, groups.rows, before, skipped * (shares.basis == "labels"))
+        rows = zip(layout, estimates, groups.rows.astype(int).tolist(), strict=True)
+        return dataclasses.replace(
+            shares,
+            groups={group.name: Shares.of(e, classes, size, "group") for group, e, size in rows},
+            differences={
+                group.name: dict(zip(classes, change, strict=True))
+                for group, change in zip(layout, changes, strict=True)
+                if change
+            },
+            layout=layout,
+        )

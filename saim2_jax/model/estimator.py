@@ -7,10 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from saim2_jax.features.matrices import Kind, Matrix
-from saim2_jax.model.classes import decisions, one_column
+from saim2_jax.model.classes import decisions
 from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS
 from saim2_jax.model.conventions import AdaptingClassifier, given_of
-from saim2_jax.model.counting import Shares
 from saim2_jax.model.model import Model
 from saim2_jax.model.validation import checked_matrix, split_domains
 from saim2_jax.progress import Progress, silent
@@ -73,6 +72,8 @@ class SAIM2Classifier(AdaptingClassifier):
         *,
         hand_picked: Any = False,
         sifted: bool = False,
+        skipped: Any = False,
+        uncounted: Any = False,
         sample_domain: Any = None,
         sample_weight: Any = None,
         progress: Progress = silent,
@@ -84,7 +85,9 @@ class SAIM2Classifier(AdaptingClassifier):
 
         `y_target` `[m]` has a label for some target rows and None for the others. They count as a
         random sample, but for those that `hand_picked` `[m]` marks. `sifted` says that rows of no
-        class, such as neutral ones, were left out of that sample and not of the target.
+        class, such as neutral ones, were left out of that sample and not of the target. `skipped`
+        `[m]` marks rows of the sample that were left without a label, and `uncounted` `[m]` rows
+        from elsewhere, which teach the model and are no part of the target's shares.
         `progress(what, done, total)` is called as training goes on.
         """
         X_target = self._whole_target(X, X_target)
@@ -93,7 +96,7 @@ class SAIM2Classifier(AdaptingClassifier):
         )
         target, given = (
             source[:0] if target is None else target,
-            given_of(y_target, hand_picked, sifted),
+            given_of(y_target, hand_picked, sifted, skipped, uncounted),
         )
         self._had_masked_labels = sample_domain is not None and X_target is None
         return self._become(Model.fit(self._options(), source, y, domains, target, given, progress))
@@ -119,14 +122,6 @@ class SAIM2Classifier(AdaptingClassifier):
     ) -> np.ndarray:
         """The likeliest label of each row, `[n]`; or "unsure" if it is less likely than that."""
         return decisions(self.predict_proba(X), self.classes_, unsure_below)
-
-    def shares(self, X: Any, y: Any = None, *, by: Any = None) -> Shares:
-        """Each class's share of the rows, with an interval; and of each group that `by` names.
-
-        `y` has labels for a random sample of the rows, and None for the others.
-        """
-        model, rows = self._fitted(), self._rows(X, "X")
-        return model.shares(rows, y, None if by is None else one_column(by, "by", rows.shape[0]))
 
     def embed(self, X: Any) -> np.ndarray:
         """The first network's hidden layer, `[n, hidden units]`: where the domains are aligned."""

@@ -41,15 +41,17 @@ def settings_to_adapt(
     return network._replace(params=params), shape | dict(settings)
 
 
-def inherited_by(old: Contents, view: View, classes: int, has_labels: bool) -> Inherited:
+def inherited_by(
+    old: Contents, view: View, prints: np.ndarray, classes: int, has_labels: bool
+) -> Inherited:
     """The target may have more features than the model. New classes get a middling probability."""
     rows, seen = view.target[:, : old.width], old.seen
-    probabilities = old.adapted.runner.probabilities(rows)
-    distance = seen.distance_from(seen.profile_of(rows, view.kind), view.kind) if seen else None
+    probabilities = seen.sample.in_place_of(prints, old.adapted.runner.probabilities(rows))
+    distance = seen.distance_from(seen.profile_of(rows, view.kind), view.kind)
     distance, new = _UNKNOWN_DISTANCE if distance is None else distance, classes - len(old.classes)
     known = 0 if has_labels else float(np.interp(distance, *_KNOWN_ROWS))
     say = len(probabilities) / (len(probabilities) + known)
-    if seen and seen.estimate and seen.profiles is not None and not new:
+    if seen.estimate and seen.profiles is not None and not new:
         return Inherited(probabilities, seen.profiles, seen.estimate, distance, say)
     middling = np.exp(np.log(probabilities + 1e-12).mean(axis=1, keepdims=True))
     probabilities = np.hstack([probabilities, np.repeat(middling, new, axis=1)])

@@ -1,17 +1,16 @@
 """Makes a model's contents, from a source or from another model. Both take the same road."""
 
 import dataclasses
-import itertools
 import json
 import logging
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from saim2_jax.data.documents import Documents, is_blank
+from saim2_jax.data.documents import Documents
 from saim2_jax.data.labels import class_order, label_text
 from saim2_jax.data.tables.table import shorten
 from saim2_jax.errors import InputError
@@ -20,24 +19,21 @@ from saim2_jax.features.joined import views_of, with_terms_of
 from saim2_jax.features.languages import language_warnings
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.preparing import Material, prepare, resolved
-from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
-from saim2_jax.features.profile import Profile
+from saim2_jax.features.problem import Problem, numbered_domains
 from saim2_jax.features.stand_ins import with_stand_ins
 from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.teacher.verdict import Verdict, share_findings
 from saim2_jax.model import classes as naming
 from saim2_jax.model.contents import DEFAULT_METHOD, Contents, Given, Options
+from saim2_jax.model.counting import NOT_RANDOM
 from saim2_jax.model.inheriting import grown, inherited_by, settings_to_adapt
+from saim2_jax.model.marks import Marks
 from saim2_jax.model.networks import kept
-from saim2_jax.model.seen import Seen, checksum, fingerprints
+from saim2_jax.model.remembering import remembered
+from saim2_jax.model.seen import fingerprints
 from saim2_jax.progress import Progress
 from saim2_jax.stats.evaluation import evaluate
-from saim2_jax.stats.prediction_powered import (
-    Moments,
-    doubt_of_randomness,
-    prediction_powered_shares,
-)
 from saim2_jax.training.fitting import MIN_TARGET_ROWS, Ensemble, Fitted, fit_beside_baseline
 
 MAX_SEEDS = 1_000
@@ -78,7 +74,7 @@ def fit(
     classes = _with_new_classes(classes, labels)
     order = sorted(range(len(classes)), key=lambda place: class_order(str(classes[place])))
     classes = [classes[place] for place in order]
-    target, placed = _without_blanks(target, _placed(given, labels, classes))
+    target, marks = Marks.of(given, "y_target", len(labels), classes).without_blanks(target)
     if not (len(distinct) or target):
         raise InputError("X_target has only empty texts.")
     material = Material(
@@ -87,7 +83,7 @@ def fit(
         target,
         tuple(map(str, classes)),
         numbered_domains(domains),
-        placed,
+        marks.target_labels(),
     )
     featurizer = None
     if options.features is None:
@@ -102,18 +98,13 @@ def fit(
     for warning in warnings:
         _log.warning("%s", warning)
     problem = with_stand_ins(problem)
-    fitted = fit_beside_baseline(method, problem, _seeds(options), progress=progress)
-    fitted = fitted._replace(warnings=warnings + fitted.warnings)
-    return _contents(
-        options,
-        featurizer,
-        classes,
-        problem,
-        fitted,
-        fingerprints(source),
-        fingerprints(target),
-        given,
-    )
+
+    def learn(problem: Problem) -> Fitted:
+        fitted = fit_beside_baseline(method, problem, _seeds(options), progress=progress)
+        return fitted._replace(warnings=warnings + fitted.warnings)
+
+    prints = fingerprints(source), fingerprints(target)
+    return _contents(options, featurizer, classes, problem, learn, marks, *prints)
 
 
 def adapt(
@@ -126,7 +117,7 @@ def adapt(
     """As `Model.adapt`. The new features and classes begin with the old ones."""
     labels = _labels_of(given, target)
     classes = _with_new_classes(list(old.classes), labels)
-    target, placed = _without_blanks(target, _placed(given, labels, classes))
+    target, marks = Marks.of(given, "y_target", len(labels), classes).without_blanks(target)
     prints, featurizer, seen = fingerprints(target), old.featurizer, old.seen
     if len(prints) < MIN_TARGET_ROWS:
         raise InputError(
@@ -134,9 +125,8 @@ def adapt(
         )
     network, all_settings = settings_to_adapt(old, settings or {})
     method = make_method(DEFAULT_METHOD, **all_settings)
-    if placed and seen:  # Labels that the model knows by heart can measure nothing.
-        is_new = ~seen.learnt_labels_of(prints[placed.rows])
-        placed = placed._replace(is_random=placed.is_random & is_new)
+    marks = marks.after(seen, prints)
+    placed = marks.target_labels()
     if featurizer:
         featurizer = with_terms_of(featurizer, target)
         target = featurizer.transform(target, progress)
@@ -146,18 +136,20 @@ def adapt(
         np.zeros(0, np.int32),
         map(str, classes),
         target_labels=placed,
-        inherited=inherited_by(old, view, len(classes), placed is not None),
+        inherited=inherited_by(old, view, prints, len(classes), placed is not None),
     )
     start = grown(network, target.shape[1], len(classes))
     options = old.options._replace(
         method=method.name, settings=settings, seeds=len(start.params["classifier"]["bias"])
     )
     ensemble = Ensemble(method, start.params, start.scale)
-    fitted = fit_beside_baseline(
-        method, problem, _seeds(options), start=ensemble, progress=progress
-    )
-    learnt = np.r_[seen.source, seen.taught] if seen else prints[:0]
-    new = _contents(options, featurizer, classes, problem, fitted, learnt, prints, given)
+
+    def learn(problem: Problem) -> Fitted:
+        seeds = _seeds(options)
+        return fit_beside_baseline(method, problem, seeds, start=ensemble, progress=progress)
+
+    learnt = np.r_[seen.source, seen.taught]
+    new = _contents(options, featurizer, classes, problem, learn, marks, learnt, prints)
     assert problem.inherited is not None
     findings = {
         "adaptations": old.findings.get("adaptations", 0) + 1,
@@ -176,65 +168,48 @@ def _contents(
     featurizer: Featurizer | None,
     classes: Sequence[Any],
     problem: Problem,
-    fitted: Fitted,
+    learn: Callable[[Problem], Fitted],
+    marks: Marks,
     learnt: np.ndarray,
     prints: np.ndarray,
-    given: Given,
 ) -> Contents:
     """With what a user asks first: the target's shares, and the accuracy there.
 
     `learnt` and `prints` are the fingerprints of other labelled rows, and of the target's.
     """
-    none, verdict, warnings = np.zeros(0, np.int32), fitted.verdict, []
-    rows, labels, is_random = problem.target_labels or (none, none, none.astype(bool))
-    findings = fitted.findings | {
-        "target_rows": len(prints),
-        "random_labels": int(is_random.sum()),
-        "picked_labels": int((~is_random).sum()),
-    }
-    has_target = len(prints) >= MIN_TARGET_ROWS
-    if has_target and problem.kind != "token_ids":
+    fitted = learn(problem)
+    adapted, verdict = kept(fitted.adapted), fitted.verdict
+    if len(prints) >= MIN_TARGET_ROWS and problem.kind != "token_ids":
         verdict = verdict or Verdict.on(problem)
-    if verdict and is_random.any():
-        held_out, truth = verdict.probabilities[rows[is_random]], labels[is_random]
-        warnings = doubt_of_randomness(Moments.of(held_out), Moments.of(verdict.probabilities))
-        if given.sifted and verdict.estimate.labels:  # The other rows are not like these.
-            verdict = verdict._replace(
-                estimate=prediction_powered_shares(held_out, truth, held_out[:0])
-            )
-        if fitted.verdict:
-            predicted = verdict.decisions[rows[is_random]].argmax(axis=1)
-            scores = evaluate(truth, predicted, predicted, problem.classes).adapted
-            findings["target_scores"] = json.loads(json.dumps(dataclasses.asdict(scores)))
-    for warning in warnings:
-        _log.warning("%s", warning)
-    first = next(iter(problem.other_views.values()), None)
-    columns = first.target.shape[1] if first and first.kind == problem.kind else None
-    domain = (problem.target if has_target else problem.without_examples().source)[:, :columns]
-    profiles = verdict.profiles(fitted.adapted.probabilities(problem.target)) if verdict else None
-    if problem.inherited and profiles is not None:  # Or every month's chance would stay in them.
-        profiles = problem.inherited.moved(problem.inherited.profiles, profiles)
-    seen = Seen(
-        source=np.unique(learnt),
-        taught=np.unique(taught := prints[rows]),
-        target_checksum=checksum(prints[~np.isin(prints, taught)]),
-        labels_checksum=checksum(taught[is_random], labels[is_random]),
-        profile=None if problem.kind == "token_ids" else Profile.of(domain, problem.kind),
-        rows=len(prints),
-        estimate=verdict and verdict.estimate,
-        profiles=profiles,
-    )
+    seen = remembered(problem, adapted.runner, verdict, marks, learnt, prints)
+    if seen is None:  # Only a model could show that the sample is not random, and it misled that.
+        _log.warning("%s", NOT_RANDOM)
+        marks = marks.only_teaching()
+        problem = problem.replace(target_labels=marks.target_labels())
+        again = _contents(options, featurizer, classes, problem, learn, marks, learnt, prints)
+        return dataclasses.replace(again, warnings=[NOT_RANDOM, *again.warnings])
+    is_random = marks.is_labelled & marks.is_drawn
+    findings = fitted.findings | {
+        "target_rows": seen.rows,
+        "random_labels": int(is_random.sum()),
+        "picked_labels": int(marks.is_labelled.sum() - is_random.sum()),
+    }
+    if fitted.verdict and is_random.any():
+        predicted = fitted.verdict.decisions[is_random].argmax(axis=1)
+        scores = evaluate(marks.labels[is_random], predicted, predicted, problem.classes).adapted
+        findings["target_scores"] = json.loads(json.dumps(dataclasses.asdict(scores)))
     return Contents(
         options=options,
         featurizer=featurizer,
         kind=problem.kind,
         width=problem.target.shape[1],
         classes=tuple(classes),
-        adapted=kept(fitted.adapted),
+        adapted=adapted,
         baseline=kept(fitted.unadapted),
         seen=seen,
-        findings=findings | (share_findings(verdict.estimate, problem.classes) if verdict else {}),
-        warnings=fitted.warnings + warnings,
+        findings=findings
+        | (share_findings(seen.estimate, problem.classes) if seen.estimate else {}),
+        warnings=fitted.warnings,
     )
 
 
@@ -258,29 +233,3 @@ def _with_new_classes(classes: list[Any], labels: Sequence[Any]) -> list[Any]:
     if new:
         _log.warning("The target's labels bring a new class: %s.", " and ".join(map(shorten, new)))
     return [*classes, *naming.like_classes(new, classes)]
-
-
-def _placed(given: Given, labels: Sequence[Any], classes: Sequence[Any]) -> TargetLabels | None:
-    places = naming.class_places(labels, "y_target", len(labels), classes)
-    rows, is_picked = np.flatnonzero(places >= 0).astype(np.int32), given.hand_picked
-    if not len(rows):
-        return None
-    if not np.isscalar(is_picked):
-        is_picked = naming.one_column(is_picked, "hand_picked", len(labels))
-    return TargetLabels(
-        rows, places[rows], ~np.broadcast_to(np.array(is_picked, bool), len(labels))[rows]
-    )
-
-
-def _without_blanks(
-    target: Documents, given: TargetLabels | None
-) -> tuple[Documents, TargetLabels | None]:
-    """Empty texts would count in the shares."""
-    if not isinstance(target, list):
-        return target, given
-    is_kept = ~np.array([*map(is_blank, target)], bool)
-    if given:
-        rows, labels, is_random = (array[is_kept[given.rows]] for array in given)
-        places = np.cumsum(is_kept, dtype=np.int32) - 1
-        given = TargetLabels(places[rows], labels, is_random) if len(rows) else None
-    return list(itertools.compress(target, is_kept)), given

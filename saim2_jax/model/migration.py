@@ -27,7 +27,8 @@ def _from_format_2(description: Description, arrays: Arrays) -> None:
         methods["adapted"] |= {"name": description["method_name"], "activation": activation}
     if not (seen := arrays.get("seen")):
         return
-    seen.pop("mixtures", None)  # Adapting needs none.
+    for unused in "mixtures", "labels_checksum":
+        seen.pop(unused, None)
     mean, profiles, seen["rows"] = (
         seen.pop("mean"),
         seen.pop("profiles"),

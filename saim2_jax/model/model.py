@@ -5,29 +5,37 @@ for a network that is not the paper's, since that takes seconds.
 """
 
 import dataclasses
+import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.data.documents import TEXTS, Documents, is_blank
+from saim2_jax.data.labels import label_key, label_text
 from saim2_jax.errors import InputError
+from saim2_jax.features.examples import NEGATIVE, examples_of
 from saim2_jax.features.matrices import Matrix, has_entries
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.model import migration, serialization, storage
 from saim2_jax.model.classes import class_places, ratings_of
 from saim2_jax.model.contents import Contents, Given, Options
-from saim2_jax.model.counting import Sample, ShareCounter, Shares
+from saim2_jax.model.counting import ShareCounter
 from saim2_jax.model.explanation import deciding_words
+from saim2_jax.model.marks import Marks
+from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import fingerprints
+from saim2_jax.model.shares import Shares
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.calibration import calibration_error
 from saim2_jax.stats.evaluation import Evaluation, evaluate
 
 _DECIDING_WORDS = 3
 _TRIALS_OF_TFIDF, _TRIALS_OF_ENCODER = 128, 16  # Each is one more prediction of the text.
+_PROBES, _LEAST_CONTRAST = 24, 0.1  # With less, the first class serves: 0, or bad.
 _log = logging.getLogger(__name__)
 
 
@@ -73,7 +81,8 @@ class Model(Contents):
             is_default = self.was_adapted and self.baseline.method == "source_only"
             settings = None if is_default else dict(self.baseline.settings)
             options = options._replace(method=self.baseline.method, settings=settings)
-        seen = self.seen and self.seen._replace(estimate=None, profiles=None)
+        unlabelled = self.seen.sample.take(np.zeros(0, int))
+        seen = self.seen._replace(estimate=None, profiles=None, sample=unlabelled)
         return dataclasses.replace(
             self, options=options, adapted=self.baseline, seen=seen, findings={}, warnings=[]
         )
@@ -85,9 +94,10 @@ class Model(Contents):
     @property
     def target_shares(self) -> Shares | None:
         """Of the target that it was fitted on, if that had enough rows."""
-        if not (self.seen and self.seen.estimate):
+        if not (estimate := self.seen.estimate):
             return None
-        return Shares.of(self.seen.estimate, self.classes, self.seen.rows, "texts")
+        basis = "labels" if estimate.labels else "texts"
+        return Shares.of(estimate, self.classes, self.seen.rows, basis)
 
     def features(self, rows: Documents, progress: Progress = silent) -> Matrix:
         return self.featurizer.transform(rows, progress) if self.featurizer else rows
@@ -117,24 +127,47 @@ class Model(Contents):
         trials = _TRIALS_OF_TFIDF if isinstance(self.featurizer, Tfidf) else _TRIALS_OF_ENCODER
         return deciding_words(texts, lambda each: self.predict(each)[0], _DECIDING_WORDS, trials)
 
-    def counter(self, sample: Sample | None = None) -> ShareCounter:
-        """For the shares of rows that stream past."""
-        return ShareCounter(self.classes, self.kind, self.seen, sample)
+    def class_to_explain(self, name: Any = None) -> int:
+        """Its place. With no `name`, the class that example complaints get most, beside praise."""
+        keys = [label_key(label_text(each)) for each in self.classes]
+        if (key := NEGATIVE if name is None else label_key(label_text(name))) in keys:
+            return keys.index(key)
+        if name is not None:
+            classes = ", ".join(map(str, self.classes))
+            raise InputError(f"{name!r} is none of the model's classes ({classes}).")
+        if self.featurizer is None or self.featurizer.reads != TEXTS:
+            return 0
+        texts, ranks = examples_of(5)
+        bad, good = (
+            self.predict([*itertools.compress(texts, ranks == rank)][:_PROBES])[0].mean(axis=0)
+            for rank in (0, 4)
+        )
+        return int(np.argmax(bad - good)) if max(bad - good) > _LEAST_CONTRAST else 0
 
-    def shares(self, rows: Documents, y: Any = None, by: Sequence[Any] | None = None) -> Shares:
-        """`y` has labels for a random sample of the rows, and `by` a group for each row."""
-        (probabilities, _, matrix), prints, sample = self.predict(rows), fingerprints(rows), None
-        # NaN is equal to nothing.
-        groups = [None] * len(prints) if by is None else [g if g == g else None for g in by]
-        if y is not None:
-            places = class_places(y, "y", len(prints), self.classes)
-            if len(drawn := np.flatnonzero(places >= 0)):
-                homes = [groups[row] for row in drawn]
-                sample = Sample(prints[drawn], places[drawn], probabilities[drawn], homes)
-        counter = self.counter(sample)
-        counter.add(probabilities, prints, groups)
-        counter.compare(matrix)
-        shares = counter.result(None if by is None else lambda group: group)
+    def counter(
+        self,
+        grouping: Grouping | None = None,
+        given: Sample | None = None,
+        draws: np.ndarray | None = None,
+    ) -> ShareCounter:
+        """For the shares of rows that stream past."""
+        return ShareCounter(self.classes, self.kind, self.seen, grouping, given, draws)
+
+    def shares(
+        self,
+        rows: Documents,
+        given: Given,
+        grouping: Grouping | None = None,
+        keys: Sequence[Hashable] | None = None,
+    ) -> Shares:
+        """`keys` has the `grouping`'s key for each row. Empty texts are not counted."""
+        size = len(rows) if isinstance(rows, list) else rows.shape[0]
+        _, keys = without_empty(rows, keys)
+        rows, marks = Marks.of(given, "y", size, self.classes).without_blanks(rows)
+        (probabilities, _, matrix), prints = self.predict(rows), fingerprints(rows)
+        counter = self.counter(grouping, marks.sample(prints, probabilities))
+        counter.add(probabilities, matrix, prints, keys)
+        shares = counter.result()
         for warning in shares.warnings:
             _log.warning("%s", warning)
         return shares
@@ -143,7 +176,7 @@ class Model(Contents):
         """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""
         prints = fingerprints(rows)
         truth = class_places(y, "y", len(prints), self.classes)
-        is_learnt = (truth >= 0) & (self.seen.learnt_labels_of(prints) if self.seen else False)
+        is_learnt = (truth >= 0) & self.seen.learnt_labels_of(prints)
         if not len(scored := np.flatnonzero((truth >= 0) & ~is_learnt)):
             cause = (
                 "The model has learnt from every one of these labels"
@@ -186,3 +219,14 @@ class Model(Contents):
         with storage.complaining_of(folder):
             migration.upgrade(description, arrays)
             return cls(**vars(serialization.from_stored(folder, description, arrays, method)))
+
+
+def without_empty(
+    rows: Documents, keys: Sequence[Hashable] | None
+) -> tuple[Documents, list[Hashable] | None]:
+    """The rows that are no empty texts, and their keys."""
+    if not isinstance(rows, list):
+        return rows, list(keys) if keys else None
+    is_kept = [not is_blank(row) for row in rows]
+    kept_rows, kept_keys = (list(itertools.compress(each or (), is_kept)) for each in (rows, keys))
+    return kept_rows, kept_keys or None

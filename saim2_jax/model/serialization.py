@@ -15,6 +15,7 @@ from saim2_jax.features.contract import Featurizer
 from saim2_jax.features.profile import Profile
 from saim2_jax.features.registry import FEATURIZERS
 from saim2_jax.model.contents import Contents, Network, Options
+from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import Seen
 from saim2_jax.model.storage import Arrays, Description, damaged, from_newer_version
 from saim2_jax.stats.shares import Estimate
@@ -47,7 +48,7 @@ def to_stored(model: Contents) -> tuple[Description, Arrays]:
         "tokens_version": tokens.VERSION,
         "featurizer": featurizer,
     }
-    return description, arrays | ({"seen": _present(model.seen)} if model.seen else {})
+    return description, arrays | {"seen": _present(model.seen)}
 
 
 def from_stored(
@@ -76,7 +77,7 @@ def from_stored(
         classes=tuple(description["classes"]),
         adapted=network("adapted"),
         baseline=network("unadapted"),
-        seen=_seen(arrays["seen"]) if "seen" in arrays else None,
+        seen=_seen(arrays.get("seen", {}), len(description["classes"])),
         **{key: description[key] for key in ("kind", "width", "findings", "warnings", "metadata")},
     )
 
@@ -116,11 +117,12 @@ def _featurizer(folder: str | Path, stored: Description, arrays: Arrays) -> Feat
     return FEATURIZERS[stored["kind"]](**fields)
 
 
-def _seen(arrays: Arrays) -> Seen:
-    seen = Seen._make(arrays.get(name) for name in Seen._fields)
+def _seen(arrays: Arrays, classes: int) -> Seen:
+    seen = Seen.nothing(classes)._replace(**arrays)
     estimate = seen.estimate and Estimate(**arrays["estimate"])
     return seen._replace(
         rows=int(seen.rows),
+        sample=Sample(**arrays["sample"]) if "sample" in arrays else seen.sample,
         profile=seen.profile and Profile(**arrays["profile"]),
         estimate=estimate
         and estimate._replace(level=float(estimate.level), labels=int(estimate.labels)),
@@ -129,7 +131,7 @@ def _seen(arrays: Arrays) -> Seen:
 
 def _present(value: Any) -> Any:
     """Named tuples as dictionaries, without what is None."""
-    if not isinstance(value, Seen | Profile | Estimate):
+    if not isinstance(value, Seen | Sample | Profile | Estimate):
         return value
     return {name: _present(item) for name, item in value._asdict().items() if item is not None}
 

@@ -5,25 +5,29 @@ import logging
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
 from saim2_jax.data.corpus import Corpus
-from saim2_jax.data.documents import Document, is_blank
+from saim2_jax.data.documents import Document
 from saim2_jax.data.labels import label_text, unify_labels
 from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, Featurizer
 from saim2_jax.model.classes import decisions, one_column
-from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS
-from saim2_jax.model.conventions import AdaptingClassifier, given_of, weighted_rows
-from saim2_jax.model.counting import Shares
+from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS, Given
+from saim2_jax.model.conventions import AdaptingClassifier, given_of, grouped, weighted_rows
 from saim2_jax.model.estimator import SAIM2Classifier
-from saim2_jax.model.model import Model
+from saim2_jax.model.marks import Marks
+from saim2_jax.model.model import Model, without_empty
 from saim2_jax.model.report import render_report
+from saim2_jax.model.seen import fingerprints
 from saim2_jax.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from saim2_jax.model.themes import Themes
 
 _log = logging.getLogger(__name__)
 
@@ -73,6 +77,8 @@ class SAIM2TextClassifier(AdaptingClassifier):
         *,
         hand_picked: Any = False,
         sifted: bool = False,
+        skipped: Any = False,
+        uncounted: Any = False,
         sample_domain: Any = None,
         sample_weight: Any = None,
         progress: Progress = silent,
@@ -82,7 +88,8 @@ class SAIM2TextClassifier(AdaptingClassifier):
         Without `X` and `y`, the classes are those of `y_target`, or else negative and positive.
 
         `y_target` has a label for some of those, and None for the others. They count as a random
-        sample, but for those that `hand_picked` marks. `sifted` is as for `SAIM2Classifier`.
+        sample, but for those that `hand_picked` marks. `sifted`, `skipped` and `uncounted` are as
+        for `SAIM2Classifier`.
         `sample_domain` numbers each text's source, from 0 or 1, if there are several.
         """
         X_target = self._whole_target(X, X_target)
@@ -100,7 +107,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         if sample_weight is not None:
             rows = weighted_rows(sample_weight, np.ones(len(texts), bool))
             texts, labels, domains = [texts[row] for row in rows], labels[rows], domains[rows]
-        given = given_of(y_target, hand_picked, sifted)
+        given = given_of(y_target, hand_picked, sifted, skipped, uncounted)
         return self._become(
             Model.fit(self._options(), texts, labels, domains, target, given, progress)
         )
@@ -145,21 +152,54 @@ class SAIM2TextClassifier(AdaptingClassifier):
         """For each text, the few words that did most for its prediction, the strongest first."""
         return self._fitted().explain(self._rows(X, "X"))
 
-    def shares(self, X: Iterable[Document], y: Any = None, *, by: Any = None) -> Shares:
-        """Each class's share of the texts, with an interval; and of each group that `by` names.
+    def themes(
+        self,
+        X: Iterable[str],
+        *,
+        of: Any = None,
+        by: Any = None,
+        period: str | None = None,
+        day_first: bool | None = None,
+        progress: Progress = silent,
+    ) -> "Themes":
+        """What the texts of the class `of` are about: by default, the most negative ones.
 
-        `y` has labels for a random sample of the texts, and None for the others. Empty texts are
-        not counted.
+        The other arguments are as for `shares`.
         """
-        texts = self._rows(X, "X")
-        kept = [row for row, text in enumerate(texts) if not is_blank(text)]
-        y, by = (
-            None
-            if column is None
-            else np.fromiter(one_column(column, name, len(texts)), object)[kept]
-            for name, column in (("y", y), ("by", by))
-        )
-        return self._fitted().shares([texts[row] for row in kept], y, by)
+        from saim2_jax.model.themes import ThemeSample  # Slow to import.
+
+        model, texts = self._fitted(), self._rows(X, "X")
+        grouping, keys = grouped(by, len(texts), period, day_first)
+        texts, keys = without_empty(texts, keys)
+        sample = ThemeSample(model, model.class_to_explain(of))
+        sample.add(texts, model.predict(texts, progress).probabilities, keys)
+        return sample.result(grouping, progress)
+
+    def overview(
+        self,
+        X: Iterable[str],
+        y: Any = None,
+        *,
+        of: Any = None,
+        by: Any = None,
+        period: str | None = None,
+        day_first: bool | None = None,
+        skipped: Any = False,
+        title: str = "Reviews",
+        themes: bool = True,
+    ) -> str:
+        """The HTML page of `saim2 shares --report`. The arguments are as for `shares`, `themes`."""
+        from saim2_jax.model.overview import Overview
+
+        model, texts = self._fitted(), self._rows(X, "X")
+        grouping, keys = grouped(by, len(texts), period, day_first)
+        marks = Marks.of(Given(y, skipped=skipped), "y", len(texts), model.classes)
+        (_, keys), (texts, marks) = without_empty(texts, keys), marks.without_blanks(texts)
+        prediction, prints = model.predict(texts), fingerprints(texts)
+        given = marks.sample(prints, prediction.probabilities)
+        page = Overview(model, model.class_to_explain(of), grouping, given, None, themes)
+        page.add(texts, prediction, prints, keys)
+        return page.page(title)
 
     def report(
         self,

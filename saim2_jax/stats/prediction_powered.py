@@ -1,6 +1,7 @@
 """Class shares from a few random labels and many predictions, however bad those are.
 
-This is PPI++ (Angelopoulos, Duchi and Zrnic 2023), with an interval that suits few labels.
+This is PPI++ (Angelopoulos, Duchi and Zrnic 2023), for the rows at hand and not an endless supply
+of such rows, with an interval that suits few labels.
 """
 
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from scipy.special import ndtri
 
 from saim2_jax.stats.shares import LEVEL_WITH_LABELS, Estimate
 
-_FEWEST_LABELS = 15  # With fewer, no weight is fitted, and the labels stand alone.
-_SUSPICIOUS_ERRORS = 4.0  # Standard errors between random rows and the rest.
+SKIPPED = -1  # The label of a row that was drawn, and left blank.
+FEWEST_RANDOM_LABELS = 10  # Fewer say less about the shares than the texts do.
+_FEWEST_FOR_A_WEIGHT = 15
+_SUSPICIOUS_ERRORS = 4.0  # Standard errors between random rows and all rows.
 
 
 class Moments(NamedTuple):
@@ -39,45 +42,48 @@ class Moments(NamedTuple):
         return self.products / max(self.rows, 1) - np.outer(self.mean, self.mean)
 
 
-def prediction_powered_shares(
-    labelled: np.ndarray, labels: np.ndarray, rest: np.ndarray | Moments
-) -> Estimate:
-    """The shares `[k]`, with 95% intervals:
+def prediction_powered_shares(drawn: np.ndarray, labels: np.ndarray, whole: Moments) -> Estimate:
+    """The shares `[k]` among the `whole`, with 95% intervals:
 
-        π = mean(y) + λ (mean of f over the rest - mean of f over the labelled rows)
+        π = mean(y) + λ (mean of f over all rows - mean of f over the drawn rows)
 
-    y are the `labels` `[n]`, one-hot. f are probabilities `[n, k]` and `[N, k]`, of a model that
-    saw none of the labels. λ in [0, 1] minimises the variance, and is 0 for a useless model.
+    y are the drawn rows' `labels` `[n]`, one-hot. f are probabilities, `drawn` `[n, k]` for those
+    rows, of a model that saw none of the labels. λ in [0, 1] minimises the variance, and is 0 for
+    a useless model. Skipped rows may be of any class: for each end of an interval, of the worst.
     """
-    rest = rest if isinstance(rest, Moments) else Moments.of(rest)
-    n, truth, own = len(labels), np.eye(labelled.shape[1])[labels], Moments.of(labelled)
-    weight, level = 0.0, LEVEL_WITH_LABELS
-    if n >= _FEWEST_LABELS and rest.rows:
-        agreement = np.sum((truth - truth.mean(axis=0)) * labelled) / n
-        spread = (1 + n / rest.rows) * own.plus(rest).covariance.trace()
-        weight = float(np.clip(agreement / max(spread, 1e-12), 0, 1))
-    estimate = np.maximum(truth.mean(axis=0) + weight * (rest.mean - own.mean), 0)
-    estimate /= estimate.sum()
-    if not weight:
-        return Estimate(estimate, *wilson_interval(estimate, n, level), level, n)
-    # A few labels may show none of a good model's mistakes, so one more is assumed. Two degrees
-    # of freedom went into the mean and the weight.
-    squares = n * np.var(truth - weight * labelled, axis=0) + weight**2
-    variance = squares / (n * (n - 2)) + weight**2 * rest.covariance.diagonal() / rest.rows
-    worth = np.clip(truth.var(axis=0) / variance, n, n + rest.rows)  # In labels alone.
-    return Estimate(estimate, *wilson_interval(estimate, worth, level), level, n)
+    is_skipped, known = (labels == SKIPPED)[:, None], np.eye(drawn.shape[1])[labels]
+    (shares, _, _), (_, low, _), (_, _, high) = (
+        _powered(drawn, np.where(is_skipped, guess, known), whole) for guess in (drawn, 0, 1)
+    )
+    shares /= shares.sum()
+    low, high = np.minimum(low, shares), np.maximum(high, shares)
+    return Estimate(shares, low, high, LEVEL_WITH_LABELS, int((~is_skipped).sum()))
 
 
-def doubt_of_randomness(labelled: Moments, everything: Moments) -> list[str]:
-    """A warning if the model's view of the labelled rows is too unlike that of all rows."""
-    error = np.sqrt(everything.covariance.diagonal() / max(labelled.rows, 1) + 1e-12)
-    is_usual = np.abs(labelled.mean - everything.mean) < _SUSPICIOUS_ERRORS * error
-    if not labelled.rows or is_usual.all():
-        return []
-    return [
-        "The labelled rows do not look like a random sample of these texts. Unless they are one, "
-        "the shares and their intervals may be wrong."
-    ]
+def _powered(drawn: np.ndarray, truth: np.ndarray, whole: Moments) -> tuple[np.ndarray, ...]:
+    n, counted = len(truth), truth.mean(axis=0)
+    unknown = 1 - n / whole.rows
+    weight, worth = 0.0, np.full(len(counted), float(n))  # In labels alone.
+    if n >= _FEWEST_FOR_A_WEIGHT:
+        agreement = np.sum((truth - counted) * drawn) / n
+        weight = float(np.clip(agreement / max(whole.covariance.trace(), 1e-9), 0, 1))
+    if weight > 1e-6:
+        # A few labels may show none of a good model's mistakes, so one more is assumed. Two degrees
+        # of freedom went into the mean and the weight.
+        squares = n * np.var(truth - weight * drawn, axis=0) + weight**2
+        worth = np.maximum(truth.var(axis=0) * n * (n - 2) / squares, n)
+    least = counted * (1 - unknown)  # If no other row were of the class.
+    shares = np.clip(counted + weight * (whole.mean - drawn.mean(axis=0)), least, least + unknown)
+    low, high = wilson_interval(shares, worth / max(unknown, 1e-12), LEVEL_WITH_LABELS)
+    return shares, np.maximum(low, least), np.minimum(high, least + unknown)
+
+
+def looks_random(drawn: np.ndarray, whole: Moments) -> bool:
+    """Whether a model's probabilities `[n, k]` on some rows are like those on all rows."""
+    spread = np.maximum(whole.covariance.diagonal(), drawn.var(axis=0)) + 1e-9
+    # One odd row is no sign, however rare its like.
+    allowed = _SUSPICIOUS_ERRORS * np.sqrt(spread / len(drawn)) + 1 / len(drawn)
+    return bool((np.abs(drawn.mean(axis=0) - whole.mean) < allowed).all())
 
 
 def wilson_interval(

@@ -13,9 +13,8 @@ from scipy.special import expit, logit, ndtri, softmax
 from saim2_jax.stats.calibration import class_means
 
 LEVEL, LEVEL_WITH_LABELS = 0.9, 0.95
-_TIGHT = (
-    200  # What a guess that is right is worth, in rows. A vague one is a flat Dirichlet's k + 1.
-)
+# What a guess that is right is worth, in rows. A vague one is a flat Dirichlet's k + 1.
+_TIGHT = 200
 _EVENNESS = 0.2  # No guess rules a class out: its spread is that of shares this much more even.
 _LEAST_NOISE = 0.04  # Of any reading, as a part of an even share.
 
@@ -78,6 +77,15 @@ def shares_of_other_rows(
     low = found.shares - np.hypot(margins, own.shares - own.low)
     high = found.shares + np.hypot(margins, own.high - own.shares)
     return Estimate(found.shares, low.clip(0), high.clip(max=1), own.level)
+
+
+def joined(parts: Sequence[Estimate], rows: Sequence[int], are_independent: bool) -> Estimate:
+    """Of those parts together, at the lowest of their levels."""
+    weights, power = np.divide(rows, sum(rows))[:, None], 2 if are_independent else 1
+    shares, lows, highs = (weights * [part[end] for part in parts] for end in range(3))
+    below, above = (np.linalg.norm(ends - shares, power, axis=0) for ends in (lows, highs))
+    total, level = shares.sum(axis=0), min(part.level for part in parts)
+    return Estimate(total, total - below, total + above, level, sum(part.labels for part in parts))
 
 
 def _posterior(

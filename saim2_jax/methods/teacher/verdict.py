@@ -9,12 +9,15 @@ from scipy.special import softmax
 from saim2_jax.features.problem import Problem, TargetLabels
 from saim2_jax.methods.teacher.teacher import Teacher
 from saim2_jax.stats.calibration import class_means, logits_of, with_shares
-from saim2_jax.stats.prediction_powered import prediction_powered_shares
+from saim2_jax.stats.prediction_powered import (
+    FEWEST_RANDOM_LABELS,
+    Moments,
+    prediction_powered_shares,
+)
 from saim2_jax.stats.shares import Estimate
 
 VERDICT = "verdict"  # Its name among a stage's findings.
 _VAGUE_ERROR = 0.16  # Of a share, if little carries over to the target.
-_FEWEST_RANDOM_LABELS = 10  # Fewer say less about the shares than the texts do.
 _DIGITS = 4
 
 
@@ -33,11 +36,10 @@ class Verdict(NamedTuple):
     ) -> "Verdict":
         """The estimate rests on the random labels, if there are enough."""
         probabilities = softmax(logits, axis=1)
-        if given is None or given.is_random.sum() < _FEWEST_RANDOM_LABELS:
+        if given is None or given.is_random.sum() < FEWEST_RANDOM_LABELS:
             return cls(from_texts, probabilities, decisions)
         rows, labels = given.rows[given.is_random], given.labels[given.is_random]
-        rest = np.delete(probabilities, rows, axis=0)
-        estimate = prediction_powered_shares(probabilities[rows], labels, rest)
+        estimate = prediction_powered_shares(probabilities[rows], labels, Moments.of(probabilities))
         return cls(estimate, probabilities, decisions)
 
     @classmethod
@@ -62,9 +64,9 @@ class Verdict(NamedTuple):
                 f"No labelled target row is {' or '.join(lacking)}, so what the model knows of "
                 "that is unchecked."
             )
-        if given.is_random.sum() < _FEWEST_RANDOM_LABELS:
+        if given.is_random.sum() < FEWEST_RANDOM_LABELS:
             found.append(
-                f"Fewer than {_FEWEST_RANDOM_LABELS} of the labelled target rows were drawn at "
+                f"Fewer than {FEWEST_RANDOM_LABELS} of the labelled target rows were drawn at "
                 "random, so the class shares rest on the texts alone. Label a random sample to "
                 "measure them."
             )

@@ -1,0 +1,135 @@
+"""Usage: saim2 themes --model=DIR --input=FILE [--of=CLASS] [--by=COLUMN] [--output=FILE] [--json]
+
+Says what the texts of one class are about: by default, what the unhappy ones complain of. Each
+theme has a name in the writers' own words, a share and quotations. They are found in a sample of
+bounded size, so the input may be of any length.
+"""
+
+import json
+import logging
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from saim2_jax.cli import file_flags, grouped_input
+from saim2_jax.cli.console import format_table, one_line, show_progress
+from saim2_jax.cli.flags import Flags
+from saim2_jax.data.corpus import ColumnChoice, text_chunks
+from saim2_jax.data.tables.columns import Column
+from saim2_jax.data.tables.reading import PIPE, open_table
+from saim2_jax.data.tables.table import ABSENT, Table
+from saim2_jax.data.tables.writing import Block, format_of, unused_names, write_table
+from saim2_jax.errors import InputError
+from saim2_jax.files import check_output
+from saim2_jax.model.model import Model
+from saim2_jax.model.themes import Theme, Themes, ThemeSample
+from saim2_jax.progress import Progress
+
+JSON_VERSION = 1
+_ADDED = ["theme", "other_themes"]
+_MOST_LISTED = 12  # Of more groups, only those with a verdict are printed.
+_log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = _define_flags()
+    if not flags.parse(arguments, required=["model", "input"]):
+        return
+    values = flags.values
+    if values.output:
+        _check_output(flags)
+    model = Model.load(values.model, values.method)
+    sample = ThemeSample(model, model.class_to_explain(values.of))
+    text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
+    options = grouped_input.read_options(flags, text)
+    with show_progress() as progress:
+        with open_table(values.input, options) as table:
+            rows = grouped_input.GroupedInput(flags, table, text)
+            for texts, prediction, keys in rows.chunks(model, progress):
+                sample.add(texts, prediction.probabilities, keys)
+        themes = sample.result(rows.grouping, progress)
+        if values.output:
+            with open_table(values.input, options) as table:
+                blocks = _blocks(themes, table, rows.column, progress)
+                types = table.types | dict.fromkeys(unused_names(_ADDED, table.columns), "string")
+                write_table(values.output, format_of(values.output) or "csv", blocks, types=types)
+            _log.info("Wrote %s", values.output)
+    print(json.dumps(_as_json(themes), indent=2) if values.json else _as_text(themes))
+
+
+def _define_flags() -> Flags:
+    flags = Flags(__doc__)
+    grouped_input.add_flags(flags)
+    flags.add("of", None, "The class whose texts are read. By default the most negative one.")
+    flags.add("output", None, "Write the input's rows with their themes to this file.")
+    flags.add("overwrite", False, "Replace that file even if this command did not write it.")
+    flags.heading("Reading the file")
+    file_flags.add_text_flag(flags)
+    file_flags.add_format_flags(flags)
+    return flags
+
+
+def _check_output(flags: Flags) -> None:
+    values = flags.values
+    source = Path(values.input).expanduser()
+    if PIPE in (values.input, values.output) or source.is_fifo() or source.is_char_device():
+        raise InputError("--output reads the input twice, so both must be files and not pipes.")
+    format_of(values.output)
+    check_output(values.output)
+
+
+def _blocks(themes: Themes, table: Table, column: Column, progress: Progress) -> Iterator[Block]:
+    for rows, texts in text_chunks(table, column):
+        columns, found = list(table.columns), themes.of_texts(list(map(str, texts)), progress)
+        yield Block(
+            [*columns, *unused_names(_ADDED, columns)],
+            [
+                [
+                    *cells,
+                    *[ABSENT] * (len(columns) - len(cells)),
+                    *(names[:1] or [""]),
+                    "; ".join(names[1:]),
+                ]
+                for (_, cells), names in zip(rows, found, strict=True)
+            ],
+        )
+
+
+def _as_json(themes: Themes) -> dict[str, Any]:
+    def of_theme(theme: Theme) -> dict[str, Any]:
+        found = {"name": theme.name, "share": theme.share._asdict(), "quotations": theme.quotations}
+        for key, by_group in ("groups", theme.groups), ("differences", theme.differences):
+            if theme.groups:
+                found[key] = {name: each._asdict() for name, each in by_group.items()}
+        return found
+
+    return {
+        "format_version": JSON_VERSION,
+        "class": themes.of,
+        "rows": themes.rows,
+        "sampled_rows": themes.sampled_rows,
+        "without_theme": themes.without_theme,
+        "themes": list(map(of_theme, themes.themes)),
+    }
+
+
+def _as_text(themes: Themes) -> str:
+    sampled = f", {themes.sampled_rows:,} of them read" * (themes.sampled_rows < themes.rows)
+    parts = [f"\n{themes.rows:,} texts are taken for {themes.of}{sampled}."]
+    for theme in themes.themes:
+        lines = [f"{theme.share.estimate:5.1f}%  {theme.name}"]
+        lines += [f'        "{one_line(quotation)}"' for quotation in theme.quotations]
+        rows = [
+            [one_line(name), str(share), *grouped_input.difference_cells(change)]
+            for name, share in theme.groups.items()
+            for change in [theme.differences.get(name)]
+            if len(theme.groups) <= _MOST_LISTED or (change and change.verdict != "undecided")
+        ]
+        lines += [textwrap.indent(format_table(rows), " " * 10)] if rows else []
+        parts.append("\n".join(lines))
+    parts.append(
+        f"{themes.without_theme:5.1f}%  give no clear reason.\n\n"
+        "A text may hold several themes, so the shares may add up to more than 100."
+    )
+    return "\n\n".join(parts)
