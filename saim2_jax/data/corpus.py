@@ -2,19 +2,15 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from saim2_jax.data.documents import Document, form_of, is_blank
-from saim2_jax.data.labels import (
-    LabelMap,
-    blank_missing_numbers,
-    label_key,
-    label_number,
-    label_text,
-)
+from saim2_jax.data.labels import LabelMap, label_key, label_number, non_labels, spelling
 from saim2_jax.data.tables.columns import Column, look_up, named_column, text_of
 from saim2_jax.data.tables.folder import TABLE_SUFFIXES
 from saim2_jax.data.tables.reading import open_table
@@ -95,15 +91,7 @@ def read_texts(paths: Sequence[str | Path], text: ColumnChoice, options: ReadOpt
         own_options = _without_none(options) if is_table_among_texts else options
         with open_table(path, expecting(own_options, text)) as table:
             column = choose_text_column(table, table.head, text)
-            prefix, rows, empty = f"{table.name}, {table.row_word}", 0, 0
-            for row in table.rows:
-                rows += 1
-                if not is_blank(content := text_of(table, column, row)):
-                    corpus.texts.append(content)
-                    corpus.origins.append((prefix, row.number))
-                else:
-                    empty += 1
-            _add_summary(corpus, table, column, None, rows, {"with no text": empty})
+            _add(corpus, table, column, None, zip(table.rows, itertools.repeat("")), {})
     return corpus
 
 
@@ -122,7 +110,7 @@ def read_labelled(
     with, which is used on a file whose labels are not those classes already.
     """
     corpus, known = Corpus(), set(map(label_key, classes))
-    labels_by_file = []
+    labels_by_file, classes_by_file = [], []
     options = _without_none(options)  # One text a line has no labels.
     for path in paths:
         with open_table(path, expecting(options, text, label)) as table:
@@ -132,12 +120,22 @@ def read_labelled(
         sample = rows[:: -(-len(rows) // HEAD_ROWS)]  # From all over: many files are sorted.
         text_column = choose_text_column(table, sample, text)
         label_column = _choose_label_column(table, sample, label, text_column, known)
-        labels = blank_missing_numbers([label_text(label_column.value(row)) for row in rows])
-        are_classes = known.issuperset(label_key(label) for label in set(labels) if label)
+        labels = [spelling(label_column.value(row)) for row in rows]
+        distinct = list(dict.fromkeys(labels))
+        blank = non_labels(distinct, classes)  # Unless the map asks for them.
+        are_classes = known.issuperset(map(label_key, set(distinct) - blank))
         rules = LabelMap.parse(label_map or ("" if are_classes else fallback_label_map))
-        _add_labelled(corpus, table, rows, labels, rules, text_column, label_column)
-        labels_by_file.append([label for label in dict.fromkeys(labels) if label])
-    _check_map_was_used(LabelMap.parse(label_map), corpus.files, labels_by_file, known)
+        found = [x for x in distinct if x not in blank or any(r.matches(x) for r in rules.rules)]
+        mapped = rules.apply(found, partial(_first_place, table, rows, labels))
+        _add(corpus, table, text_column, label_column, zip(rows, labels, strict=True), mapped)
+        if not corpus.files[-1].used:
+            refusal = InputError if found else NoLabelsError
+            raise refusal(f"No row has both a text and a label in {corpus.files[-1]}.")
+        labels_by_file.append(found)
+        classes_by_file.append({label_key(new): new for new in mapped.values() if new})
+    rules = LabelMap.parse(label_map)
+    _check_map_was_used(rules, corpus.files, labels_by_file, known)
+    _check_files_agree(corpus.files, classes_by_file, known | set(map(label_key, rules.classes())))
     return corpus
 
 
@@ -155,9 +153,10 @@ def text_chunks(table: Table, column: Column) -> Iterator[tuple[list[Row], list[
 
 
 def expecting(options: ReadOptions, *choices: ColumnChoice) -> ReadOptions:
+    """The text's choice comes first."""
     names = [name for choice in choices for name in choice.names()]
     names += [part for name in names if "+" in name for part in name.split("+")]
-    return dataclasses.replace(options, expected_columns=names)
+    return dataclasses.replace(options, expected_columns=names, text_columns=choices[0].names())
 
 
 def _without_none(options: ReadOptions) -> ReadOptions:
@@ -188,6 +187,10 @@ def _choose_label_column(
     return guess_label_column(table, sample, text, choice.flag, is_class)
 
 
+def _first_place(table: Table, rows: list[Row], labels: list[str], label: str) -> str:
+    return table.place(rows[labels.index(label)].number)
+
+
 def _check_map_was_used(
     rules: LabelMap, files: Sequence[FileSummary], by_file: Sequence[list[str]], known: set[str]
 ) -> None:
@@ -215,57 +218,46 @@ def _check_map_was_used(
         files[-1].notes.append(f"--label_map names {', '.join(words)}, which no row is labelled.")
 
 
-def _add_labelled(
-    corpus: Corpus,
-    table: Table,
-    rows: Sequence[Row],
-    labels: Sequence[str],
-    rules: LabelMap,
-    text_column: Column,
-    label_column: Column,
+def _check_files_agree(
+    files: Sequence[FileSummary], classes: Sequence[dict[str, str]], named: set[str]
 ) -> None:
-    mapped = rules.apply(
-        filter(None, dict.fromkeys(labels)),
-        place=lambda label: table.place(rows[labels.index(label)].number),
-    )
-    left_out: collections.Counter[str] = collections.Counter()
-    prefix = f"{table.name}, {table.row_word}"
-    for row, label in zip(rows, labels, strict=True):
-        if is_blank(content := text_of(table, text_column, row)):
-            left_out["with no text"] += 1
-        elif not label:
-            left_out["with no label"] += 1
-        elif (new_label := mapped[label]) is None:
-            left_out["dropped by the label map"] += 1
-        else:
-            corpus.texts.append(content)
-            corpus.labels.append(new_label)
-            corpus.origins.append((prefix, row.number))
-    _add_summary(corpus, table, text_column, label_column, len(rows), left_out)
-    if left_out.total() == len(rows):
-        refusal = InputError if any(labels) else NoLabelsError
-        raise refusal(f"No row has both a text and a label in {corpus.files[-1]}.")
+    """Sources with 0 and 1, and with bad and good, have two classes, and only a map says which."""
+    for (one, first), (other, second) in itertools.combinations(
+        zip(files, classes, strict=True), 2
+    ):
+        is_unlike = len(first.keys() & second.keys()) < 2 <= min(len(first), len(second))
+        if is_unlike and not named.issuperset(first | second):
+            lists = (", ".join(map(shorten, sorted(c.values())[:5])) for c in (first, second))
+            raise InputError(
+                f"{one.name} has the labels {next(lists)}, and {other.name} has {next(lists)}. Say"
+                " which are the same with --label_map=OLD=NEW, or name every class, as in a=a,b=b."
+            )
 
 
-def _add_summary(
+def _add(
     corpus: Corpus,
     table: Table,
     text: Column,
     label: Column | None,
-    rows: int,
-    left_out: dict[str, int],
+    rows: Iterator[tuple[Row, str]],
+    mapped: dict[str, str | None],
 ) -> None:
+    """`mapped` has what each row's label becomes, if it is one."""
+    left_out, before = collections.Counter[str](), len(corpus.texts)
+    prefix = f"{table.name}, {table.row_word}"
+    for row, spelt in rows:
+        if is_blank(content := text_of(table, text, row)):
+            left_out["with no text"] += 1
+        elif label and not mapped.get(spelt):
+            left_out["dropped by the label map" if spelt in mapped else "with no label"] += 1
+        else:
+            corpus.texts.append(content)
+            corpus.labels += filter(None, [mapped.get(spelt)])
+            corpus.origins.append((prefix, row.number))
     if corpus.texts and (first := form_of(corpus.texts)) != (last := form_of(corpus.texts[-1:])):
         raise InputError(f"{corpus.files[0].name} holds {first}, and {table.name} {last}.")
-    left_out = {cause: count for cause, count in left_out.items() if count}
+    count = len(corpus.texts) - before + left_out.total()
+    columns = text.name, label.name if label else None
     corpus.files.append(
-        FileSummary(
-            table.name,
-            table.describe(),
-            text.name,
-            label.name if label else None,
-            rows,
-            left_out,
-            table.notes,
-        )
+        FileSummary(table.name, table.describe(), *columns, count, dict(left_out), table.notes)
     )

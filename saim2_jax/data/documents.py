@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any, TypeAlias
 
+from saim2_jax.data.tables.table import is_missing
+
 # As messages name them.
 TEXTS, FEATURE_ROWS, COUNTS = "texts", "svmlight features", "word counts"
 
@@ -30,4 +32,4 @@ def form_of(documents: Documents) -> str:
 
 
 def is_blank(document: Document) -> bool:
-    return isinstance(document, str) and (not document or document.isspace())
+    return isinstance(document, str) and is_missing(document)

@@ -1,43 +1,35 @@
 """The groups that a column's cells stand for: its values, or the periods that its dates fall in."""
 
-import contextlib
 import datetime
-import functools
+import logging
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import dateutil.parser
-
-from saim2_jax.data.labels import label_key, label_text
-from saim2_jax.data.tables.table import as_number, shorten
+from saim2_jax.data.dates import FIXED, Day, month_names, readings
+from saim2_jax.data.labels import folded, means_no_label, spelling
+from saim2_jax.data.tables.names import is_date_name, is_tally_name
+from saim2_jax.data.tables.table import as_number, is_missing, shorten
 from saim2_jax.errors import InputError
 
 PERIODS = ("day", "week", "month", "quarter", "year", "none")
 NO_VALUE = "(none)"
-_NUMERIC_DATE = re.compile(
-    r"(?<![\w.:/-])(\d{1,2})[./ -]+(\d{1,2})[./, -]+(\d{4}|\d{2})(?![\d.:/])"
-)
-_VERSION = re.compile(r"\d\.\d+\.\d\d")  # An app's, more often than a date.
-_UNLIKE_DEFAULTS = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3)
-
-
-class Day(NamedTuple):
-    """A cell's date if the day comes first, and if the month does; None where it cannot."""
-
-    day_first: datetime.date | None
-    month_first: datetime.date | None
+_AS_VALUES = "--period=none takes the values as they are."
+_NO_DATES = ("0000-00-00", "0001-01-01")  # MySQL's and .NET's.
+_VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM"}  # Beside these, NA is North America.
+_log = logging.getLogger(__name__)
 
 
 class ByValue:
-    """Spellings of one value, such as "UK" and "uk ", are one group, named by the first."""
+    """Values that differ only in case or spaces are one group, named by the first."""
 
-    def __init__(self) -> None:
-        self._names: dict[str, str] = {}
+    def __init__(self, first_values: Sequence[str] = ()) -> None:
+        self._names = {"na": "NA"} if _REGIONS.intersection(first_values) else {}
 
     def key(self, cell: Any) -> Hashable:
-        text = label_text(cell) or NO_VALUE
-        return self._names.setdefault(label_key(text), text)
+        text = _text(cell)
+        return self._names.setdefault(folded(text), NO_VALUE if is_missing(text) else text)
 
     def name(self, key: Any) -> str:
         return key
@@ -47,80 +39,118 @@ class ByPeriod:
     """Whether 01/02/2024 is in January may show only in the last row, so names come after keys."""
 
     def __init__(self, period: str, day_first: bool | None) -> None:
-        self._period = period
-        self._orders = (
-            {"day_first", "month_first"} if day_first is None else {Day._fields[not day_first]}
-        )
-        self._ambiguous: str | None = None
+        self._period, self._is_told = period, day_first is not None
+        told = {None: ["day", "month", "year"], True: ["day"], False: ["month", "year"]}
+        self._orders = told[day_first]
+        self._texts: dict[tuple, str] = {}  # The first with each key.
+        self._decided: tuple[list[str], list[str]] | None = None
 
     def key(self, cell: Any) -> Hashable:
-        if not (text := label_text(cell)):
+        if _is_no_date(text := _text(cell)):
             return None
-        day = parse_day(text, numbers_are_times=True)
-        self._orders = {order for order in self._orders if day and getattr(day, order)}
-        if not day or not self._orders:
-            cause = "has day and month in another order than the others" if day else "is no date"
-            raise InputError(f"{shorten(text)} {cause}. Correct it, or leave it empty.")
-        if day.day_first != day.month_first:
-            self._ambiguous = text
-        return day
+        if (key := tuple((days := readings(text)).items())) in self._texts:
+            return key
+        if not days:
+            raise InputError(f"{shorten(text)} is no date. Correct or empty it, or {_AS_VALUES}")
+        if self._period in ("day", "week") and key[0][1].day is None:
+            raise InputError(f"{shorten(text)} has no day, so it is in no one {self._period}.")
+        if FIXED not in days:
+            self._orders = [order for order in self._orders if order in days]
+        if not self._orders:
+            others = "--day_first says" if self._is_told else "the others"
+            raise InputError(f"{shorten(text)} has day and month in another order than {others}.")
+        self._texts[key], self._decided = text, None
+        return key
 
     def name(self, key: Any) -> str:
         if key is None:
             return NO_VALUE
-        if len(self._orders) > 1 and self._ambiguous:
+        orders, languages = self._decided = self._decided or self._decide()
+        days = dict(key)
+        names = {self._period_of(days.get(FIXED) or days[order], languages) for order in orders}
+        if len(names) > 1:
             raise InputError(
-                f"In dates such as {shorten(self._ambiguous)}, either the day or the month may come"
-                " first. Say which, with --day_first or --noday_first."
+                f"In dates such as {shorten(self._texts[key])}, the {' or the '.join(orders)} may"
+                f" come first. Say which, with --day_first or --noday_first; or {_AS_VALUES}"
             )
-        date = getattr(key, min(self._orders))
-        # These names sort by time.
+        return names.pop()
+
+    def _decide(self) -> tuple[list[str], list[str]]:
+        """The orders that are left, and the languages that know all of the months' names."""
+        texts = {key[0][1]: text for key, text in self._texts.items() if key[0][0] == FIXED}
+        loose = [dict(key) for key in self._texts if key[0][0] != FIXED]
+        swappable = [day for day in texts if day.day and day.day <= 12 and day.day != day.month]
+        if swappable and loose and all(len(days.keys() - {"year"}) == 1 for days in loose):
+            _require_days_beyond_12(texts, swappable[0])
+        spans = {order: _span([days[order] for days in loose]) for order in self._orders}
+        orders = [order for order in self._orders if order != "year"]
+        # Read the wrong way round, the days of 25/03/24 and its like would spread over decades.
+        is_doubtful = "year" in spans and all(spans["year"] <= spans[order] for order in orders)
+        orders += ["year"] * (is_doubtful and not (self._is_told and orders))
+        known = [month_names()[day.month] for day in texts if isinstance(day.month, str)]
+        return orders, [name for one in known[:1] for name in one if all(name in k for k in known)]
+
+    def _period_of(self, day: Day, languages: list[str]) -> str:
+        """These names sort by time."""
+        months = month_names()[day.month] if isinstance(day.month, str) else {"": day.month}
+        month = next(months[name] for name in (*languages, *months) if name in months)
+        date = datetime.date(day.year, month, day.day or 1)
         if self._period == "week":
             return "{}-W{:02}".format(*date.isocalendar())
         if self._period == "quarter":
-            return f"{date.year:04}-Q{(date.month + 2) // 3}"
+            return f"{date.year}-Q{(date.month + 2) // 3}"
         return date.isoformat()[: {"day": 10, "month": 7, "year": 4}[self._period]]
 
 
 def grouping(
-    cells: Sequence[Any], period: str | None, day_first: bool | None
+    cells: Sequence[Any], period: str | None, day_first: bool | None, column: str = ""
 ) -> ByValue | ByPeriod:
-    """By the `period`; without one, by month if these first cells are nearly all dates."""
-    texts = [text for cell in cells if (text := label_text(cell))]
-    dates = [text for text in texts if parse_day(text) and not _VERSION.fullmatch(text)]
-    if period != "none" and (period or len(dates) > 0.9 * len(texts)):
+    """By the `period`; without one, by month if these first cells of the `column` are dates."""
+    texts = list(map(_text, cells))
+    if period != "none" and (period or _are_dates(texts, column)):
         return ByPeriod(period or "month", day_first)
-    return ByValue()
+    return ByValue(texts)
 
 
-@functools.lru_cache(maxsize=2**14)
-def parse_day(text: str, numbers_are_times: bool = False) -> Day | None:
-    """The date as it is written, in whatever time zone. A number may be Unix time, in s or ms."""
-    if (number := as_number(text)) is not None and not (numbers_are_times and len(text) == 8):
-        seconds = number / 1000 if number > 1e11 else number
-        if not (numbers_are_times and 1e8 < seconds < 1e10):
-            return None
-        return Day(*[datetime.datetime.fromtimestamp(seconds, datetime.UTC).date()] * 2)
-    with contextlib.suppress(ValueError):
-        return Day(*[datetime.datetime.fromisoformat(text).date()] * 2)
-    if found := _NUMERIC_DATE.search(text):
-        first, second, year = found.groups()
-        day = Day(_date(year, second, first), _date(year, first, second))
-        return day if any(day) else None
-    words = text.rpartition(" on ")[2][:100]  # As in "Reviewed in Canada on May 3, 2024".
-    if not re.search(r"[A-Za-z]|^\d{4}", words):
-        return None
-    with contextlib.suppress(ValueError, OverflowError):
-        # A part that the text lacks would come from the default, and so would differ.
-        one, other = (
-            dateutil.parser.parse(words, default=d, ignoretz=True).date() for d in _UNLIKE_DEFAULTS
+def _are_dates(texts: list[str], column: str) -> bool:
+    texts = [text for text in texts if not _is_no_date(text)]
+    dates = [text for text in texts if readings(text)]
+    if len(dates) <= len(texts) / 2 or is_tally_name(column):
+        return False
+    days = {next(iter(readings(text).values())) for text in dates}
+    if not any(day.day for day in days):  # "Sale March 2024" and "Newsletter March 2024" are two.
+        return len(days) == len(set(map(folded, dates)))
+    if is_date_name(column):
+        return True
+    if any(map(_VERSION.fullmatch, dates)):
+        _log.warning("%s is taken for a version. For dates, give --period.", shorten(dates[0]))
+        return False
+    if all(as_number(text) is not None for text in dates):
+        if len(dates) < len(texts) or max(days).year > datetime.date.today().year + 1:
+            return False
+        _log.warning("Numbers such as %s are taken for dates. %s", dates[0], _AS_VALUES)
+    return True
+
+
+def _require_days_beyond_12(fixed: dict[Day, str], example: Day) -> None:
+    """A spreadsheet converts what it can read in its own order, and leaves the rest as text."""
+    if all(isinstance(day.month, int) and (day.day or 0) <= 12 for day in fixed):
+        raise InputError(
+            f"Only the dates with a day up to 12, such as {shorten(fixed[example])}, were converted"
+            " by a spreadsheet, which has likely swapped their day and month. Import the original"
+            " file with that column as text, or with its order of day and month."
         )
-        return Day(one, one) if one == other else None
-    return None
 
 
-def _date(year: str, month: str, day: str) -> datetime.date | None:
-    with contextlib.suppress(ValueError):
-        layout = "%Y %m %d" if len(year) == 4 else "%y %m %d"
-        return datetime.datetime.strptime(f"{year} {month} {day}", layout).date()
-    return None
+def _span(days: list[Day]) -> int:
+    counts = [372 * year + 31 * int(month) + (day or 0) for year, month, day in days]
+    return max(counts, default=0) - min(counts, default=0)
+
+
+def _text(cell: Any) -> str:
+    """pandas makes floats of whole numbers that have gaps between them."""
+    return spelling(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _is_no_date(text: str) -> bool:
+    return means_no_label(text) or text.startswith(_NO_DATES)

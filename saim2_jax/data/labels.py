@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from saim2_jax.data.tables.table import NOT_A_NUMBER, as_number, cell_text, shorten
+from saim2_jax.data.tables.table import as_number, cell_text, is_missing, shorten
 from saim2_jax.errors import InputError
 
 MAX_CLASSES = 100
@@ -18,22 +18,59 @@ _EXAMPLE_MAP = "--label_map=1..2=negative,3=drop,4..5=positive"
 _MAX_FRACTIONAL_CLASSES = 11  # Half stars from 0 to 5.
 _FASTTEXT_PREFIX = "__label__"
 _NUMBERS = re.compile(r"(?:(?<![^\W_])[-−])?\d+(?:[.,]\d+)?", re.ASCII)
+_NO_LABEL = re.compile(
+    r"\?+|\[\]|unsup(ervised)?|(un|not?[ _])label(l?ed)?|unk(nown)?"
+    r"|unrated|missing|skip(ped)?|tbd|todo",
+    re.IGNORECASE,
+)
+_SENTIMENTS = re.compile(
+    r"(?P<negative>neg|n[eé]gati(e?f|v[eo]?)|bad)|(?P<positive>pos|positi(e?f|v[eo]?)|good)"
+    r"|(?P<neutral>neu|neutr(al|e|o)?|netral)"
+)
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
-def label_text(cell: Any) -> str:
-    """A label as it is spelt, or "" for none. A list of several gives "a|b"."""
+def spelling(cell: Any) -> str:
+    """A cell without stray spaces. A list of several labels gives "a|b"."""
     if isinstance(cell, list):
         return "|".join(sorted({label_text(item) for item in cell} - {""}))
     return " ".join(cell_text(cell).split())
 
 
+def label_text(cell: Any) -> str:
+    """A label as it is spelt, or "" for none. Only the other labels can tell whether "-" is one."""
+    return "" if is_missing(text := spelling(cell)) and text != "-" else text
+
+
+def folded(text: str) -> str:
+    """The same whatever its case and spacing."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    return text.replace("İ", "i").replace("ı", "i").casefold()
+
+
 def label_key(label: str) -> str:
     """The same for every spelling of one label: "Good " and "good", "1" and "1.0"."""
-    label = " ".join(unicodedata.normalize("NFKC", label).split()).removeprefix(_FASTTEXT_PREFIX)
+    label = folded(label).removeprefix(_FASTTEXT_PREFIX)
     if (number := as_number(label)) is not None and abs(number) < 1e15:
         return repr(number + 0.0)  # Adding 0.0 turns -0.0 into 0.0.
-    return label.replace("İ", "i").replace("ı", "i").casefold()
+    return label
+
+
+def means_no_label(label: str) -> bool:
+    return is_missing(label) or _NO_LABEL.fullmatch(label) is not None
+
+
+def non_labels(labels: Collection[str], classes: Collection[str] = ()) -> set[str]:
+    """Those that mean "no label" and are none of the `classes`. Beside numbers, -1 does."""
+    known = set(map(label_key, classes)) | ({"-"} if "+" in labels else set())
+    has_codes = any(as_number(name) is not None for name in classes)
+    found = (x for x in labels if means_no_label(x) or (has_codes and as_number(x) == -1))
+    return {label for label in found if label_key(label) not in known}
+
+
+def sentiment_of(label: str) -> str | None:
+    """The same for the usual names of one sentiment, such as "neg" and "bad"."""
+    return found.lastgroup if (found := _SENTIMENTS.fullmatch(label_key(label))) else None
 
 
 def label_number(label: str) -> float | None:
@@ -50,15 +87,6 @@ def label_number(label: str) -> float | None:
 def class_order(label: str) -> tuple[float, str]:
     """Sorts numbers by size and words by the alphabet, which puts 0, bad and negative first."""
     return as_number(label) or 0.0, label_key(label)
-
-
-def blank_missing_numbers(labels: Sequence[str]) -> list[str]:
-    """Among numbers, "NA" or "null" is a missing label. Among words it may be a class."""
-    distinct = set(labels) - {""}
-    missing = {label for label in distinct if label.casefold() in NOT_A_NUMBER}
-    if missing == distinct or any(as_number(label) is None for label in distinct - missing):
-        return list(labels)
-    return ["" if label in missing else label for label in labels]
 
 
 class LabelRule(NamedTuple):
@@ -146,9 +174,10 @@ def unify_labels(
     def where(key: str) -> str:
         return place(next(i for i, label in enumerate(labels) if keys[label] == key))
 
+    for label in sorted(non_labels(counts)) if in_python else ():  # A file's are left out.
+        raise InputError(f"{where(keys[label])} is {shorten(label)}, no label. Leave that row out.")
     if fault := _fault_of(spelling, sizes, where):
-        message, with_flags = fault
-        raise InputError(f"{message}{'' if in_python else with_flags}.")
+        raise InputError(f"{fault[0]}{'' if in_python else fault[1]}.")
     return [spelling[keys[label]] for label in labels]
 
 
@@ -165,12 +194,22 @@ def _fault_of(
             ", as in --label_map='<0=negative,0=drop,>0=positive'",
         )
     for key, label in spelling.items():
-        parts = {label_key(part.strip("[]'\" ")) for part in re.split(r"[|,;]", label)}
-        if numbers[key] is None and len(parts) > 1 and ("|" in label or parts & spelling.keys()):
+        parts = {label_key(part.strip("[]'\" ")) for part in re.split(r"[|,;#]", label)}
+        joined = {label_key(part) for part in re.split(r"[/+&]| and ", label)}
+        is_list = len(parts - {""}) > 1 and ("|" in label or parts & spelling.keys())
+        if numbers[key] is None and (is_list or (len(joined) > 1 and joined <= spelling.keys())):
             return (
                 f"{where(key)} has several labels, {shorten(label)}, and a text can have only one."
                 " Choose one, or leave such rows out",
                 ", as in --label_map='a|b=drop'",
+            )
+    named: dict[str | None, str] = {}
+    for key, label in spelling.items():
+        if sentiment_of(key) and (first := named.setdefault(sentiment_of(key), label)) != label:
+            return (
+                f"{where(key)}: the label {shorten(label)} seems to mean {shorten(first)}, which"
+                " other rows have. Give the class one name",
+                f", as with --label_map={label}={first}",
             )
     rarest = min(sizes, key=sizes.__getitem__)
     if len(spelling) > MAX_CLASSES:

@@ -12,7 +12,7 @@ import unicodedata
 
 import regex
 
-VERSION = 1
+VERSION = 2
 
 # No spaces to split on (or, in Korean, endings that make nearly every word unique). Each character
 # is a token, so the bigrams are character pairs, which do about as well as a word segmenter.
@@ -32,6 +32,7 @@ WRITTEN_WORD = regex.compile(rf"((?:{_TOKEN.pattern})(?:['’][a-zA-Z]+)?)", reg
 _SEPARATORS = bytes(set(range(128)) - set(f"{string.ascii_letters}{string.digits}!?".encode()))
 _BLANK_SEPARATORS = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _MOSTLY_ASCII = 1.2  # Bytes of UTF-8 a character.
+INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")  # Where a word may or may not be broken.
 _HTML_TAG = re.compile(r"</?(?:br|p|div|span|b|i|em|strong|ul|li)\s*/?>")
 _ENGLISH_NEGATIONS = (("can't", "can not"), ("won't", "will not"), ("n't", " not"))
 
@@ -41,7 +42,11 @@ def tokens(text: str) -> list[str]:
     if "&" in text:
         text = html.unescape(text)
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("İ", "i")
+        text = (
+            unicodedata.normalize("NFKC", INVISIBLE.sub("", text))
+            .replace("’", "'")
+            .replace("İ", "i")
+        )
     text = _HTML_TAG.sub(" ", text.casefold())
     for contraction, words in _ENGLISH_NEGATIONS:
         text = text.replace(contraction, words)

@@ -3,11 +3,20 @@
 import collections
 import difflib
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from saim2_jax.data.labels import MAX_CLASSES, label_key, label_text, unify_labels
+from saim2_jax.data.labels import (
+    MAX_CLASSES,
+    label_key,
+    label_text,
+    non_labels,
+    sentiment_of,
+    spelling,
+    unify_labels,
+)
 from saim2_jax.data.tables.table import as_number, shorten
 from saim2_jax.errors import InputError
 from saim2_jax.features.examples import NEGATIVE, NEUTRAL, POSITIVE
@@ -15,7 +24,7 @@ from saim2_jax.features.examples import NEGATIVE, NEUTRAL, POSITIVE
 FEWEST_ROWS_OF_NEW_CLASS = 3
 NEW_CLASS_RULE = (
     f"A new class takes {FEWEST_ROWS_OF_NEW_CLASS} rows or more, a name unlike the others, and rows"
-    " of known classes beside it"
+    " of more known classes beside it than there are new ones"
 )
 UNSURE = "unsure"
 _ALIKE = 0.75  # Of two spellings, by difflib's ratio.
@@ -35,15 +44,18 @@ def one_column(values: Any, name: str, rows: int | None = None) -> list[Any]:
 
 def spelling_of(label: Any) -> str:
     """Empty for None, NaN or pandas' NA."""
-    return "" if (text := label_text(label)) == "<NA>" else text
+    return label_text(label)
 
 
 def class_places(y: Any, name: str, rows: int, classes: Sequence[Any]) -> np.ndarray:
     """`[rows]`: each label's place in `classes` however it is spelt, or -1 for no label."""
-    spelt = [label_text(label) for label in classes]
+    spelt = list(map(spelling, classes))
     places = {label_key(label): place for place, label in enumerate(spelt)}
-    exact = {"": -1} | {label: place for place, label in enumerate(spelt)}
-    labels = [spelling_of(label) for label in one_column(y, name, rows)]
+    labels = one_column(y, name, rows)
+    labels = [
+        "" if _is_padding(label) and "-1.0" not in places else spelling(label) for label in labels
+    ]
+    exact = dict.fromkeys(non_labels(set(labels), spelt), -1) | {x: i for i, x in enumerate(spelt)}
     found = {label: exact.get(label, places.get(label_key(label))) for label in set(labels)}
     for row, label in enumerate(labels):
         if found[label] is None:
@@ -62,7 +74,10 @@ def classes_without_source(
 
     `labels` may have gaps. The other arguments are as for `unify_labels`.
     """
-    rows = [row for row, label in enumerate(labels) if spelling_of(label)]
+    blank = non_labels(set(map(spelling, labels)))
+    rows = [row for row, label in enumerate(labels) if spelling(label) not in blank]
+    if len(rows) == len(labels):
+        rows = _without_padding(labels)
     spelt = [spelling_of(labels[row]) for row in rows]
     counts, poles = collections.Counter(map(label_key, spelt)), {NEGATIVE, POSITIVE}
     spellings = {label_key(label): label for label in reversed(spelt)}
@@ -80,21 +95,42 @@ def classes_without_source(
     return own if is_named else with_middle_class(own, middle)
 
 
+def _is_padding(label: Any) -> bool:
+    """scikit-learn's mark for a row without a label."""
+    return isinstance(label, Real) and label == -1
+
+
+def _without_padding(labels: Sequence[Any]) -> list[int]:
+    """The rows with a label, where there are no gaps. Beside 0 and 1, -1 may be one or a class."""
+    rows = [row for row, label in enumerate(labels) if not _is_padding(label)]
+    others = {spelling(labels[row]).removesuffix(".0") for row in rows}
+    if len(rows) == len(labels) or others == {"1"}:
+        return list(range(len(labels)))
+    if others == {"0", "1"} and 2 * len(rows) > len(labels):
+        raise InputError(
+            "In y_target, -1 may be a class or mean no label. Put None for a row without a label,"
+            " or give the classes as strings."
+        )
+    return rows
+
+
 def new_classes(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
     """The target's labels that are no class yet, but for those that look like mistakes.
 
-    A mistake is rare, or near a class's name, or one of more new names than there are known ones.
+    A mistake is rare, or like a class's name, or one of as many new names as there are known ones.
     """
     known = {label_key(name) for name in classes}
-    counts, spelling = collections.Counter[str](), dict[str, str]()
-    for label, count in collections.Counter(filter(None, labels)).most_common():
+    counts, spellings = collections.Counter[str](), dict[str, str]()
+    blank = non_labels(set(labels), classes) | {"", "-1"}
+    for label, count in collections.Counter(x for x in labels if x not in blank).most_common():
         counts[label_key(label)] += count
-        spelling.setdefault(label_key(label), label)
+        spellings.setdefault(label_key(label), label)
     new = [key for key in counts if key not in known]
-    if len(new) > len(counts) - len(new) or len(known) + len(new) > MAX_CLASSES:
+    needed = 1 if len(new) == 1 else len(new) + 1  # Known classes among the labels.
+    if len(counts) - len(new) < needed or len(known) + len(new) > MAX_CLASSES:
         return []
     return [
-        spelling[key]
+        spellings[key]
         for key in new
         if counts[key] >= FEWEST_ROWS_OF_NEW_CLASS and not _is_misspelt(key, known)
     ]
@@ -103,6 +139,8 @@ def new_classes(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
 def _is_misspelt(key: str, known: set[str]) -> bool:
     if as_number(key) is not None:
         return all(as_number(name) is None for name in known)  # Stars, where words are wanted.
+    if sentiment_of(key) in set(map(sentiment_of, known)) - {None}:
+        return True
     is_cut_short = any(name.startswith(key) or key.startswith(name) for name in known)
     return is_cut_short or bool(difflib.get_close_matches(key, known, 1, _ALIKE))
 

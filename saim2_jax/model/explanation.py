@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from saim2_jax.data.tokens import WRITTEN_WORD
+from saim2_jax.data.tokens import INVISIBLE, WRITTEN_WORD
 
 Predict = Callable[[list[str]], np.ndarray]  # texts to probabilities [n, k]
 _CHARACTERS_AT_ONCE = 5_000_000
@@ -19,7 +19,7 @@ def deciding_words(
     A text with more than `trials` words loses them in groups first, and then the words of the
     groups that mattered most. So the work grows with its length, and not with the square.
     """
-    texts = list(map(_shortened, texts))
+    texts = [_shortened(INVISIBLE.sub("", text)) for text in texts]
     words = [list(dict.fromkeys(map(str.casefold, WRITTEN_WORD.findall(text)))) for text in texts]
     whole = predict(texts)
     chosen = whole.argmax(axis=1)

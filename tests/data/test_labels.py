@@ -2,9 +2,9 @@ import pytest
 
 from saim2_jax.data.labels import (
     LabelMap,
-    blank_missing_numbers,
     label_number,
     label_text,
+    non_labels,
     unify_labels,
 )
 from saim2_jax.errors import InputError
@@ -27,9 +27,24 @@ def test_half_stars_are_classes():
     assert set(unified([4.5, 4.5, 1, 1, 3.5, 3.5])) == {"1", "3.5", "4.5"}
 
 
-def test_na_is_missing_among_numbers_only():
-    assert blank_missing_numbers(["1", "NA", "0"]) == ["1", "", "0"]
-    assert blank_missing_numbers(["EU", "NA"]) == ["EU", "NA"]
+def test_what_means_no_label():
+    markers = {
+        "NA",
+        "n/a",
+        "<NA>",
+        "None",
+        "NULL",
+        "\\N",
+        "#N/A",
+        "?",
+        "-",
+        "unsup",
+        "Unlabeled",
+        "[]",
+    }
+    assert non_labels(markers | {"good", "none", "-1", "nat"}) == markers
+    assert non_labels({"+", "-", "NA"}) == {"NA"}
+    assert non_labels({"0", "1", "-1", "None"}, classes=["0", "1", "None"]) == {"-1"}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +55,12 @@ def test_na_is_missing_among_numbers_only():
         ([i / 7 for i in range(50)], "row 2: .* continuous"),
         (["a", "a", "b", "b", ["a", "b"]], "row 5 has several labels"),
         (["a", "a", "b", "b", "a, b", "a, b"], "row 5 has several labels"),
+        (["a", "a", "b", "b", "b#a", "b#a"], "row 5 has several labels"),
+        (["a", "a", "b", "b", "a/b", "a/b"], "row 5 has several labels"),
+        (
+            ["neg", "pos", "Negative", "positive"] * 2,
+            "row 3: the label 'Negative' seems to mean 'neg'",
+        ),
         (list(range(101)) * 2, "limit is 100 classes"),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from saim2_jax import InputError, SAIM2Classifier, SAIM2TextClassifier
-from saim2_jax.model.classes import classes_without_source, new_classes
+from saim2_jax.model.classes import class_places, classes_without_source, new_classes
 from saim2_jax.model.explanation import deciding_words
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import assert_refused, quick_flags, quick_settings
@@ -57,11 +57,30 @@ def test_labels_bring_a_class_that_lies_elsewhere(has_source):
         ("postive", 9, False),
         ("neg", 9, False),
         ("3", 9, False),
+        ("good", 9, False),
+        ("?", 9, False),
+        ("unknown", 9, False),
     ],
 )
 def test_a_slip_of_the_pen_is_no_new_class(label, count, is_new):
     found = new_classes(["Positive"] * 5 + [label] * count, ["negative", "positive"])
     assert found == [label] * is_new
+
+
+def test_a_second_pair_of_names_is_no_pair_of_new_classes():
+    assert new_classes(["negative", "positive", "gut", "mies"] * 5, ["negative", "positive"]) == []
+
+
+def test_minus_one_pads_the_targets_labels_unless_it_is_a_class():
+    source, (target, truth) = bumps([0, 1], 0), bumps([0, 1], 1)
+    padded = np.where(np.arange(len(truth)) % 8, -1, truth)
+    model = SAIM2Classifier(settings=QUICK).fit(*source, target, padded)
+    assert model.classes_.tolist() == [0, 1] and model.findings_["random_labels"] == 20
+    assert class_places([-1, 1, "?"], "y", 3, [-1, 1]).tolist() == [0, 1, -1]
+    assert classes_without_source(padded.tolist(), None, str) == [0, 1]
+    assert classes_without_source([-1, 0, 1, None] * 3, None, str) == [-1, 0, 1]
+    with pytest.raises(InputError, match="-1 may be a class"):
+        classes_without_source([-1, 0, 1] * 3, None, str)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +91,7 @@ def test_a_slip_of_the_pen_is_no_new_class(label, count, is_new):
         ({"positive": 9, "postive": 2, "huh": 1}, ["negative", "positive"]),
         ({"positive": 7, "other": 3}, ["other", "positive"]),
         ({"positive": 7, "not positive": 3}, ["not positive", "positive"]),
-        ({"neg": 5, "pos": 5}, ["neg", "pos"]),
+        ({"neg": 5, "pos": 5, "?": 8, "NA": 3}, ["neg", "pos"]),
         (
             {"negative": 5, "positive": 5, "very positive": 2},
             ["negative", "positive", "very positive"],

@@ -60,11 +60,11 @@ def _dataset(folder: Path, sources: tuple[str, ...], file_versions: tuple) -> Da
             locate(SETTINGS)
         path = locate(path.relative_to(folder).as_posix())
         try:
-            rows = _read(path, settings, labelled=bool(sources) and part != "unlabelled")
+            rows = _read([path], settings, labelled=bool(sources) and part != "unlabelled")
         except NoLabelsError:
             if part == "test":
                 raise
-            rows = _read(path, settings, labelled=False)
+            rows = _read([path], settings, labelled=False)
         if not rows.texts:
             raise InputError(f"{path} has no texts.")
         for note in rows.files[0].notes:
@@ -142,20 +142,18 @@ def _read_settings(path: Path) -> dict[str, str]:
 
 
 def _classes(paths: list[Path], settings: dict[str, str]) -> tuple[str, ...]:
-    corpora = [_read(path, settings, labelled=True) for path in paths]
-    labels = [label for corpus in corpora for label in corpus.labels]
-    both = Corpus(origins=[origin for corpus in corpora for origin in corpus.origins])
-    return tuple(sorted(set(unify_labels(labels, both.place)), key=class_order))
+    rows = _read(paths, settings, labelled=True)
+    return tuple(sorted(set(unify_labels(rows.labels, rows.place)), key=class_order))
 
 
-def _read(path: Path, settings: dict[str, str], labelled: bool) -> Corpus:
+def _read(paths: list[Path], settings: dict[str, str], labelled: bool) -> Corpus:
     text, label = (
         ColumnChoice(f"{name}_column in {SETTINGS}", settings.get(f"{name}_column"), [name])
         for name in ("text", "label")
     )
     if not labelled:
-        return read_texts([path], text, ReadOptions())
+        return read_texts(paths, text, ReadOptions())
     # One map serves all files, of which some may hold the classes already.
     label_map = settings.get("label_map", "")
     classes = LabelMap.parse(label_map).classes()
-    return read_labelled([path], text, label, ReadOptions(), label_map, classes)
+    return read_labelled(paths, text, label, ReadOptions(), label_map, classes)

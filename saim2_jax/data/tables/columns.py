@@ -1,16 +1,24 @@
 """Columns by name, number or path, and the values in them."""
 
-import itertools
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from saim2_jax.data.documents import Document, FeatureRow
 from saim2_jax.data.tables.names import name_key
-from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS, Row, Table, cell_text, shorten
+from saim2_jax.data.tables.table import (
+    MAX_TEXT_CHARACTERS,
+    Row,
+    Table,
+    cell_text,
+    is_missing,
+    shorten,
+)
+from saim2_jax.data.tokens import tokens
 from saim2_jax.errors import InputError
 
-_EVERY = "[]"  # The step of a path that stands for each item of a list.
+EVERY = "[]"  # The step of a path that stands for each item of a list.
 
 
 class Column(NamedTuple):
@@ -46,9 +54,10 @@ def text_of(table: Table, column: Column, row: Row) -> Document:
 
 
 def _as_text(value: Any) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return " ".join(map(cell_text, value)) if isinstance(value, list) else cell_text(value)
+    if isinstance(value, list):
+        return " ".join(filter(None, map(_as_text, value)))
+    text = value.decode(errors="replace") if isinstance(value, bytes) else cell_text(value)
+    return "" if is_missing(text) else text
 
 
 def named_column(table: Table, sample: Sequence[Row], wanted: str, flag: str) -> Column:
@@ -76,18 +85,20 @@ def look_up(table: Table, sample: Sequence[Row], wanted: str) -> Column | None:
     parts = [look_up(table, sample, part) for part in wanted.split("+") if "+" in wanted]
     if parts and len(joined := tuple(filter(None, parts))) == len(parts):
         return Column("+".join(part.name for part in joined), joined[0].position, joined=joined)
-    steps = _steps(wanted)
-    for start in (0, len(_steps(table.records_path))):  # With or without the way to the records.
-        first, *path = list(itertools.dropwhile(_EVERY.__eq__, steps[start:])) or [""]
+    steps, way = path_steps(wanted), set(map(name_key, table.records_path))
+    for start in range(len(steps)):  # With or without the way to the records.
+        first, *path = steps[start:]
         for column in columns:
             found = Column(wanted, column.position, tuple(path))
             if name_key(column.name) == name_key(first) and filled_cells(found, sample):
                 return found
-    return None
+        if first != EVERY and name_key(first) not in way:
+            return None
+    return look_up(table, sample, "text") if way and steps else None  # The way leads to bare texts.
 
 
-def _steps(path: str) -> list[str]:
-    return re.findall(r"\[\]|[^.\[\]]+", path.removeprefix("$").replace("[*]", _EVERY))
+def path_steps(path: str) -> list[str]:
+    return re.findall(r"\[\]|[^.\[\]]+", path.removeprefix("$").replace("[*]", EVERY))
 
 
 def _follow(value: Any, path: Sequence[str]) -> Any:
@@ -102,7 +113,7 @@ def _follow(value: Any, path: Sequence[str]) -> Any:
         return None
     if step.isdecimal():
         return _follow(value[int(step)], rest) if int(step) < len(value) else None
-    items = (_follow(item, rest if step == _EVERY else path) for item in value)
+    items = (_follow(item, rest if step == EVERY else path) for item in value)
     return [item for item in items if item is not None] or None
 
 
@@ -113,7 +124,7 @@ def leaf_columns(table: Table, sample: Sequence[Row]) -> list[Column]:
         column = Column(name, position)
         paths = dict.fromkeys(path for row in sample for path in _paths(column.value(row)))
         for path in [path for path in paths if path][:100] or [()]:
-            full_name = ".".join([name, *path]).replace(f".{_EVERY}", _EVERY)
+            full_name = ".".join([name, *path]).replace(f".{EVERY}", EVERY)
             leaves.append(Column(full_name, position, path))
     return leaves
 
@@ -122,13 +133,25 @@ def _paths(value: Any) -> Iterator[tuple[str, ...]]:
     if isinstance(value, dict):
         yield from ((key, *path) for key, inner in value.items() for path in _paths(inner))
     elif isinstance(value, list) and value and isinstance(value[0], dict):
-        yield from ((_EVERY, *path) for path in _paths(value[0]))
+        yield from ((EVERY, *path) for path in _paths(value[0]))
     else:
         yield ()
 
 
 def filled_cells(column: Column, sample: Sequence[Row]) -> list[str]:
-    return [text for row in sample if (text := cell_text(column.value(row)).strip())]
+    texts = (cell_text(column.value(row)) for row in sample)
+    return [text.strip() for text in texts if not is_missing(text)]
+
+
+def mean_words(cells: Sequence[str]) -> float:
+    """Numbers, dates, ids and links have next to none."""
+
+    def count(cell: str) -> int:
+        if cell.isascii() and " " not in cell:
+            return cell.strip(".!?").isalpha()
+        return sum(not token.isdecimal() and len(token) < 30 for token in tokens(cell[:2000]))
+
+    return statistics.fmean(map(count, cells)) if cells else 0
 
 
 def list_columns(columns: Sequence[Column], sample: Sequence[Row]) -> str:

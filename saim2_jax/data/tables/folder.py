@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from saim2_jax.data.tables.names import SPLITS
 from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS, ReadOptions, Row, Table
 from saim2_jax.data.tables.text_stream import TextStream
 from saim2_jax.errors import InputError
@@ -46,4 +47,7 @@ def _rows(folder: Path, files: list[Path], options: ReadOptions, notes: list[str
                     )
         if len(notes) == earlier_notes:  # Once, not for each of a thousand files.
             notes += stream.notes
-        yield Row(number, [file.as_posix(), text.rstrip("\r\n"), *file.parts[:-1][:1]])
+        label = next((name for name in file.parts[:-1] if name.lower() not in SPLITS), "")
+        yield Row(
+            number, [file.as_posix(), text.rstrip("\r\n"), label][: 1 + min(len(file.parts), 2)]
+        )

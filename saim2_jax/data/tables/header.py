@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from saim2_jax.data.tables.names import is_usual_name, name_key
 from saim2_jax.data.tables.table import (
     MAX_COLUMNS,
-    NOT_A_NUMBER,
     ReadOptions,
     Row,
     as_number,
     cell_text,
+    is_missing,
     peek,
-    shorten,
 )
 from saim2_jax.errors import InputError
 
@@ -51,10 +50,7 @@ def split_header(
             notes.append(f"{name}: skipped {extra} more header {row_word}(s) below the first.")
         columns = [cell or f"column {i + 1}" for i, cell in enumerate(grid[index])]
     if titles:
-        notes.append(
-            f"{name}: skipped {titles} {row_word}(s) above the table, from"
-            f" {shorten(' '.join(grid[0]).strip())}."
-        )
+        notes.append(f"{name}: skipped {titles} {row_word}(s) above the table.")
     rows = (row for row in rows if row.number >= first)
     if len(columns) == 1 and all(len(cells) == 1 for cells in grid):
         return columns, _single_column(rows, keep_trailing=index is None)
@@ -68,7 +64,7 @@ def regular_columns(grid: Grid) -> dict[int, Callable[[str], bool]]:
     for column in range(min(max(map(len, grid), default=0), _STUDIED_COLUMNS)):
         # The start of a cell says enough, and a review may be long.
         cells = [row[column][:100] for row in grid if column < len(row)]
-        cells = [key for cell in cells if (key := name_key(cell))]
+        cells = [name_key(cell) for cell in cells if not is_missing(cell)]
         shapes = collections.Counter(map(_shape, cells))
         if not cells:
             continue
@@ -151,8 +147,8 @@ def _unlike(row: Sequence[str], below: Grid) -> bool:
     """Whether a row of unfamiliar words still stands out from the rows below it."""
     if len(row) == 1:
         return re.fullmatch(r"[^\W_]+(_[^\W_]+)+", row[0]) is not None
-    keys = list(map(name_key, row))
-    if not below or any(as_number(key) is not None or key in NOT_A_NUMBER for key in keys):
+    row = list(map(name_key, row))
+    if not below or any(as_number(cell) is not None or (cell and is_missing(cell)) for cell in row):
         return False
     short = all(len(cell.split()) <= 3 and not cell.endswith((".", "!")) for cell in row)
     regular = [test for i, test in regular_columns(below).items() if i < len(row) and row[i]]

@@ -1,16 +1,20 @@
 """JSON and JSON Lines. An array or a sequence of records is read as a stream."""
 
+import collections
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from saim2_jax.data.tables.header import split_header
-from saim2_jax.data.tables.names import is_text_name, is_usual_name
+from saim2_jax.data.tables.names import SPLITS, is_reviews_name, is_text_name, is_usual_name
+from saim2_jax.data.tables.nested import Path, Unnesting, holds_records, path_to_reviews
 from saim2_jax.data.tables.table import ABSENT, MAX_COLUMNS, ReadOptions, Row, Table, peek
 from saim2_jax.data.tables.text_stream import TextStream
 from saim2_jax.errors import InputError
+
+Records = tuple[Path, Iterator[Any]]  # With the keys to follow within each.
 
 MAX_DEPTH = 100
 MAX_VALUE_CHARACTERS = 1_000_000_000
@@ -22,20 +26,33 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def read_json(stream: TextStream, suffix: str, options: ReadOptions) -> Table:
-    path, records = _records(stream, suffix)
+    table = table_of_records(
+        stream.name, lambda: _records(stream, suffix), stream.can_rewind, options, stream.notes
+    )
+    table.encoding = stream.encoding
+    return table
+
+
+def table_of_records(
+    name: str, start: Callable[[], Records], can_restart: bool, options: ReadOptions, notes: list
+) -> Table:
+    path, records = start()
     head, records = peek(records)
-    if head and all(isinstance(record, list) for record in head):
+    if head and not path and all(isinstance(record, list) for record in head):
         grid = (Row(i, r if isinstance(r, list) else [r]) for i, r in enumerate(records, start=1))
-        columns, rows = split_header(stream.name, grid, options, stream.notes, "record")
-    else:
-        columns = []
-        if stream.can_rewind:  # A first pass, because any record may bring a new key.
-            for _ in _rows(stream.name, records, columns):
-                pass
-            _, records = _records(stream, suffix)
-        rows = _rows(stream.name, records, columns)
+        return Table(
+            name, "JSON", *split_header(name, grid, options, notes, "record"), notes, "record"
+        )
+    if (deeper := path_to_reviews(head, options.text_columns))[: len(path)] == path:
+        path = deeper
+    unnesting, columns = Unnesting(path, head), list[str]()
+    flattened = unnesting.rows if path else iter
+    if can_restart:  # A first pass, because any record may bring a new key.
+        collections.deque(_rows(name, flattened(records), columns), maxlen=0)
+        _, records = start()
+    rows, word = _rows(name, flattened(records), columns), "nested record" if path else "record"
     return Table(
-        stream.name, "JSON", columns, rows, stream.notes, "record", stream.encoding, None, path
+        name, "JSON", columns, rows, notes, word, records_path=path, inherited=unnesting.inherited
     )
 
 
@@ -53,15 +70,14 @@ def _rows(name: str, records: Iterator[Any], columns: list[str]) -> Iterator[Row
         yield Row(number, [record.get(column, ABSENT) for column in columns])
 
 
-def _records(stream: TextStream, suffix: str) -> tuple[str, Iterator[Any]]:
-    """Where in the document the records are, and the records."""
+def _records(stream: TextStream, suffix: str) -> Records:
     is_lines = suffix in (".jsonl", ".ndjson")
     in_array = bool(re.match(r"\s*\[\s*\{" if is_lines else r"\s*\[", stream.start))
     head, values = peek(_values(stream, in_array))
     if len(head) == 1 and isinstance(head[0], dict) and not in_array and not is_lines:
         path, records = _unwrap(stream.name, head[0])
         return path, iter(records)
-    return "", values
+    return (), values
 
 
 def _values(stream: TextStream, in_array: bool) -> Iterator[Any]:
@@ -114,43 +130,47 @@ def _depth(value: Any) -> int:
     return 1 + max(map(_depth, inner), default=0) if isinstance(value, list | dict) else 0
 
 
-def _unwrap(name: str, document: dict[str, Any]) -> tuple[str, list[Any]]:
+def _unwrap(name: str, document: dict[str, Any]) -> tuple[Path, list[Any]]:
     """The records in a document that is one object: an API's answer, or a pandas export."""
-    values = list(document.values())
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+    values, data = list(document.values()), document.get("data")
+    if isinstance(document.get("columns"), list) and isinstance(data, list):
         keys = [str(key) for key in document["columns"]]
-        if all(isinstance(row, list) and len(row) == len(keys) for row in document["data"]):
-            records = [dict(zip(keys, row, strict=True)) for row in document["data"]]
-            return "data", _with_index(records, document.get("index"))
-    lists = dict(_lists_of_records(document, ""))
-    if "schema" in document:
-        lists.pop("schema.fields", None)
-    if len(lists) > 1:
+        if all(isinstance(row, list) and len(row) == len(keys) for row in data):
+            records = [dict(zip(keys, row, strict=True)) for row in data]
+            return ("data",), [{"data": _with_index(records, document.get("index"))}]
+    if "schema" in document and holds_records(data):
+        return ("data",), [{"data": data}]
+    lists, is_by_name = list(_lists_of_records(document)), SPLITS.isdisjoint(document)
+    if values and is_by_name and all(isinstance(value, dict) for value in values):
+        if _holds_columns(document) and len(lists) != 1:  # {column: {id: cell}}
+            ids = list(dict.fromkeys(itertools.chain(*values)))
+            records = [{key: cells.get(row) for key, cells in document.items()} for row in ids]
+            return (), _with_index(records, ids)
+        if len(values) > 1 and values[0].keys() & values[1].keys():  # {id: record}
+            return (), [{"key": key, **record} for key, record in document.items()]
+    is_alike = all(holds_records(v) and v[0].keys() == values[0][0].keys() for v in values)
+    if len(values) > 1 and is_by_name and is_alike:  # {shop: [review, …]}
+        return ("reviews",), [{"key": key, "reviews": rows} for key, rows in document.items()]
+    if len(lists := [path for path in lists if is_reviews_name(path[-1])] or lists) > 1:
+        listed = ", ".join(repr(".".join(path)) for path in lists[:5])
         raise InputError(
-            f"{name} holds several lists of records ({', '.join(map(repr, list(lists)[:5]))})."
-            " Save the one to use as a file of its own."
+            f"{name} holds several lists of records ({listed}). Save the one to use as a file of"
+            " its own."
         )
     if lists and not isinstance(document.get("text"), str):
-        return lists.popitem()
+        return lists[0], [document]
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
             raise InputError(f"{name}: its lists differ in length, so they are not columns.")
-        return "", [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        return (), [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     longest = max(document, key=lambda key: len(str(document[key])), default="")
     if isinstance(document.get(longest), list) and not any(
         is_text_name(key) and isinstance(value, str) for key, value in document.items()
     ):  # {"count": 2, "reviews": ["…", "…"]}
-        return longest, document[longest]
-    if values and all(isinstance(value, dict) for value in values):
-        if _holds_columns(document):  # {column: {id: cell}}
-            ids = list(dict.fromkeys(itertools.chain(*values)))
-            records = [{key: cells.get(row) for key, cells in document.items()} for row in ids]
-            return "", _with_index(records, ids)
-        if len(values) > 1 and values[0].keys() & values[1].keys():  # {id: record}
-            return "", [{"key": key, **record} for key, record in document.items()]
+        return (longest,), [document]
     if len(values) > 2 and _are_ids(document) and all(isinstance(v, str | None) for v in values):
-        return "", [{"key": key, "text": text} for key, text in document.items()]
-    return "", [document]
+        return (), [{"key": key, "text": text} for key, text in document.items()]
+    return (), [document]
 
 
 def _holds_columns(document: dict[str, dict[str, Any]]) -> bool:
@@ -178,9 +198,9 @@ def _with_index(records: list[dict[str, Any]], index: Any) -> list[dict[str, Any
     return records
 
 
-def _lists_of_records(document: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[Any]]]:
+def _lists_of_records(document: dict[str, Any]) -> Iterator[Path]:
     for key, value in document.items():
         if isinstance(value, dict):
-            yield from _lists_of_records(value, f"{prefix}{key}.")
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
-            yield prefix + key, value
+            yield from ((key, *path) for path in _lists_of_records(value))
+        elif holds_records(value):
+            yield (key,)

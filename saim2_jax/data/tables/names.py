@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+SPLITS = frozenset({"train", "test", "dev", "val", "valid", "validation"})
+
 _TEXT = re.compile(
     """texts?|reviews?|reviewtext|body|content|comments?|sentences?|tweets?|message|feedback
     |document|phrase|opinion|texte|avis|commentaire|texto|testo|tekst|teks|coment[aá]rio|reseña
@@ -14,6 +16,18 @@ _LABEL = re.compile(
     """labels?|class|sentiment|polarity|target|y|ratings?|stars?|score|overall|feedback|liked
     |recommended|klasse|sterne|classe|etiqueta|etiket|sentimi?ento|sentimen|duygu|оценка|标签|评分
     |評価""",
+    re.VERBOSE,
+)
+_REVIEWS = re.compile("reviews?list|reviews|comments|tweets|feedbacks?|texts|messages|posts")
+_DATE = re.compile(
+    r"""\b(dates?|(date)?time|timestamp|created|updated|posted|published|when|(week)?day|week|month
+    |quarter|year|datum|fecha|tarih|tanggal|дата)\b|\ (at|on)$|日期|时间|日付|날짜""",
+    re.VERBOSE,
+)
+_TALLY = re.compile(
+    r"""\b(ids?|uuid|index|key|no|nr|num(ber)?|asin|sku|isbn|zip|(post|zip)?code|postal|plz|phone
+    |version|build|page|counts?|total|likes|(up|down)?votes|helpful(ness)?|useful|funny|cool|thumbs
+    |retweets|favou?rites|replies|shares|views|followers|length|age|price|quantity|anzahl)\b|数$""",
     re.VERBOSE,
 )
 _REPLY = re.compile(
@@ -35,8 +49,25 @@ def is_text_name(name: str) -> bool:
     return any(map(_TEXT.fullmatch, _words(name)[-1:]))
 
 
+def is_reviews_name(name: str) -> bool:
+    """Of a list whose items are texts in their own right."""
+    return any(map(_REVIEWS.fullmatch, _words(name)[-1:]))
+
+
 def is_label_name(name: str) -> bool:
-    return any(map(_LABEL.fullmatch, _words(name)[-1:]))
+    words = _words(name)
+    if words[-2:] in (["class", "index"], ["class", "id"], ["label", "id"]):
+        return True
+    return any(map(_LABEL.fullmatch, words[-1:]))
+
+
+def is_date_name(name: str) -> bool:
+    return bool(_DATE.search(" ".join(_words(name))))
+
+
+def is_tally_name(name: str) -> bool:
+    """Whether the column counts something, or tells things apart by a number or a code."""
+    return bool(_TALLY.search(" ".join(_words(name)))) and not is_date_name(name)
 
 
 def is_title_name(name: str) -> bool:

@@ -10,7 +10,19 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
-from saim2_jax.data.tables.table import ABSENT, HEAD_ROWS, Block, Nanoseconds, Row, Table, cell_text
+from saim2_jax.data.tables.json_records import table_of_records
+from saim2_jax.data.tables.nested import path_to_reviews
+from saim2_jax.data.tables.table import (
+    ABSENT,
+    HEAD_ROWS,
+    Block,
+    Nanoseconds,
+    ReadOptions,
+    Row,
+    Table,
+    cell_text,
+    peek,
+)
 from saim2_jax.data.tables.text_stream import refusing_damage
 
 _MISFITS = pyarrow.ArrowException, OverflowError, TypeError, ValueError
@@ -26,13 +38,20 @@ _TYPES: dict[str, set[type]] = {
 }
 
 
-def read_parquet(name: str, file: BinaryIO) -> Table:
+def read_parquet(name: str, file: BinaryIO, options: ReadOptions) -> Table:
     with refusing_damage(name, "read as Parquet"):
         parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         schema = parquet.schema_arrow
-    types = {field.name: field.type for field in schema}
     rows = (Row(number, list(cells)) for number, cells in enumerate(_records(name, parquet), 1))
-    return Table(name, "Parquet", schema.names, rows, [], types=types)
+    table = Table(name, "Parquet", schema.names, rows, [], types={f.name: f.type for f in schema})
+
+    def records() -> Iterator[dict[str, Any]]:
+        return (dict(zip(schema.names, row, strict=True)) for row in _records(name, parquet))
+
+    if path_to_reviews(peek(records())[0], options.text_columns):
+        table = table_of_records(name, lambda: ((), records()), True, options, [])
+        table.format = "Parquet"
+    return table
 
 
 def _records(name: str, parquet: pyarrow.parquet.ParquetFile) -> Iterator[tuple]:

@@ -71,7 +71,7 @@ def _read(name: str, file: Any, file_name: str, options: ReadOptions) -> Table:
     if not is_workbook:
         from saim2_jax.data.tables.parquet import read_parquet  # pyarrow is slow to import.
 
-        return read_parquet(name, file)
+        return read_parquet(name, file, options)
     with refusing_damage(name, "read as a spreadsheet or an archive"):
         archive = zipfile.ZipFile(file) if file.read(4) == _ZIP else None
         if not archive or _WORKBOOK_PARTS.intersection(archive.namelist()):

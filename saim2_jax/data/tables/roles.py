@@ -1,20 +1,31 @@
 """Finds the text and the label among a table's columns, or says why it cannot."""
 
+import collections
 import re
-import statistics
 from collections.abc import Callable, Sequence
 
-from saim2_jax.data.tables.columns import Column, filled_cells, leaf_columns, list_columns, look_up
+from saim2_jax.data.dates import is_time
+from saim2_jax.data.labels import sentiment_of
+from saim2_jax.data.tables.columns import (
+    EVERY,
+    Column,
+    filled_cells,
+    leaf_columns,
+    list_columns,
+    look_up,
+    mean_words,
+)
 from saim2_jax.data.tables.names import (
+    is_date_name,
     is_label_name,
     is_reply_name,
+    is_tally_name,
     is_text_name,
     is_title_name,
     may_be_reply_name,
     name_key,
 )
-from saim2_jax.data.tables.table import Row, Table
-from saim2_jax.data.tokens import tokens
+from saim2_jax.data.tables.table import Row, Table, as_number
 from saim2_jax.errors import InputError, NoLabelsError
 
 _MAX_UNNAMED_CLASSES = 20
@@ -31,11 +42,18 @@ def guess_text_column(
         return columns[0]
     for name in preferred:
         found = look_up(table, sample, name)
-        if found and _mean_words(filled_cells(found, sample)) > 1:
+        if found and mean_words(filled_cells(found, sample)) > 1:
             return found
     if joined := [name for name in preferred if "+" in name]:
         table.notes.append(f"{table.name} lacks a part of {joined[0]!r}, so one column was read.")
-    candidates = _text_candidates({c: filled_cells(c, sample) for c in columns}, len(sample))
+    cells = {column: filled_cells(column, sample) for column in _own_first(table, columns)}
+    plain = {column: filled for column, filled in cells.items() if EVERY not in column.path}
+    if any(mean_words(filled[:300]) >= 2 for filled in plain.values()):  # Not hashtags[].text.
+        for column in cells.keys() - plain.keys():
+            if is_text_name(column.name) and mean_words(cells[column][:300]) >= 4:
+                table.notes.append(f"{table.name}: --text_column='{column.name}' has other texts.")
+        cells = plain
+    candidates = _text_candidates(cells, len(sample))
     if len(candidates) != 1:
         raise _undecided(table, sample, "text", candidates, columns, flag)
     if is_reply_name(name := candidates[0].name):
@@ -45,7 +63,7 @@ def guess_text_column(
 
 def _text_candidates(cells: dict[Column, list[str]], rows: int) -> list[Column]:
     """The text alone, where that is clear; else its rivals, the wordiest first."""
-    words = {column: _mean_words(filled[:300]) for column, filled in cells.items()}
+    words = {column: mean_words(filled[:300]) for column, filled in cells.items()}
     prose = {c for c in cells if words[c] >= 2}
     # A few short values, repeated, are a product's name or a label.
     varied = {c for c in cells if words[c] > 0.5 and not _has_few_values(cells[c][:300])}
@@ -109,29 +127,48 @@ def guess_label_column(
         for column in columns
         if is_class and sum(map(is_class, cells[column])) > 0.9 * len(cells[column])
     ]
-    candidates = (
+
+    def unnamed(rivals: list[Column]) -> list[Column]:
+        rivals = [c for c in rivals if table.columns[c.position] not in table.inherited]
+        return [column for column in rivals if _may_be_labels(column.name, cells[column])]
+
+    candidates = _own_first(
+        table,
         [column for column in columns if name_key(column.name) == "label"]
         or [column for column in named if column in known]
         or [column for column in named if column in few_values]
         or named
-        or known
-        or few_values
-        or (columns if len(columns) == 1 else [])
+        or unnamed(known)
+        or unnamed(few_values)
+        or unnamed(columns if len(columns) == 1 else []),
     )
     if len(candidates) == 1:
         return candidates[0]
     raise _undecided(table, sample, "label", candidates, others, flag)
 
 
-def _mean_words(cells: Sequence[str]) -> float:
-    """Numbers, dates, ids and links have next to none."""
+def _may_be_labels(name: str, cells: Sequence[str]) -> bool:
+    """For a column whose name does not say so: false of dates, counts and ids."""
+    if is_date_name(name) or is_tally_name(name) or not cells:
+        return False
+    counts = collections.Counter(cells)
+    values = [value for value, _ in counts.most_common()]
+    if None not in (numbers := [as_number(value) for value in values]):
+        whole = [number for number in numbers if number is not None and number % 1 == 0]
+        # Counts start with many zeros. Without a header, so may the codes of a few classes.
+        is_count = numbers[0] == 0 and len(whole) > 2 and min(whole) == 0
+        is_count &= not re.fullmatch(r"column \d+", name) or max(whole, default=0) >= len(whole) + 2
+        return len(whole) < len(numbers) or not (is_count or max(whole) > _MAX_UNNAMED_CLASSES)
+    if sum(bool(re.search(r"\d{3}|\d\.\d+\.\d", value)) for value in values) > len(values) / 2:
+        return False
+    if len(values) == len(cells) > _MAX_UNNAMED_CLASSES:
+        return False
+    return any(map(sentiment_of, values)) or sum(map(is_time, values[:7])) <= len(values[:7]) / 2
 
-    def count(cell: str) -> int:
-        if cell.isascii() and " " not in cell:
-            return cell.strip(".!?").isalpha()
-        return sum(not token.isdecimal() and len(token) < 30 for token in tokens(cell[:2000]))
 
-    return statistics.fmean(map(count, cells)) if cells else 0
+def _own_first(table: Table, candidates: list[Column]) -> list[Column]:
+    """A shop's rating or description is no rival to that of its reviews."""
+    return [c for c in candidates if table.columns[c.position] not in table.inherited] or candidates
 
 
 def _has_few_values(cells: Sequence[str]) -> bool:
@@ -148,6 +185,7 @@ def _undecided(
     flag: str,
 ) -> InputError:
     cause = "several columns could be" if candidates else "no column looks like"
+    cause = f"it has no labels, as {cause}" if role == "label" and not candidates else cause
     return (NoLabelsError if role == "label" and not candidates else InputError)(
         f"{table.name}: {cause} the {role}. Set {flag} to the name or number of one of:"
         f" {list_columns(candidates or columns, sample)}."

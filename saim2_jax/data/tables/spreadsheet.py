@@ -1,5 +1,6 @@
 """XLSX, and the other workbooks that calamine reads: XLS, XLSB and ODS."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -37,8 +38,16 @@ def read_spreadsheet(
     title, notes = sheets[0].name, []
     if rival or (options.sheet is None and titles != workbook.sheet_names):
         notes.append(f"{name}: read sheet {title!r} of {listed}; --sheet takes another.")
-    columns, rows = split_header(name, _rows(sheets[0]), options, notes, "row")
-    return Table(name, f"spreadsheet, sheet {title!r}", columns, rows, notes)
+    rows = _rows(sheets[0], _padded_cells(file, archive, title) if archive else {})
+    columns, rows = split_header(name, rows, options, notes, "row")
+    return Table(
+        name,
+        f"spreadsheet, sheet {title!r}",
+        columns,
+        rows,
+        notes,
+        sheets=len(workbook.sheet_names),
+    )
 
 
 def _sheets_to_read(name: str, workbook: Any, wanted: str | None) -> tuple[list[str], str]:
@@ -79,7 +88,30 @@ def _check_extent(place: str, archive: ZipFile, title: str) -> None:
         )
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _padded_cells(file: BinaryIO, archive: ZipFile, title: str) -> dict[int, dict[int, str]]:
+    """Numbers with leading zeros as they are shown, by row and column. calamine has no formats."""
+    styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    if not re.search(rb'formatCode="[^"#.]*00[^"#.]*"', styles):
+        return {}
+    import openpyxl  # Far slower, and so only for these.
+
+    sheet, shown = (
+        openpyxl.load_workbook(file, read_only=True, data_only=True)[title],
+        dict[int, dict](),
+    )
+    sheet.reset_dimensions()
+    for cell in itertools.chain.from_iterable(sheet.iter_rows()):
+        layout = re.sub(r'[\\"]', "", cell.number_format or "")
+        if type(cell.value) is int and cell.value >= 0 and re.fullmatch(r"00[0 -]*", layout):
+            digits = str(cell.value).zfill(width := layout.count("0"))
+            text = digits[:-width] + layout.replace("0", "{}").format(*digits[-width:])
+            shown.setdefault(cell.row, {})[cell.column - 1] = text
+    return shown
+
+
+def _rows(sheet: Any, shown: dict[int, dict[int, str]]) -> Iterator[Row]:
     for number, cells in enumerate(sheet.iter_rows() if sheet.height else (), start=1):
+        for column, text in shown.get(number, {}).items():
+            cells[column - sheet.start[1]] = text
         # A workbook stores every number as a float, and shows five stars as 5.
         yield Row(number, [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells])

@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from saim2_jax.data.tables.names import name_key
@@ -15,8 +15,13 @@ MAX_COLUMNS = 10_000
 HEAD_ROWS = 1_000  # Guesses about a file's layout rest on this many rows.
 
 ABSENT: Any = object()  # The cell of a JSON record that lacks the key, as opposed to a null.
-NOT_A_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 
+# As R, pandas, SQL, JavaScript, SAS and spreadsheets write it. "none" is a word, and "None" is not.
+_MISSING = re.compile(
+    r"""[\s\u200b\ufeff]*+(None|NaT|\\N|[-–—]{1,3}|\.|(?i:n/?a|<na>|nan|[(\[<]?null[)\]>]?|undefined
+    |\(blank\)|\#(n/[ad]|nv|н/д|name\?|(null|value|ref|num|div/0|error)!)))?[\s\u200b]*""",
+    re.VERBOSE,
+)
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
@@ -54,6 +59,7 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     expected_columns: Sequence[str] = ()  # Names that give away the header row.
+    text_columns: Sequence[str] = ()  # Those of them that say where nested texts are.
 
     def expects(self, name: str) -> bool:
         is_place = re.fullmatch(r"\d{0,3}", key := name_key(name))  # "2" is, and "2024" is not.
@@ -72,9 +78,11 @@ class Table:
     row_word: str = "row"
     encoding: str | None = None
     separator: str | None = None
-    records_path: str = ""  # In JSON, where the list of records was found.
+    records_path: Sequence[str] = ()  # The keys under which the records were found.
     types: dict[str, Any] = dataclasses.field(default_factory=dict)  # Of Parquet's columns.
     text_position: int | None = None  # Where the format itself says which column is the text.
+    inherited: Collection[str] = ()  # The columns that nested records have from their parents.
+    sheets: int = 1  # In the whole workbook.
     head: list[Row] = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
@@ -105,6 +113,11 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False, default=cell_text)
     return str(cell)
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell is empty, or holds a program's marker for that."""
+    return _MISSING.fullmatch(text) is not None
 
 
 def as_number(text: str) -> float | None:

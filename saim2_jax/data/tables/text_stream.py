@@ -18,6 +18,7 @@ MAX_LINE_CHARACTERS = 10_000_000
 # What spreadsheets save in. The rarer encodings would win some short files by chance.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"]
 _ENCODINGS += [f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))]
+_CONTROLS = bytes([*range(9), *range(14, 32)])
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
@@ -41,8 +42,7 @@ class TextStream:
         given = given and _known(given)
         head = file.peek()
         evidence = _evidence(file if can_rewind else io.BytesIO(head))
-        found = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
-        if (encoding := found["encoding"]) is None:
+        if (encoding := _detected(evidence) or given) is None:
             raise InputError(
                 f"{name} is a binary file, not text. Give CSV, TSV, XLSX, JSON, JSON Lines,"
                 " Parquet, svmlight or plain text."
@@ -56,7 +56,7 @@ class TextStream:
                 " set --encoding."
             )
         self.encoding = encoding.removesuffix("-sig")
-        self.start = head.decode(encoding, "replace").lstrip("\ufeff")
+        self.start = head.decode(encoding, "replace").lstrip("\ufeff").replace("\0", "")
         # With newline="", lines end at CR, LF or CRLF only, and are left as they are.
         self._text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
         # A given encoding is trusted once it has decoded something other than ASCII.
@@ -72,7 +72,7 @@ class TextStream:
                 if not piece.isascii():
                     piece = self._checked(piece, line).removeprefix("\ufeff")
                 line += piece.endswith(("\n", "\r"))
-                yield piece
+                yield piece.replace("\0", "")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines with their line ends."""
@@ -99,10 +99,22 @@ class TextStream:
 def _evidence(file: io.BufferedIOBase) -> bytes:
     """The first lines that are not plain ASCII, since chardet weighs only the first 16 KB."""
     lines = iter(lambda: file.readline(4096), b"")
-    telling = (line for line in lines if not line.isascii() or b"\0" in line)
-    evidence = b"".join(itertools.islice(telling, 200))
+    head = b"".join(itertools.islice(lines, 200))
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    if controls > 2 + len(head) / 50 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return head  # UTF-16, or no text. A stray control byte is neither.
+    telling = (line for line in itertools.chain(io.BytesIO(head), lines) if not line.isascii())
+    return b"".join(itertools.islice(telling, 200)).translate(None, _CONTROLS)
+
+
+def _detected(evidence: bytes) -> str | None:
+    """A few broken bytes make no code page of UTF-8, as they would for chardet."""
+    beyond_ascii = re.sub(r"[\0-\x7f]", "", evidence.decode(errors="replace"))
+    if 0 < 2 * beyond_ascii.count("\ufffd") <= len(beyond_ascii) and b"\0" not in evidence:
+        return "utf-8"
     # Indented, because chardet takes what starts with "BM" for a bitmap, "BMW" too.
-    return b"  " + evidence if evidence[:1].isalnum() else evidence
+    evidence = b"  " * evidence[:1].isalnum() + evidence
+    return chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
 
 
 def _known(encoding: str) -> str:

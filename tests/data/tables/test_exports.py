@@ -8,6 +8,7 @@ import zipfile
 
 import openpyxl
 import pandas
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from saim2_jax.data.corpus import ColumnChoice, read_labelled, read_texts
 from saim2_jax.data.tables import spreadsheet
 from saim2_jax.data.tables.reading import open_table
 from saim2_jax.data.tables.table import ReadOptions
-from saim2_jax.errors import InputError
+from saim2_jax.errors import InputError, NoLabelsError
 from tests.support import python
 
 TEXTS = [
@@ -233,7 +234,8 @@ def test_a_map_that_does_nothing_is_reported():
         read(words, label_map=MAP)
     assert "words.csv: --label_map matches no label" in notes(words, label_map="bad=negative")
     assert "stars.csv: --label_map matches no label" in notes(stars, label_map="7..9=high")
-    assert "other.csv: --label_map matches no label" in notes(stars, other, label_map=MAP)
+    with pytest.raises(InputError, match=r"other\.csv has 'bad', 'good'.*--label_map"):
+        read(stars, other, label_map=MAP)
     assert "names 'god'" in notes(other, label_map="bad=negative,god=positive")
     assert notes(stars, words, label_map=MAP) == ""
     assert notes(words, label_map=MAP, classes=["negative", "positive"]) == ""
@@ -321,3 +323,153 @@ def test_a_stray_cell_is_refused_within_a_gigabyte_and_ten_seconds(tmp_path):
     assert result.returncode == 0, result.stderr
     for (column, row), line in zip(strays, result.stdout.splitlines(), strict=True):
         assert f"reaches column {column} and row {row}" in line
+
+
+def test_a_workbooks_numbers_keep_the_zeros_that_they_are_shown_with():
+    book = workbook(Data=[[], [None, "text", "zip"], *([None, t, 123] for t in TEXTS[:4])])
+    for row, layout in enumerate(["00000", r"000\-0000", "0.00"], start=3):
+        book["Data"][f"C{row}"].number_format = layout
+    book.save("a.xlsx")
+    with open_table("a.xlsx") as found:
+        assert [row.cells[-1] for row in found.rows] == ["00123", "000-0123", 123, 123]
+
+
+MARKERS = ["NA", "N/A", "nan", "NaN", "<NA>", "None", "NULL", "null", r"\N", "#N/A", "#VALUE!", "-"]
+
+
+@given(st.lists(st.sampled_from(MARKERS), min_size=60, max_size=60), st.booleans())
+def test_markers_of_missing_values_read_as_empty_cells(tmp_path_factory, markers, has_header):
+    def read_with(cells):
+        gaps = [(cell, "5") for cell in cells[:50]] + [("So so", cell) for cell in cells[50:]]
+        rows = [("Meinung", "Note")] * has_header + ROWS + gaps
+        corpus = read(save(rows, tmp_path_factory.getbasetemp() / "a.csv"))
+        return list(zip(corpus.texts, corpus.labels, strict=True)), corpus.files[0].left_out
+
+    expected = ROWS, {"with no text": 50, "with no label": 10}
+    assert read_with(markers) == read_with([""] * 60) == expected
+
+
+def test_a_missing_title_is_not_joined_to_the_text():
+    path = save(table({"title": ["NA"] * 16, "body": TEXTS}))
+    assert texts(path, "title+body") == TEXTS
+
+
+def test_a_map_can_make_a_class_of_a_marker():
+    path = save(table({"text": TEXTS, "label": ["good", "None"] * 8}))
+    assert read(path).labels == ["good"] * 8
+    assert read(path, label_map="None=neutral").labels == ["good", "neutral"] * 8
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("when", ["a week ago", "2 months ago"]),
+        ("Zeit", ["vor 2 Wochen", "vor einem Monat", "gestern"]),
+        ("x", ["Monday", "Friday"]),
+        ("x", ["2024-01-03", "2024-02-04"]),
+        ("x", ["March 2024", "April 2024"]),
+        ("x", ["2023", "2024"]),
+        ("like_count", ["0", "1"]),
+        ("thumbsUpCount", ["1", "2", "3"]),
+        ("Daumen", ["0", "0", "1", "4"]),
+        ("product_id", ["1", "2"]),
+        ("x", ["B0017XHSC2", "B0028YITD3"]),
+        ("x", ["4.1.0", "4.2.1"]),
+        ("x", [str(100 + i) for i in range(16)]),
+    ],
+)
+def test_dates_counts_and_ids_are_the_label_only_when_asked_for(name, values):
+    path = save(table({"text": TEXTS, name: (cells := (values * 8)[:16])}))
+    with pytest.raises(NoLabelsError, match=r"no labels.*--label_column"):
+        read(path)
+    assert read(path, label=name).labels == cells
+
+
+@pytest.mark.parametrize(
+    "values", [["ham", "spam"], ["0", "1"], ["4", "2", "0", "4"], ["gut", "mies"]]
+)
+def test_a_label_of_an_unfamiliar_name_is_found_beside_them(values):
+    labels = (values * 8)[:16]
+    columns = {"text": TEXTS, "likes": [0, 1] * 8, "Urteil": labels, "year": [2023, 2024] * 8}
+    assert read(save(table(columns))).labels == labels
+
+
+def test_sources_must_agree_on_their_classes():
+    def file(*labels):
+        return save(table({"text": TEXTS, "label": (labels * 16)[:16]}), f"{''.join(labels)}.csv")
+
+    words = file("negative", "positive")
+    for other in file("neg", "pos"), file("0", "1"), file("schlecht", "positive"):
+        with pytest.raises(InputError, match=rf"{words} has the labels.*{other} has.*--label_map"):
+            read(words, other)
+    assert set(read(words, "01.csv", label_map="0=negative,1=positive").labels) == {
+        "negative",
+        "positive",
+    }
+    assert len(set(read(words, file("Negative", "neutral", "Positive")).labels)) == 5
+    assert set(read(file("a"), file("b")).labels) == {"a", "b"}
+    assert len(set(read(file("a", "b"), file("c", "d"), label_map="a=a,b=b,c=c,d=d").labels)) == 4
+
+
+def shops(reviews_key="reviews", **more):
+    reviews = [{"name": f"Ann {i}", "rating": int(b), "text": a} for i, (a, b) in enumerate(ROWS)]
+    about = "A shop that has sold furniture of all kinds for many years. " * 9
+    return [
+        {"name": name, "rating": 4.5, "description": about, reviews_key: part, **more}
+        for name, part in (("North", reviews[:10]), ("Empty", []), ("South", reviews[10:]))
+    ]
+
+
+NESTED = {
+    "array": shops(),
+    "another key": shops("Bewertungen"),
+    "beside other lists": shops(photos=[{"url": "a.jpg"}, {"url": "b.jpg"}]),
+    "in an answer": {"status": "OK", "results": shops()},
+    "twice": [{"brand": "Acme", "shops": shops()[:2]}, {"brand": "Acme", "shops": shops()[2:]}],
+    "by id": {f"s{i}": shop for i, shop in enumerate(shops())},
+    "pages": [{"page": i, "data": shop} for i, shop in enumerate(shops())],
+}
+
+
+@pytest.mark.parametrize("form", [*NESTED, "lines", "Parquet"])
+def test_reviews_within_a_parent_are_rows_with_its_fields(form):
+    if form == "Parquet":
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(shops()), path := "a.parquet")
+    else:
+        lines = "\n".join(map(json.dumps, shops()))
+        path = save(json.dumps(NESTED[form]) if form in NESTED else lines, "a.json")
+    assert pairs(path) == ROWS
+    assert len(set(read(path).origins)) == 16
+    assert pairs(path, text="text", label="rating") == ROWS
+    assert read(path, label="parent.name").labels == ["North"] * 10 + ["South"] * 6
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {
+            "result": {
+                "shop": "North",
+                "photos": [{"a": 1}],
+                "reviews": [{"text": t} for t in TEXTS],
+            }
+        },
+        [{"shop": "North", "reviews": TEXTS[:9]}, {"shop": "South", "reviews": TEXTS[9:]}],
+        {"North": [{"text": t} for t in TEXTS[:9]], "South": [{"text": t} for t in TEXTS[9:]]},
+        [{"shop": "North", "reviews": [{"text": {"text": t, "language": "en"}} for t in TEXTS]}],
+        [{"text": t, "replies": [{"text": REPLIES[0]}]} for t in TEXTS],
+        [{"Meinung": t, "hashtags": [{"text": "sale"}, {"text": "desk"}]} for t in TEXTS],
+        [{"text": t, "comments": [{"text": REPLIES[0]}] * 2} for t in TEXTS],
+    ],
+)
+def test_other_shapes_of_nesting(document):
+    assert texts(save(json.dumps(document), "a.json")) == TEXTS
+
+
+def test_the_named_text_decides_what_a_row_is():
+    posts = [{"text": REPLIES[i], "comments": [{"text": t} for t in TEXTS[i::2]]} for i in (0, 1)]
+    path = save(json.dumps(posts), "a.json")
+    assert texts(path) == REPLIES[:2]
+    assert texts(path, "comments[].text") == TEXTS[::2] + TEXTS[1::2]
+    assert len(texts(save(json.dumps(shops()), "a.json"), "description")) == 3
+    assert texts("a.json", preferred=["reviews[].text"]) == TEXTS

@@ -27,7 +27,7 @@ ROWS = [
     ("Très bon café, vraiment délicieux", "pos"),
     ('It says "durable"; it is not', "neg"),
     ("Works well\nand looks good too", "pos"),
-    ("NA", "neg"),
+    ("Meh", "neg"),
     ("Would buy this one again", "pos"),
     ("Broke on the second day", "neg"),
 ]
@@ -105,13 +105,15 @@ CSV_FORMS = {
     ),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")},
     "cp1252": CLEAN.encode("cp1252"),
+    "a NUL byte": CLEAN.replace("Meh,neg", "Meh,neg\0"),
+    "cp1252 and a NUL byte": CLEAN.replace("Très", "Tr\0ès").encode("cp1252"),
     "no header": as_csv(ROWS),
     "unfamiliar header": as_csv([("Kunde schreibt", "Urteil"), *ROWS]),
     "header in capitals": as_csv([(" TEXT", "Label "), *ROWS]),
     "title": "Customer reviews\n\n" + CLEAN,
     "title with separators": "Reviews, March,\nExported by,Shop\n,\n" + CLEAN,
     "title and no header": "Our customers\n\n" + as_csv(ROWS),
-    "empty rows": CLEAN.replace("NA,", "\r\n,\r\n  \r\nNA,") + ",\r\n\r\n",
+    "empty rows": CLEAN.replace("Meh,", "\r\n,\r\n  \r\nMeh,") + ",\r\n\r\n",
     "Excel's hint": "sep=;\n" + as_csv([("text", "label"), *ROWS], delimiter=";"),
     "joined files": as_csv([("text", "label"), *ROWS[:3], ("text", "label"), *ROWS[3:]]),
     "more columns": as_csv(
@@ -267,12 +269,34 @@ def test_english_with_one_sign_beyond_ascii_keeps_it(save, text):
         assert texts(save("\n".join(lines).encode(encoding), "a.txt")) == lines
 
 
-@pytest.mark.parametrize(("valid_lines", "encoding"), [(500, None), (1, "utf8")])
+@pytest.mark.parametrize(("valid_lines", "encoding"), [(500, None), (1, None), (1, "utf8")])
 def test_stray_bytes_in_utf8_are_marked_and_reported(save, valid_lines, encoding):
     path = save("déjà vu\n".encode() * valid_lines + b"cut \xf0\x9f short\n", "a.txt")
     corpus = read_texts([path], ColumnChoice(""), ReadOptions(encoding))
     assert corpus.texts == ["déjà vu"] * valid_lines + ["cut \ufffd\ufffd short"]
     assert f"line {valid_lines + 1}: the text is not valid utf-8" in corpus.files[0].notes[0]
+
+
+def test_a_broken_byte_near_the_start_does_not_make_utf8_a_code_page(save):
+    path = save(b"cut \xc3 short\n" + "déjà vu\n".encode() * 3, "a.txt")
+    assert texts(path) == ["cut \ufffd short"] + ["déjà vu"] * 3
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252"])
+def test_a_control_character_does_not_make_a_file_binary(save, encoding):
+    lines = ["The kettle boils fast"] * 9 + ["Très bon\x1a café"]
+    assert texts(save("\n".join(lines).encode("cp1252"), "a.txt"), encoding=encoding) == lines
+
+
+def test_folders_of_a_split_or_of_unlabelled_texts_are_no_classes(tmp_path):
+    for number, folder in enumerate(["train/neg", "train/pos", "train/unsup", "test/pos", "test"]):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / "0.txt").write_text(f"review {number}")
+    assert sorted(labelled(tmp_path)) == [
+        ("review 0", "neg"),
+        ("review 1", "pos"),
+        ("review 3", "pos"),
+    ]
 
 
 def test_a_wrong_encoding_is_refused(save):
