@@ -8,23 +8,19 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+import filelock
 import platformdirs
 
 from saim2_jax.errors import InputError
 
-if sys.platform != "win32":
-    import fcntl
-
 PIPE = "-"
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
-_SECONDS_TO_LOCK = 2
 
 
 def cache_dir() -> Path:
@@ -40,11 +36,22 @@ def sha256_of(path: Path) -> str:
 def check_output(path: str | Path) -> None:
     """Refuses a place where `output_file` would fail. Worth calling before long work."""
     place = Path(path).expanduser()
-    if path == PIPE or _is_device(place):
+    if path == PIPE or is_device(place):
         return
     if place.is_dir():
         raise InputError(f"{place} is a folder. Name a file to write, such as {place / 'out.csv'}.")
+    if place.exists() and not os.access(place, os.W_OK):  # A rename would not mind.
+        raise InputError(f"Cannot write {place}: it is read-only.")
     check_creatable(place)
+
+
+def is_foreign(path: Path, mark: bytes) -> bool:
+    """Whether there is a file with some content, and without the `mark` near its start."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return bool(start.strip()) and mark not in start
 
 
 def check_creatable(path: Path) -> None:
@@ -68,50 +75,76 @@ def output_file(path: str | Path) -> Iterator[BinaryIO]:
         with _naming("standard output"):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
-    elif _is_device(place):
+    elif is_device(place):
         with _naming(place), place.open("wb") as device:
             yield device
     else:
-        place.resolve().parent.mkdir(parents=True, exist_ok=True)
-        with atomic_file(place.resolve()) as file:
+        with folders_above(place.resolve()), atomic_file(place.resolve()) as file:
             yield file
 
 
 @contextlib.contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Opens a file that takes the place of `path` only once it is whole."""
+def folders_above(path: Path) -> Iterator[None]:
+    """Makes them, and takes the new ones away again if the work fails."""
+    new = [folder for folder in path.parents if not folder.exists()]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for folder in new:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
+    """Opens a file that takes the place of `path` only once it is whole.
+
+    It has the permissions of the file that it replaces, or of `like`, from its first byte on.
+    """
     with partial_beside(path) as partial:
         with partial.open("wb") as file:
+            copy_permissions(like or path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
 
 
+def copy_permissions(old: Path, new: Path) -> None:
+    """The mode, the access lists and the owner, as far as the file system and the user may."""
+    with contextlib.suppress(OSError):
+        shutil.copystat(old, new)
+        os.utime(new)
+        if sys.platform != "win32":
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+
+
 @contextlib.contextmanager
 def partial_beside(path: Path, is_folder: bool = False) -> Iterator[Path]:
     """A hidden file or folder in which to build `path`, removed at the end unless it was renamed.
 
-    It is locked while in use, which tells the next writer whether its owner was killed.
+    It has a lock while in use, which tells the next writer whether its owner was killed.
     """
-    prefix = f".{path.name[:60]}."  # A name's length is limited, to 255 bytes as a rule.
+    prefix = f".{path.name[:50]}."  # A name's length is limited, to 255 bytes as a rule.
     for other in path.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.partial"):
-        with _lock(other) as is_free, contextlib.suppress(OSError):
-            status = other.stat()
-            if is_free and (status.st_size or time.time() - status.st_mtime > _SECONDS_TO_LOCK):
-                _remove(other)
+        with contextlib.suppress(OSError), _lock_of(other):  # A lock that is held raises one.
+            _remove(other)
     partial = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with _naming(path, partial):
+    with _naming(path, partial), contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            stack.enter_context(_lock_of(partial))
+        try:
             partial.mkdir() if is_folder else partial.touch(exist_ok=False)
-            with _lock(partial, wait=True):
-                yield partial
-    finally:
-        with contextlib.suppress(OSError):
-            _remove(partial)
+            yield partial
+        finally:
+            with contextlib.suppress(OSError):
+                _remove(partial)
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     """A device or a named pipe, /dev/stdout for one, must be written to and not replaced."""
     is_stream = path.parent in (Path("/dev"), Path("/dev/fd"))
     return path.exists() and not path.is_dir() and (is_stream or not path.is_file())
@@ -129,17 +162,14 @@ def _naming(path: str | Path, partial: Path | None = None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _lock(path: Path, wait: bool = False) -> Iterator[bool]:
-    """Whether the lock was had. Windows needs none, since it will not delete an open file."""
-    is_had = sys.platform == "win32"
-    with contextlib.ExitStack() as stack:
-        if sys.platform != "win32":
-            with contextlib.suppress(OSError):  # Some network file systems have no locks.
-                descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY)
-                stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                is_had = True
-        yield is_had
+def _lock_of(partial: Path) -> Iterator[None]:
+    """Raises an `OSError` if another process has it."""
+    with filelock.FileLock(file := partial.with_suffix(".lock.partial"), blocking=False) as lock:
+        try:
+            yield
+        finally:
+            lock.release()  # Windows deletes no open file.
+            file.unlink(missing_ok=True)
 
 
 def _remove(path: Path) -> None:

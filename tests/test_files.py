@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from saim2_jax.errors import InputError
-from saim2_jax.files import atomic_file, check_output, partial_beside
+from saim2_jax.files import atomic_file, check_output, output_file, partial_beside
 from tests.support import python
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX locks and limits")
@@ -27,7 +27,7 @@ def test_what_a_killed_writer_left_is_cleared_by_the_next(tmp_path):
             os._exit(1)
     """
     python("-c", script, cwd=tmp_path)
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.iterdir())) == 4  # Each with its lock.
     (mine := tmp_path / ".out[1].csv.my-notes.partial").write_text("mine")
     write(path := tmp_path / "out[1].csv", b"whole")
     assert set(tmp_path.iterdir()) == {mine, path}
@@ -62,3 +62,16 @@ def test_a_destination_is_checked_without_a_trace(tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         check_output(tmp_path)
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_replaced_file_has_its_permissions_from_the_first_byte(tmp_path):
+    (path := tmp_path / "out").touch(0o600)
+    with output_file(path) as file:
+        assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_write_that_fails_leaves_no_new_folder(tmp_path):
+    with pytest.raises(InputError), output_file(tmp_path / "new" / "deeper" / "out"):
+        raise InputError
+    assert list(tmp_path.iterdir()) == []

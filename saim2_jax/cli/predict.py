@@ -1,8 +1,8 @@
 """Usage: saim2 predict --model=DIR --input=FILE [--output=FILE] [--flag=value ...]
 
 Writes every input row, in order, with its own columns and then the prediction, its confidence and
-a probability for each class; for stars, the expected rating too. Rows stream through, so the input
-may be of any length, or a pipe.
+a probability for each class; for stars, the expected rating too. A row with no text gets empty
+cells. Rows stream through, so the input may be of any length, or a pipe.
 """
 
 import collections
@@ -10,7 +10,6 @@ import logging
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,21 +17,21 @@ import numpy as np
 from saim2_jax.cli import file_flags, runtime
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
+from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
 from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting, text_chunks
 from saim2_jax.data.documents import Document, is_blank
-from saim2_jax.data.labelled_sample import holds_typed_labels
 from saim2_jax.data.tables.columns import Column, text_of
 from saim2_jax.data.tables.reading import PIPE, open_table
 from saim2_jax.data.tables.table import ABSENT, Table
 from saim2_jax.data.tables.writing import FORMATS, Block, format_of, unused_names, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.files import check_output
 from saim2_jax.model.classes import UNSURE, decisions, ratings_of
 from saim2_jax.model.model import Model
-from saim2_jax.model.storage import is_model_file
 from saim2_jax.progress import Progress, silent
 
 _DECIMALS = 6
+_ADDED = "prediction", "confidence", "probability_*"
+_OPTIONAL = "probability_*", "expected_rating", "deciding_words"
 _ARROW_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 _log = logging.getLogger(__name__)
 
@@ -85,11 +84,15 @@ def main(arguments: Sequence[str]) -> None:
             " --noescape_formulas leaves them as they are.",
             f"{escaped:,}",
         )
-    for cause, count in (+unread).items():
-        _log.warning("%s row(s) have %s, so their predictions mean nothing.", f"{count:,}", cause)
+    if unknown := unread["unknown"]:
+        _log.warning(
+            "%s row(s) have no word that the model knows, so their predictions mean nothing.",
+            f"{unknown:,}",
+        )
     shares = "; ".join(
         f"{counts[label]:,} as {label}" for label in labels + [UNSURE] * bool(values.unsure_below)
     )
+    shares += f"; {counts[None]:,} have no text, and no prediction" * bool(counts[None])
     destination = "standard output" if values.output == PIPE else values.output
     _log.info("Wrote %s rows to %s: %s", f"{counts.total():,}", destination, shares)
 
@@ -99,6 +102,7 @@ def _define_flags() -> Flags:
     file_flags.add_model_flags(flags)
     flags.add("input", PIPE, "The file or folder of texts; - is standard input.")
     flags.add("output", PIPE, "The file to write, in its extension's format; - is standard output.")
+    flags.add("overwrite", False, OVERWRITE_HELP)
     flags.add("output_format", None, f"One of {', '.join(FORMATS)}, where no extension says.")
     flags.add("escape_formulas", True, "In CSV and TSV, put ' before what would run as a formula.")
     flags.add("unsure_below", 0.0, 'Answer "unsure" below this confidence, such as 0.8.')
@@ -114,20 +118,9 @@ def _check_paths(flags: Flags) -> None:
         raise InputError("Missing --input. See --help.")
     if values.output_format not in (None, *FORMATS):
         raise InputError(f"--output_format must be one of {', '.join(FORMATS)}.")
-    source, destination = (Path(path).expanduser() for path in (values.input, values.output))
-    if source.is_file() and destination.is_file() and source.samefile(destination):
-        raise InputError(f"--output would replace the input, {source}. Choose another name.")
-    if values.output == PIPE:
-        return
     if not values.output_format:
-        format_of(destination)
-    check_output(values.output)
-    if destination.is_file() and source.resolve() in destination.resolve().parents:
-        raise InputError(f"--output would replace a text in {source}. Choose another name.")
-    if is_model_file(destination):
-        raise InputError(f"{destination} is part of a model. Choose another --output.")
-    if holds_typed_labels(destination):
-        raise InputError(f"{destination} is a sample with your labels. Choose another --output.")
+        format_of(values.output)
+    check_replaceable(values.output, values.overwrite, [values.input], _ADDED, _OPTIONAL)
 
 
 def _output_format(flags: Flags, table: Table) -> str:
@@ -179,14 +172,17 @@ def _blocks(
     unread: collections.Counter[str],
     progress: Progress,
 ) -> Iterator[Block]:
-    """The output rows. `counts` gathers the predictions, and `unread` why some mean nothing."""
+    """The output rows. `counts` gathers the predictions, and `unread` those of unknown words."""
     for rows, texts in text_chunks(table, column):
-        probabilities, is_known, _ = answers.model.predict(texts, progress)
-        added, columns = answers.cells(texts, probabilities), list(table.columns)
+        added: list[list[Any]] = [[None] * len(answers.types())] * len(rows)
+        columns = list(table.columns)
+        if places := [place for place, text in enumerate(texts) if not is_blank(text)]:
+            texts = [texts[place] for place in places]
+            probabilities, is_known, _ = answers.model.predict(texts, progress)
+            for place, cells in zip(places, answers.cells(texts, probabilities), strict=True):
+                added[place] = cells
+            unread["unknown"] += int((~is_known).sum())
         counts.update(prediction for prediction, *_ in added)
-        empty = sum(map(is_blank, texts))
-        unread["no text"] += empty
-        unread["no word that the model knows"] += int((~is_known).sum()) - empty
         yield Block(
             [*columns, *answers.names(columns)],
             [

@@ -15,6 +15,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.experiments.report.collection import Collection, collect, read_bundle, write_bundle
 from saim2_jax.experiments.report.page import Contents, write_report
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
+from saim2_jax.files import check_output
 
 _log = logging.getLogger(__name__)
 
@@ -35,21 +36,23 @@ def main(arguments: Sequence[str]) -> None:
     beside = source.parent if source.is_file() else source
     folder = Path(values.output).expanduser() if values.output else beside / "report"
     page = Path(values.page).expanduser() if values.page else folder / "README.md"
-    if values.bundle:
-        _bundle(collection, Path(values.bundle).expanduser())
+    if bundle := values.bundle and Path(values.bundle).expanduser():
+        _check_bundle(collection, bundle)
     command = shlex.join(["saim2", "report", *flags.arguments(without=["bundle"])])
     write_report(
         collection, folder, page, command, Contents(values.figures and _can_draw(), values.exports)
     )
+    if bundle:
+        write_bundle(collection, bundle)
     print(_summary(collection))
     print(f"Wrote {page}, and its tables and figures to {folder}")
 
 
-def _bundle(collection: Collection, path: Path) -> None:
+def _check_bundle(collection: Collection, path: Path) -> None:
     """It replaces only a bundle, and never a whole one by part of a sweep."""
+    check_output(path)
     if path.exists() and not read_bundle(path).missing and collection.missing:
         raise InputError(f"{path} is whole, and this sweep is not. Choose another --bundle.")
-    write_bundle(collection, path)
 
 
 def _can_draw() -> bool:

@@ -18,10 +18,11 @@ from saim2_jax.data.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments import logs
 from saim2_jax.experiments.analyses import analyse, check_analyses
-from saim2_jax.experiments.results import environment, write_result
+from saim2_jax.experiments.results import PREDICTIONS, RESULT, environment, write_result
 from saim2_jax.experiments.scores import score
 from saim2_jax.experiments.tasks import Task, load_task
 from saim2_jax.features.contract import FeatureRequest
+from saim2_jax.files import is_foreign
 from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
@@ -71,6 +72,7 @@ def execute(
     progress: Progress = silent,
 ) -> dict[str, Any] | None:
     """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
+    _require_own_files(workdir)
     limits, examples = run.method.token_limits(), run.method.takes_examples
     task = load_task(
         run.task, options.data_dir, progress, limits, bool(run.analyses), takes_examples=examples
@@ -215,6 +217,21 @@ def _predictions(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> 
         "transductive": task.transductive,
         "target_label_count": run.task.target_label_count or 0,
     }
+
+
+def _require_own_files(workdir: Path) -> None:
+    """Their names are common ones, so the user may have files of the same."""
+    marks = {
+        RESULT: b'"format_version"',
+        PREDICTIONS: b"format_version.npy",
+        logs.LOSSES: b"seed,stage_number,",
+        logs.FLAGS: b"# saim2 run",
+    }
+    for name, mark in marks.items():
+        if is_foreign(workdir / name, mark):
+            raise InputError(
+                f"{workdir / name} is not as a run writes it. Choose another --workdir."
+            )
 
 
 @contextlib.contextmanager

@@ -12,7 +12,13 @@ import numpy as np
 
 from saim2_jax import __version__
 from saim2_jax.errors import InputError
-from saim2_jax.files import atomic_file, check_creatable, partial_beside
+from saim2_jax.files import (
+    atomic_file,
+    check_creatable,
+    copy_permissions,
+    folders_above,
+    partial_beside,
+)
 
 FORMAT = "saim2-model"
 FORMAT_VERSION = 3
@@ -56,19 +62,21 @@ def write_model(
     overwrite: bool,
 ) -> None:
     """Builds the folder beside its place and renames it there, so it is whole or absent."""
+    from flax.traverse_util import flatten_dict  # It brings JAX, which reading does without.
+
     path = check_destination(folder, overwrite)
     packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **dict(_flattened(arrays)))
+    np.savez(packed, allow_pickle=False, **flatten_dict(dict(arrays), sep="/"))
     content = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
     content = json.loads(json.dumps({**content, **description}))  # As it will be read back.
     content = {"sha256": _checksum(content, packed.getvalue()), **content}
     files = {DESCRIPTION: json.dumps(content, indent=1).encode(), ARRAYS: packed.getvalue()}
     if report is not None:
         files[REPORT] = report.encode(errors="replace")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with partial_beside(path, is_folder=True) as partial:
+    with folders_above(path), partial_beside(path, is_folder=True) as partial:
+        copy_permissions(path, partial)
         for name, data in files.items():
-            with atomic_file(partial / name) as file:
+            with atomic_file(partial / name, like=path / name) as file:
                 file.write(data)
         _move_into_place(partial, path)
 
@@ -112,12 +120,6 @@ def from_newer_version(folder: str | Path, cause: str) -> InputError:
         f"The model {folder} is from a newer version of saim2-jax than {__version__}: it has"
         f" {cause}. Upgrade saim2-jax, or fit it again."
     )
-
-
-def _flattened(arrays: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, item in arrays.items():
-        is_branch = isinstance(item, Mapping)
-        yield from _flattened(item, f"{prefix}{name}/") if is_branch else [(prefix + name, item)]
 
 
 def _nested(flat: Mapping[str, np.ndarray]) -> Arrays:

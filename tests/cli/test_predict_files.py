@@ -8,8 +8,11 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 
-from saim2_jax import SAIM2TextClassifier
+from saim2_jax import InputError, SAIM2TextClassifier
+from saim2_jax.cli.outputs import check_replaceable
 from saim2_jax.data import corpus
+from saim2_jax.data.tables.reading import open_table
+from saim2_jax.data.tables.table import cell_text
 from saim2_jax.data.tables.writing import FORMATS, Block, write_table
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import ROOT, assert_refused, python
@@ -25,29 +28,72 @@ def predict(saim2):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_sample_is_replaced_only_until_it_has_a_label(predict, format):
-    path = Path(f"sample.{format}")
-    rows = [[text, "", f"t.csv, line {i}", "at random"] for i, text in enumerate(TARGET[:5])]
-    write_table(path, format, [Block([*SAMPLE, "drawn"], rows)])
-    assert predict(f"--output={path}")[0] == 0
-    rows[-1][1] = "positive"
-    write_table(path, format, [Block([*SAMPLE, "drawn"], rows)])
-    before = path.read_bytes()
-    assert_refused(predict(f"--output={path}"), path, "your labels")
-    assert path.read_bytes() == before
+def test_only_its_own_output_is_replaced_unasked(predict, format):
+    path = Path(f"out.{format}")
+    assert [predict(f"--output={path}", *more)[0] for more in (["--explain"], [], [])] == [0, 0, 0]
+    own = ["text", "prediction", "confidence", "probability_a", "probability_b"]
+    for columns in SAMPLE, ["text", "prediction"], [*own, "my label"]:
+        write_table(path, format, [Block(columns, [["so so"] * len(columns)] * 3)])
+        before = path.read_bytes()
+        assert_refused(predict(f"--output={path}"), path, "--overwrite")
+        assert path.read_bytes() == before
+    assert predict(f"--output={path}", "--overwrite")[0] == 0
+    assert path.read_bytes() != before
 
 
-def test_a_sample_is_safe_with_another_sheet_or_a_broken_row(predict):
-    for name, place in ("first.xlsx", 0), ("second.xlsx", 1):
-        book = openpyxl.Workbook()
-        book.active.append([2, "positive"])
-        sheet = book.create_sheet(index=place)
-        for row in SAMPLE, ["good one", "", "t.csv, line 2"]:
-            sheet.append(row)
-        book.save(name)
-    Path("sample.csv").write_text('text,label,origin\nfine,,"t, 1"\nso, so,positive,"t, 2"\n')
-    for name in "first.xlsx", "second.xlsx", "sample.csv":
-        assert_refused(predict(f"--output={name}"), "your labels")
+def test_an_output_with_another_sheet_is_kept_and_the_input_always_is(predict):
+    assert predict("--output=out.xlsx")[0] == 0
+    book = openpyxl.load_workbook("out.xlsx")
+    book.create_sheet().append(["My notes"])
+    book.save("out.xlsx")
+    Path("notes.csv").write_bytes(bytes(range(256)))
+    for name in "out.xlsx", "notes.csv":
+        assert_refused(predict(f"--output={name}"), "--overwrite")
+    assert_refused(predict("--output=in.csv", "--overwrite"), "replace the input")
+
+
+def test_predictions_of_predictions_can_be_written_again(predict):
+    assert predict("--output=first.csv")[0] == 0
+    assert [predict("--input=first.csv", "--output=second.csv")[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_page_and_a_table_of_common_names_are_told_from_the_users(tmp_path):
+    (page := tmp_path / "a.html").write_text('<meta name="generator" content="saim2-jax 9">')
+    check_replaceable(page, overwrite=False)
+    page.write_text("<p>Mine</p>")
+    with pytest.raises(InputError, match="--overwrite"):
+        check_replaceable(page, overwrite=False)
+    table = write_csv(tmp_path / "a.csv", text=["so so"], shop=["North"], theme=["price"])
+    check_replaceable(table, False, added=["theme"], after=["text", "shop"])
+    with pytest.raises(InputError, match="--overwrite"):
+        check_replaceable(table, False, added=["theme"], after=["text"])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_row_with_no_text_gets_empty_cells(predict, format):
+    write_csv(Path("in.csv"), id=range(3), text=["NA", TARGET[0], " "])
+    assert "2 have no text" in predict(f"--output=out.{format}")[2]
+    with open_table(f"out.{format}") as table:
+        rows = [list(map(cell_text, row.cells)) for row in table.rows]
+    assert rows[0] == ["0", "NA", "", "", "", ""] and not any(rows[2][2:])
+    assert all(rows[1])
+
+
+def test_a_models_permissions_are_kept(predict):
+    model = SAIM2TextClassifier.load("m")
+    Path("private").mkdir(0o700)
+    model.save("private")
+    Path("private/model.json").chmod(0o600)
+    model.save("private", overwrite=True)
+    modes = [Path(name).stat().st_mode & 0o777 for name in ("private", "private/model.json")]
+    assert modes == [0o700, 0o600]
+
+
+@pytest.mark.parametrize("name", ["result.json", "losses.csv", "flags.txt"])
+def test_a_run_does_not_replace_the_users_file_of_the_same_name(saim2, name):
+    Path(name).write_text("mine")
+    assert_refused(saim2("run", "--workdir=."), name, "another --workdir")
+    assert [path.read_text() for path in Path().iterdir()] == ["mine"]
 
 
 def test_predictions_for_a_labelled_sample_can_be_written_again(predict):
@@ -86,7 +132,6 @@ def test_texts_with_no_known_word_are_counted_once(predict, monkeypatch):
     status, stdout, stderr = predict()
     assert (status, len(stdout.splitlines())) == (0, 6)
     assert [line for line in stderr.splitlines() if line.startswith("Warning")] == [
-        "Warning: 1 row(s) have no text, so their predictions mean nothing.",
         "Warning: 3 row(s) have no word that the model knows, so their predictions mean nothing.",
     ]
 

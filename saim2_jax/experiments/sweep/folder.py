@@ -18,7 +18,7 @@ import filelock
 
 from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.experiments.results import PREDICTIONS, RESULT, read_result, read_versioned
-from saim2_jax.files import atomic_file
+from saim2_jax.files import atomic_file, is_foreign
 
 FORMAT_VERSION = 1
 DEFAULT_FOLDER = "runs/sweep"
@@ -35,6 +35,8 @@ class SweepFolder:
     def write_outline(self, outline: dict[str, Any], saw_all_data: bool = True) -> None:
         path = self.path / "experiments" / f"{outline['name']}.json"
         text = json.dumps({"format_version": FORMAT_VERSION, **outline}, indent=1).encode()
+        if is_foreign(path, b'"format_version"'):
+            raise InputError(f"{path} is not as a sweep writes it. Choose another --workdir.")
         with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             stored = path.read_bytes()
             # A machine that cannot see the data names its runs wrongly, and must not hide the
