@@ -78,7 +78,7 @@ def pooled_task(
     order = np.random.default_rng(0).permutation(len(texts))
     pool, scored = ([texts[row] for row in order[:rows]] for rows in (pool_rows, _SCORED_ROWS))
     featurizer, view = fit_features(
-        FeatureRequest(token_limits=token_limits), source.documents, pool
+        FeatureRequest(token_limits=token_limits, is_private=False), source.documents, pool
     )
     assert source.labels is not None
     problem = Problem.of({featurizer.name: view}, source.labels, FDU_MTL.classes)

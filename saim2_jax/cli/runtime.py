@@ -1,6 +1,7 @@
 """How a command sets its process up. A program that imports the package keeps its own settings."""
 
 import atexit
+import contextlib
 import functools
 import gc
 import importlib
@@ -22,21 +23,12 @@ def load(command: str) -> ModuleType:
     # them for garbage again and again, and once more as it exits.
     gc.disable()
     try:
-        return _import(f"saim2_jax.cli.{command}")
+        return importlib.import_module(f"saim2_jax.cli.{command}")
     finally:
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         atexit.register(gc.freeze)
-
-
-def _import(name: str) -> ModuleType:
-    return importlib.import_module(name)
-
-
-# CPython maps and unmaps a small block of its stack at each call that crosses the block's end,
-# which SciPy's import can do 50,000 times. One huge frame opens a block with room for all below it.
-_import.__code__ = _import.__code__.replace(co_stacksize=2**16)
 
 
 def keep_compilations() -> None:
@@ -47,8 +39,14 @@ def keep_compilations() -> None:
 
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
+    folder = cache_dir() / "compiled" / processor_name()
+    # JAX writes an entry and then its time. One that a kill left without would block every write.
+    with contextlib.suppress(OSError):
+        for entry in list(folder.glob("*-cache")):
+            if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
+                entry.unlink(missing_ok=True)
     # Not through the environment, which a Slurm job would inherit on another kind of processor.
-    jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled" / processor_name()))
+    jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_compilation_cache_max_size", _MOST_CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # A cache that is read-only, full or damaged costs only the time to compile.

@@ -49,7 +49,9 @@ def load_task(
     source, pool, test, test_rows, repeats_pool, rows, labels, domains = load_splits(spec, files)
     if spec.terms is not None and (spec.terms < 1 or not isinstance(source.documents[0], dict)):
         raise InputError("--terms takes a number above 0, and serves only processed_acl.")
-    request = FeatureRequest(spec.features, token_limits, spec.terms, spec.prefix, spec.idf_power)
+    request = FeatureRequest(
+        spec.features, token_limits, spec.terms, spec.prefix, spec.idf_power, is_private=False
+    )
     assert source.labels is not None
     given = TargetLabels(rows, labels, np.ones(len(rows), bool)) if len(rows) else None
     material = Material(

@@ -1,6 +1,7 @@
 """What a featurizer is."""
 
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from saim2_jax.data.documents import Documents
 from saim2_jax.data.token_ids import TokenLimits
@@ -18,6 +19,7 @@ class FeatureRequest(NamedTuple):
     prefix: str | None = None  # for a pretrained encoder's texts; None is its usual one
     idf_power: float | None = None  # for counts; above 1 it gives rare terms more weight
     keeps_lengths: bool = False  # of an encoder's vectors, once they are centred
+    is_private: bool = True  # for a model that may be saved; see privacy.py
 
     @property
     def is_default(self) -> bool:
@@ -27,6 +29,11 @@ class FeatureRequest(NamedTuple):
     def counts_terms(self) -> bool:
         """As opposed to a pretrained encoder."""
         return self.is_default or self.name.lower() == MSDA
+
+    def parts(self) -> list["FeatureRequest"]:
+        """Those of a name such as tfidf+english; or else itself."""
+        names = [self.name] if Path(self.name).is_dir() else self.name.split("+")
+        return [self._replace(name=name.strip()) for name in names]
 
 
 class View(NamedTuple):
@@ -38,7 +45,11 @@ class View(NamedTuple):
 
 
 class Featurizer(Protocol):
-    """A frozen dataclass. A saved model holds its fields, which are arrays or JSON."""
+    """A frozen dataclass. A saved model holds its fields, which are arrays or JSON.
+
+    For the registry, its class has `serves(request, form)`, and `fit(request, source, target,
+    progress)`, which gives the featurizer and its `View`.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     name: ClassVar[str]  # in a saved model, and of its view
@@ -46,14 +57,6 @@ class Featurizer(Protocol):
     @property
     def reads(self) -> str:
         """The form of its documents."""
-
-    @staticmethod
-    def serves(request: FeatureRequest, form: str) -> bool: ...
-
-    @classmethod
-    def fit(
-        cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
-    ) -> tuple[Self, View]: ...
 
     def transform(self, documents: Documents, progress: Progress = silent) -> Matrix:
         """`[documents, d]`, float32."""

@@ -1,6 +1,5 @@
 """A pretrained encoder's vectors as features."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -35,6 +34,7 @@ class CentredEmbeddings:
     length: int | None = None
     probe: np.ndarray | None = None  # one fixed text's vector
     radius: float | None = None  # None gives every row unit length
+    rules: int = 1  # as in `EncoderSpec`
 
     name: ClassVar = "embeddings"
     reads: ClassVar = TEXTS
@@ -53,7 +53,8 @@ class CentredEmbeddings:
         vectors = embed([*source, *target], spec, encode, progress)
         mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         radius = float(vectors.var(axis=0).sum() ** 0.5) or 1.0 if request.keeps_lengths else None
-        fitted = cls(**spec._asdict(), mean=mean, probe=encode([_PROBE])[0], radius=radius)
+        stored = {name: value for name, value in spec._asdict().items() if name != "digest"}
+        fitted = cls(**stored, mean=mean, probe=encode([_PROBE])[0], radius=radius)
         return fitted, View("embeddings", *np.split(fitted._centred(vectors), [len(source)]))
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
@@ -81,7 +82,7 @@ class CentredEmbeddings:
             E5_PREFIX * encoders.is_named_e5(self.model) if self.prefix is None else self.prefix
         )
         spec, encode = encoders.load(
-            EncoderSpec(self.model, self.revision, prefix, self.layer, self.length)
+            EncoderSpec(self.model, self.revision, prefix, self.layer, self.length, self.rules)
         )
         [probe] = encode([_PROBE])
         if probe.shape != self.mean.shape or (
@@ -95,15 +96,14 @@ def embed(
     texts: Sequence[str], spec: EncoderSpec, encode: Callable, progress: Progress = silent
 ) -> np.ndarray:
     """`encode(texts)`, through the cache. An interrupted call loses little."""
-    with contextlib.closing(VectorCache(spec)) as cache:
-        vectors = {text: cache.get(text) for text in dict.fromkeys(texts)}
-        missing = [text for text in vectors if vectors[text] is None]
-        for start in range(0, len(missing), _TEXTS_PER_WRITE):
-            progress("embedding", start, len(missing))
-            batch = missing[start : start + _TEXTS_PER_WRITE]
-            encoded = dict(zip(batch, encode(batch), strict=True))
-            cache.put(encoded)
-            vectors.update(encoded)
-        if missing:
-            progress("embedding", len(missing), len(missing))
+    cache, distinct = VectorCache(spec), dict.fromkeys(texts)
+    vectors = cache.get(distinct)
+    missing = [text for text in distinct if text not in vectors]
+    for start in range(0, len(missing), _TEXTS_PER_WRITE):
+        progress("embedding", start, len(missing))
+        batch = missing[start : start + _TEXTS_PER_WRITE]
+        cache.put(encoded := dict(zip(batch, encode(batch), strict=True)))
+        vectors.update(encoded)
+    if missing:
+        progress("embedding", len(missing), len(missing))
     return np.array([vectors[text] for text in texts], np.float32)

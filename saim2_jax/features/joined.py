@@ -2,15 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from saim2_jax.data.documents import COUNTS, TEXTS, Documents
-from saim2_jax.errors import InputError
-from saim2_jax.features.contract import FeatureRequest, Featurizer, View
+from saim2_jax.data.documents import Documents
+from saim2_jax.features.contract import Featurizer, View
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.progress import Progress, silent
@@ -29,27 +27,6 @@ class Joined:
     @property
     def reads(self) -> str:
         return self.parts[0].reads
-
-    @staticmethod
-    def serves(request: FeatureRequest, form: str) -> bool:
-        is_joined = "+" in request.name and not Path(request.name).is_dir()
-        return form in (TEXTS, COUNTS) and is_joined
-
-    @classmethod
-    def fit(
-        cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
-    ) -> tuple[Self, View]:
-        from saim2_jax.features.registry import fit_features  # It lists this class.
-
-        names = [name.strip() for name in request.name.split("+")]
-        if not all(names) or len(set(names)) < len(names):
-            raise InputError(
-                f"The features {request.name!r} must be different ones, as in tfidf+english."
-            )
-        requests = [request._replace(name=name) for name in names]
-        if not all(each.counts_terms for each in requests):  # Else a prefix is refused.
-            requests = [r._replace(prefix=None) if r.counts_terms else r for r in requests]
-        return cls.of(*(fit_features(each, source, target, progress) for each in requests))
 
     @classmethod
     def of(cls, *fitted: tuple[Featurizer, View]) -> tuple[Self, View]:

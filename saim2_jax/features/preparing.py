@@ -1,5 +1,6 @@
 """From documents to the `Problem` that a method gets: the road of `fit`, `run` and `sweep`."""
 
+import contextlib
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -95,7 +96,9 @@ def prepare(
     domains = material.source, material.target
     featurizer, view = fit_features(request, *domains, progress, holder)
     if takes_examples and isinstance(featurizer, CentredEmbeddings):
-        featurizer, view = Joined.of((featurizer, view), fit_features(FeatureRequest(), *domains))
+        words = FeatureRequest(is_private=request.is_private)
+        with contextlib.suppress(InputError):  # A handful of texts may have no word in common.
+            featurizer, view = Joined.of((featurizer, view), fit_features(words, *domains))
     return featurizer, material.problem(views_of(featurizer, view), examples=examples)
 
 
@@ -113,19 +116,16 @@ def _ranks(request: FeatureRequest, material: Material, progress: Progress) -> n
     order = np.random.default_rng(0).permutation(len(labels))
     most = min(_JUDGED_OF_A_CLASS, _JUDGED_ROWS // len(keys))
     rows = np.concatenate([order[labels[order] == c][:most] for c in range(len(keys))])
-    encoders = [part for part in _parts(request) if not part.counts_terms]
-    judge = encoders[0]._replace(keeps_lengths=True) if encoders else FeatureRequest()
+    encoders = [part for part in request.parts() if part.name and not part.counts_terms]
+    judge = (
+        encoders[0]._replace(keeps_lengths=True) if encoders else FeatureRequest(is_private=False)
+    )
     _, view = fit_features(judge, examples_of(2)[0], [texts[row] for row in rows], progress)
     return sentiment_ranks(view, labels[rows], material.classes)
 
 
-def _parts(request: FeatureRequest) -> list[FeatureRequest]:
-    names = request.name.split("+") if Joined.serves(request, TEXTS) else [request.name]
-    return [request._replace(name=name.strip()) for name in names if name.strip()]
-
-
 def _without_question(request: FeatureRequest) -> FeatureRequest:
     """It turns the vectors towards sentiment, and so erases the subject."""
-    presets = (PRESETS.get(part.name.lower()) for part in _parts(request))
+    presets = (PRESETS.get(part.name.lower()) for part in request.parts())
     asks = request.prefix is None and any(spec and spec.prefix == QUESTION for spec in presets)
     return request._replace(prefix=E5_PREFIX) if asks else request

@@ -13,9 +13,8 @@ from saim2_jax.features.token_ids import TokenIds
 from saim2_jax.progress import Progress, silent
 
 # The first that serves is taken. Embeddings come last, since any name may be a model's.
-FEATURIZERS: dict[str, type[Featurizer]] = {
-    cls.name: cls for cls in (TokenIds, Tfidf, Counts, Msda, Svmlight, Joined, CentredEmbeddings)
-}
+_SINGLE = TokenIds, Tfidf, Counts, Msda, Svmlight, CentredEmbeddings
+FEATURIZERS: dict[str, type[Featurizer]] = {cls.name: cls for cls in (*_SINGLE, Joined)}
 
 
 def fit_features(
@@ -40,7 +39,15 @@ def fit_features(
         )
     if request.idf_power is not None and not (form == COUNTS and 0 <= request.idf_power <= 4):
         raise InputError("--idf_power takes a number from 0 to 4, and serves only word counts.")
-    for featurizer in FEATURIZERS.values():
+    if form in (TEXTS, COUNTS) and len(parts := request.parts()) > 1:
+        if len({part.name for part in parts} - {""}) < len(parts):
+            raise InputError(
+                f"The features {request.name!r} must be different ones, as in tfidf+english."
+            )
+        if not all(part.counts_terms for part in parts):  # Else a prefix is refused.
+            parts = [part._replace(prefix=None) if part.counts_terms else part for part in parts]
+        return Joined.of(*(fit_features(part, source, target, progress) for part in parts))
+    for featurizer in _SINGLE:
         if featurizer.serves(request, form):
             return featurizer.fit(request, source, target, progress)
     raise InputError(

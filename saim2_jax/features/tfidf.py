@@ -15,6 +15,7 @@ from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.tokens import terms
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, View
+from saim2_jax.features.privacy import FEWEST_TEXTS, TOO_FEW_TEXTS, without_private_parts
 from saim2_jax.features.term_counts import TermCounter, texts_with_terms
 from saim2_jax.progress import Progress, silent
 
@@ -48,7 +49,7 @@ class Tfidf:
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple["Tfidf", View]:
         # Together worth most of a point after adaptation (benchmarks/tfidf_defaults.py).
-        return fit_tfidf(source, target, progress, target_first=True, idf_power=IDF_POWER)
+        return fit_tfidf(source, target, progress, MAX_TERMS, True, IDF_POWER, request.is_private)
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
         """`[texts, terms]`, float32. A text with no known term is a row of zeros."""
@@ -63,10 +64,9 @@ class Tfidf:
     def extended(self, texts: Sequence[str]) -> "Tfidf":
         """With a new target's own terms at the end. The old columns keep their values."""
         known, room = set(self.vocabulary), MOST_TERMS_EVER - len(self.vocabulary)
-        counts = collections.Counter(
-            t for text in _sample(texts) for t in dict.fromkeys(terms(text))
-        )
-        common = (term for term, count in counts.most_common(MAX_TERMS) if count > 1)
+        [sample] = without_private_parts(_sample(texts))
+        counts = collections.Counter(t for text in sample for t in dict.fromkeys(terms(text)))
+        common = (term for term, count in counts.most_common(MAX_TERMS) if count >= FEWEST_TEXTS)
         new = tuple(sorted(itertools.islice((term for term in common if term not in known), room)))
         if not new:
             return self
@@ -90,13 +90,15 @@ def fit_tfidf(
     max_terms: int = MAX_TERMS,
     target_first: bool = False,
     idf_power: float = 1.0,
+    is_private: bool = False,
 ) -> tuple[Tfidf, View]:
     """The tf-idf of both domains together, and their view under it.
 
     With `target_first`, a term that the target lacks gets only the room that the target's leave.
     An `idf_power` above 1 gives rare terms more weight.
     """
-    vocabulary = _choose_vocabulary(source_texts, target_texts, max_terms, target_first)
+    samples = _sample(source_texts), _sample(target_texts)
+    vocabulary = _choose_vocabulary(samples, max_terms, target_first, is_private)
     counter = TermCounter(vocabulary)
     source, target = counter.count(source_texts, progress), counter.count(target_texts, progress)
     documents = source.shape[0] + target.shape[0]
@@ -135,10 +137,11 @@ def _to_unit_length(values: np.ndarray, starts: np.ndarray) -> None:
 
 
 def _choose_vocabulary(
-    source_texts: Sequence[str], target_texts: Sequence[str], max_terms: int, target_first: bool
+    samples: Sequence[Sequence[str]], max_terms: int, target_first: bool, is_private: bool
 ) -> tuple[str, ...]:
     """The terms in the largest share of texts. Shares, so a small domain has an equal say."""
-    samples = _sample(source_texts), _sample(target_texts)
+    if is_private:  # A text that both have counts for the target.
+        samples = without_private_parts(*samples[::-1])[::-1]
     (in_source, in_target), term = texts_with_terms(samples)
     if not len(in_source):
         raise InputError("The texts hold no words. Check that the right column is the text.")
@@ -149,7 +152,9 @@ def _choose_vocabulary(
     # Below zero, a term that the target lacks comes after all others.
     merit = np.where(target_first & (in_target == 0), in_source - len(samples[0]) - 1, shares)
     # A term seen once links no two texts, so it is kept only when there is nothing else.
-    is_repeated = in_source + in_target > 1
+    is_repeated = in_source + in_target >= (FEWEST_TEXTS if is_private else 2)
+    if is_private and not is_repeated.any():
+        raise InputError(TOO_FEW_TEXTS)
     candidates = np.flatnonzero(is_repeated | ~is_repeated.any())
     least = np.sort(merit[candidates])[-max_terms:][0]
     tied = map(term, candidates[merit[candidates] == least])

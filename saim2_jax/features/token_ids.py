@@ -13,6 +13,7 @@ from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.tokens import tokens
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, View
+from saim2_jax.features.privacy import FEWEST_TEXTS, TOO_FEW_TEXTS, without_private_parts
 from saim2_jax.progress import Progress, silent
 
 
@@ -36,10 +37,14 @@ class TokenIds:
     ) -> tuple[Self, View]:
         """Knows the words that are in the most texts of both domains together."""
         assert request.token_limits is not None
-        counts = collections.Counter(w for text in (*source, *target) for w in set(tokens(text)))
+        texts, fewest = [*source, *target], FEWEST_TEXTS if request.is_private else 1
+        [texts] = without_private_parts(texts) if request.is_private else [texts]
+        counts = collections.Counter(word for text in texts for word in set(tokens(text)))
         if not counts:
             raise InputError("The texts hold no words. Check that the right column is the text.")
-        words = heapq.nsmallest(request.token_limits.words, counts, key=lambda w: (-counts[w], w))
+        if not (common := [word for word in counts if counts[word] >= fewest]):
+            raise InputError(TOO_FEW_TEXTS)
+        words = heapq.nsmallest(request.token_limits.words, common, key=lambda w: (-counts[w], w))
         ids = cls(tuple(words), request.token_limits.length)
         return ids, View("token_ids", *(ids.transform(d, progress) for d in (source, target)))
 

@@ -11,6 +11,7 @@ import numpy as np
 from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import label_key
 from saim2_jax.data.tokens import tokens
+from saim2_jax.features.privacy import FEWEST_TEXTS, without_private_parts
 from saim2_jax.model.model import Model
 
 MAX_TARGET_ROWS = 5_000
@@ -105,8 +106,9 @@ def _project(embeddings: np.ndarray, source_classes: np.ndarray) -> Projection:
 
 def _word_shifts(model: Model, texts: Sequence[str]) -> dict[str, list[WordShift]]:
     """Shows each frequent target word to both models as a text of its own."""
+    [texts] = without_private_parts(texts)  # The report lies in the model's folder.
     counts = collections.Counter(word for text in texts for word in _words(text))
-    words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= 3]
+    words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= FEWEST_TEXTS]
     if len(words) < 2:
         return {}
     before, after = (_leans(m.predict(words)[0]) for m in (model.unadapted(), model))

@@ -1,6 +1,11 @@
-"""One self-contained HTML page about a fit. The template escapes everything that it is given."""
+"""One self-contained HTML page about a fit. The template escapes everything that it is given.
+
+It lies in the model's folder, which may be handed on, so it quotes no text and names no folder.
+"""
 
 import importlib.resources
+import os
+from pathlib import Path
 
 import jinja2
 
@@ -50,6 +55,14 @@ def render_report(model: Model, source: Corpus, target: Corpus) -> str:
     environment.filters |= {"thousands": "{:,}".format, "percent": "{:.1%}".format}
     inspection = inspect(model, source.texts, source.labels, target.texts)
     files = [("Source", f) for f in source.files] + [("Target", f) for f in target.files]
+    names = sorted({file.name for _, file in files if os.sep in file.name}, key=len, reverse=True)
+
+    def without_folders(text: str) -> str:
+        for name in names:
+            text = text.replace(name, Path(name).name)
+        return text
+
+    environment.filters["without_folders"] = without_folders
     return environment.from_string(template.read_text("utf-8")).render(
         description=describe_model(model),
         shares=model.target_shares,

@@ -1,5 +1,6 @@
 import pytest
 
+from saim2_jax.processor import processor_name
 from tests.support import python, quick_flags
 
 
@@ -26,3 +27,15 @@ def test_a_second_run_compiles_nothing_and_an_unusable_cache_is_passed_over(tmp_
 
     (tmp_path / "a file").touch()
     assert output_of_run(tmp_path / "third", tmp_path / "a file", hash_seed=0) == first
+
+
+def test_a_half_written_entry_does_not_stop_the_cache(tmp_path):
+    (folder := tmp_path / "compiled" / processor_name()).mkdir(parents=True)
+    (folder / "killed-cache").write_bytes(b"half")
+    script = """if True:
+        import jax, saim2_jax.cli.runtime as runtime
+        runtime.keep_compilations()
+        jax.jit(lambda x: x + 1)(1.0)
+    """
+    python("-c", script, SAIM2_CACHE_DIR=str(tmp_path), JAX_COMPILATION_CACHE_DIR="")
+    assert list(folder.glob("jit*-cache"))

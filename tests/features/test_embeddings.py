@@ -1,14 +1,16 @@
 """Pretrained encoders: a tiny one of our own, and real ones beside sentence-transformers."""
 
 import dataclasses
+import http.server
 import json
 import os
 import shutil
 import socket
-import sqlite3
 import sys
+import threading
 from pathlib import Path
 
+import huggingface_hub.constants
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -23,7 +25,7 @@ from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.joined import views_of
 from saim2_jax.features.pretrained import bert_encoder, cache, encoders, hub
 from saim2_jax.features.pretrained.packing import batches, shortened
-from saim2_jax.features.pretrained.presets import PRESETS
+from saim2_jax.features.pretrained.presets import PRESETS, EncoderSpec
 from saim2_jax.features.problem import Problem
 from saim2_jax.features.registry import fit_features
 from tests.reviews import LABELS, SOURCE, TARGET, skip_without_embeddings
@@ -237,14 +239,116 @@ def test_each_text_is_embedded_once_for_each_encoder_and_prefix(tiny, encoded):
     ]
 
 
-def test_the_cache_is_bounded_and_its_damage_costs_only_time(tiny, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(cache, "MOST_BYTES", 50 * 4 * 32)
+def test_the_cache_is_bounded(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 100_000)
+    fitted(tiny).transform([f"good {number}" for number in range(1500)])
+    assert sum(path.stat().st_size for path in tmp_path.rglob("cache.db*")) < 150_000
+
+
+def test_damage_to_the_cache_costs_only_time_and_only_once(tiny, tmp_path, encoded):
     features = fitted(tiny)
-    before, (database,) = features.transform(TARGET), tmp_path.rglob("*.sqlite")
-    assert sqlite3.connect(database).execute("SELECT count(*) FROM vectors").fetchone() == (50,)
+    before, (database,) = features.transform(TARGET), tmp_path.rglob("cache.db")
+    whole = database.read_bytes()
+    for start in range(0, len(whole), 2560):
+        database.write_bytes(whole[:start] + bytes(512) + whole[start + 512 :])
+        np.testing.assert_allclose(features.transform(TARGET), before, atol=1e-5)
     database.write_bytes(b"damaged" * 1000)
-    np.testing.assert_allclose(features.transform(TARGET), before, atol=1e-5)
-    assert database.name in caplog.text
+    features.transform(TARGET)
+    encoded.clear()
+    features.transform(TARGET)
+    assert encoded == []
+
+
+def test_a_note_does_not_change_an_encoder(tiny):
+    features = fitted(tiny)
+    before = features.transform(["dull"])
+    for name in "notes.txt", "scores.json":
+        Path(tiny, name).write_text("{}")
+    np.testing.assert_array_equal(dataclasses.replace(features).transform(["dull"]), before)
+
+
+def test_truncate_dim_is_heeded_but_for_a_classifier_that_was_fitted_without(tiny):
+    whole = located(tiny)(TARGET[:3])
+    Path(tiny, "config_sentence_transformers.json").write_text('{"truncate_dim": 8}')
+    cut = whole[:, :8] / np.linalg.norm(whole[:, :8], axis=1, keepdims=True)
+    np.testing.assert_allclose(located(tiny)(TARGET[:3]), cut, atol=1e-6)
+    assert fitted(tiny).transform(["dull"]).shape == (1, 8)
+    assert CentredEmbeddings(tiny, np.zeros(32, "f4")).transform(["dull"]).shape == (1, 32)
+
+
+def test_a_bert_with_only_its_vocabulary_runs_in_jax(tiny, monkeypatch):
+    monkeypatch.setattr(encoders, "_with_torch", None)
+    expected = located(tiny)(TARGET[:3])
+    Path(tiny, hub.TOKENIZER).unlink()
+    Path(tiny, "tokenizer_config.json").unlink()
+    Path(tiny, hub.VOCABULARY).write_text("\n".join(WORDS))
+    np.testing.assert_allclose(located(tiny)([t.upper() for t in TARGET[:3]]), expected, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_half_precision_weights_run_in_float32_through_the_extra(tmp_path):
+    folder = write_bert(tmp_path, pooling="weightedmean_tokens")
+    weights = safetensors.numpy.load_file(tmp_path / hub.WEIGHTS)
+    vectors = []
+    for kind in "float32", "float16":
+        halves = {name: np.float16(array).astype(kind) for name, array in weights.items()}
+        safetensors.numpy.save_file(halves, tmp_path / hub.WEIGHTS, {"format": "pt"})
+        config = json.loads((tmp_path / "config.json").read_text()) | {"dtype": kind}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        vectors.append(located(folder)(TARGET[:5]))
+    np.testing.assert_allclose(*vectors, atol=1e-6)
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """The folder of the model a/b in the hub's cache, which is all there is."""
+    monkeypatch.setenv("SAIM2_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    (tmp_path / "models--a--b/refs").mkdir(parents=True)
+    (tmp_path / "models--a--b/refs/main").write_text("1" * 40)
+    return Path(write_bert(tmp_path / "models--a--b/snapshots" / ("1" * 40), pooling="cls_token"))
+
+
+def test_a_cached_model_runs_offline_but_never_with_a_guess_for_its_pooling(offline):
+    expected = located(str(offline))(["good plot"])
+    np.testing.assert_array_equal(encoders.load(EncoderSpec("a/b"))[1](["good plot"]), expected)
+    for file in "1_Pooling/config.json", "modules.json":
+        (offline / file).unlink()
+        with pytest.raises(InputError, match="only a part of it is cached"):
+            fitted("a/b")
+
+
+def test_vectors_are_not_reused_once_further_settings_arrive(offline):
+    config = json.loads((offline / "config.json").read_text())
+    (offline / "config.json").write_text(
+        json.dumps(config | {"architectures": ["BertForMaskedLM"]})
+    )
+    (offline / "modules.json").rename(offline / "later")
+    by_mean = fitted("a/b").mean
+    (offline / "later").rename(offline / "modules.json")
+    np.testing.assert_array_equal(fitted("a/b").mean, fitted(str(offline)).mean)
+    assert np.abs(fitted("a/b").mean - by_mean).max() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [("GatedRepo", "is gated"), ("RepoNotFound", "no such model, or it is private")],
+)
+def test_a_401_is_explained(tmp_path, code, cause):
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(401)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        ours = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+        script = "from saim2_jax.features.pretrained import hub; hub.locate('a/b', None)"
+        outcome = python("-c", script, no_proxy="127.0.0.1", HF_HUB_OFFLINE="0", **ours)
+        server.shutdown()
+    assert cause in outcome.stderr.splitlines()[-1]
 
 
 def test_a_changed_encoder_is_refused_by_its_revision_or_by_its_probe(tiny):

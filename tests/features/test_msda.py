@@ -78,7 +78,7 @@ def test_a_model_learns_from_them_and_is_saved(features, tmp_path):
 
 
 def test_equal_texts_and_no_target_give_finite_rows():
-    _, view = fit_features(MSDA, ["good kettle"] * 3, [])
+    _, view = fit_features(MSDA._replace(is_private=False), ["good kettle"] * 3, [])
     assert np.isfinite(view.source).all() and view.target.shape == (0, view.source.shape[1])
 
 

@@ -23,6 +23,7 @@ TARGET = ["A good kettle!", "Not a good kettle", "I did not like the lid"]
         ("can't, won't", ["can", "not", "will", "not"]),
         ("fine<br />so &amp; so :-(", ["fine", "so", "so", ":-("]),
         ("great👍🏽❤️", ["great", "👍", "❤"]),
+        ("disap\xadpoint\u200bing", ["disappointing"]),
         ("不好用ok", ["不", "好", "用", "ok"]),
         ("ไม่ดี", ["ไ", "ม่", "ดี"]),
         ("अच्छा नहीं", ["अच्छा", "नहीं"]),

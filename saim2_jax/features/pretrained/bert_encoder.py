@@ -9,11 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 from safetensors import safe_open
-from tokenizers import Tokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from saim2_jax.core import bert
 from saim2_jax.core.networks import Params
-from saim2_jax.features.pretrained.hub import TOKENIZER, WEIGHTS, ModelFiles
+from saim2_jax.features.pretrained.hub import TOKENIZER, VOCABULARY, WEIGHTS, ModelFiles
 from saim2_jax.features.pretrained.packing import batches, shortened
 from saim2_jax.features.pretrained.presets import EncoderSpec
 
@@ -46,7 +46,12 @@ def pooling_of(files: ModelFiles) -> str | None:
         and not (modules and modules[0]["path"])
         and not files.settings("config_sentence_transformers.json").get("default_prompt_name")
     )
-    if not (is_plain and files.has(TOKENIZER)):
+    cutter = files.settings("tokenizer_config.json").get("tokenizer_class") or "BertTokenizer"
+    is_wordpiece = cutter.removesuffix("Fast") == "BertTokenizer" and files.has(VOCABULARY)
+    has_tokenizer = files.has(TOKENIZER) or (
+        is_wordpiece and not files.settings("added_tokens.json")
+    )
+    if not (is_plain and has_tokenizer and files.has(WEIGHTS)):
         return None
     modes = ["mean"]
     if modules and files.has(file := f"{modules[1]['path']}/config.json"):
@@ -59,16 +64,14 @@ def pooling_of(files: ModelFiles) -> str | None:
             if "pooling_mode" in flags
             else [_POOLING_FLAGS.get(k, k) for k in chosen]
         )
-    return (
-        modes[0] if len(modes) == 1 and modes[0] in bert.POOLINGS and files.has(WEIGHTS) else None
-    )
+    return modes[0] if len(modes) == 1 and modes[0] in bert.POOLINGS else None
 
 
 class BertEncoder:
     def __init__(self, files: ModelFiles, spec: EncoderSpec, pooling: str) -> None:
         config, own = files.settings("config.json"), files.settings("sentence_bert_config.json")
         self._spec, self._pooling, self._lower_case = spec, pooling, own.get("do_lower_case")
-        self._tokenizer = Tokenizer.from_file(str(files.folder / TOKENIZER))
+        self._tokenizer = _tokenizer(files)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         sizes = config["num_attention_heads"], config["intermediate_size"], config["layer_norm_eps"]
@@ -87,11 +90,13 @@ class BertEncoder:
         )
         limit = files.settings("tokenizer_config.json").get("model_max_length") or np.inf
         limit = spec.length or own.get("max_seq_length") or limit
+        width = files.settings("config_sentence_transformers.json").get("truncate_dim")
+        self._width = width if spec.rules > 1 else None
         self._length = int(min(limit, len(self._inputs["positions"])))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """`[texts, h]`."""
-        return self.by_layer(texts, len(self._layers))[0]
+        return self.by_layer(texts, len(self._layers))[0, :, : self._width]
 
     def by_layer(self, texts: Sequence[str], first: int = 1) -> np.ndarray:
         """`[layers, texts, h]`, pooled from the layer `first` on."""
@@ -101,6 +106,7 @@ class BertEncoder:
 
         def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
             packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
+            is_text = places >= 0
             # A recent GPU would otherwise round too coarsely to give a CPU's vectors.
             with jax.default_matmul_precision("highest"):
                 states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
@@ -108,9 +114,7 @@ class BertEncoder:
                     states = _apply_layer(self._layer, params, states, packed.texts)
                     if number >= first:
                         vectors = _pool(states, packed.texts, places.shape[1], self._pooling)
-                        pooled[number - first, places[places >= 0]] = np.asarray(vectors)[
-                            places >= 0
-                        ]
+                        pooled[number - first, places[is_text]] = np.asarray(vectors)[is_text]
 
         tokens = _BATCH_TOKENS.get(jax.default_backend(), _ACCELERATOR_TOKENS)
         # Between its products a batch leaves cores idle, which another batch can use.
@@ -123,13 +127,25 @@ class BertEncoder:
         texts = [
             text if len(text) <= 2 * most else f"{text[:most]} {text[-most:]}" for text in texts
         ]
-        texts = [
-            text.encode(errors="replace").decode() for text in texts
-        ]  # Half an emoji is no text.
+        # Half an emoji is no text.
+        texts = [text.encode(errors="replace").decode() for text in texts]
         encodings = self._tokenizer.encode_batch_fast(
             [t.lower() if self._lower_case else t for t in texts]
         )
         return [shortened(e.ids, self._length, keep_end=bool(self._spec.length)) for e in encodings]
+
+
+def _tokenizer(files: ModelFiles) -> Tokenizer:
+    if files.has(TOKENIZER):
+        return Tokenizer.from_file(str(files.folder / TOKENIZER))
+    settings = files.settings("tokenizer_config.json")
+    wordpiece = BertWordPieceTokenizer(
+        str(files.folder / VOCABULARY),
+        lowercase=settings.get("do_lower_case", True),
+        strip_accents=settings.get("strip_accents"),
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+    )
+    return Tokenizer.from_str(wordpiece.to_str())
 
 
 class _Tensors:

@@ -1,66 +1,65 @@
-"""Vectors on disk, by encoder and text."""
+"""Vectors on disk, by encoder and text. A cache that fails costs time, never the result."""
 
+import contextlib
 import hashlib
 import logging
+import shutil
 import sqlite3
+from collections.abc import Iterable, Iterator
 
+import diskcache
 import numpy as np
 
 from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.files import cache_dir
 
-VERSION = 2
-MOST_BYTES = 2**28  # Of one encoder's vectors. Beyond that, the oldest go.
+VERSION = 3
+MOST_BYTES = 2**29  # Of all encoders' vectors. Beyond that, the oldest go.
+_CHECKSUM_BYTES = 32
 _log = logging.getLogger(__name__)
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-
-
 class VectorCache:
-    """One SQLite file an encoder. A cache that fails costs time, never the result."""
+    """SQLite does not notice a damaged sector, so each vector is stored with a checksum."""
 
     def __init__(self, spec: EncoderSpec) -> None:
         assert spec.revision is not None  # It stands for the model, wherever that is.
-        name = _digest(repr(tuple(spec[1:]))).hex()[:16]
-        self._path = cache_dir() / f"embeddings-v{VERSION}" / f"{name}.sqlite"
-        self._database: sqlite3.Connection | None = None
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=60)
-            self._database.execute("CREATE TABLE IF NOT EXISTS vectors (text PRIMARY KEY, vector)")
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+        self._encoder, self._folder = repr(tuple(spec[1:])), cache_dir() / f"embeddings-v{VERSION}"
+        self._has_failed = False
 
-    def get(self, text: str) -> np.ndarray | None:
-        if self._database is None:
-            return None
-        try:
-            query = "SELECT vector FROM vectors WHERE text = ?"
-            row = self._database.execute(query, [_digest(text)]).fetchone()
-        except sqlite3.Error as error:
-            self._give_up(error)
-            return None
-        return None if row is None else np.frombuffer(row[0], "<f4")
+    def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
+        found = {}
+        with self._passing_over_failure(), self._open() as cache:
+            for text in texts:
+                stored = bytes(cache.get(key := self._key(text), b""))
+                if stored[:_CHECKSUM_BYTES] == _digest(key + stored[_CHECKSUM_BYTES:]):
+                    found[text] = np.frombuffer(stored, "<f4", offset=_CHECKSUM_BYTES)
+        return found
 
     def put(self, vectors: dict[str, np.ndarray]) -> None:
-        if self._database is None:
-            return
-        rows = [(_digest(text), vector.astype("<f4").tobytes()) for text, vector in vectors.items()]
+        with self._passing_over_failure(), self._open() as cache, cache.transact():
+            for text, vector in vectors.items():
+                key, content = self._key(text), vector.astype("<f4").tobytes()
+                cache[key] = _digest(key + content) + content
+
+    def _key(self, text: str) -> bytes:
+        return _digest((self._encoder + text).encode(errors="surrogatepass"))
+
+    def _open(self) -> diskcache.Cache:
+        # The default journal needs shared memory, which a cluster's machines do not have.
+        return diskcache.Cache(self._folder, size_limit=MOST_BYTES, sqlite_journal_mode="delete")
+
+    @contextlib.contextmanager
+    def _passing_over_failure(self) -> Iterator[None]:
         try:
-            with self._database:
-                self._database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-                oldest = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
-                self._database.execute(oldest, [MOST_BYTES // len(rows[0][1])])
-        except sqlite3.Error as error:
-            self._give_up(error)
+            yield
+        except Exception as error:  # Damage may surface as any kind.
+            if not isinstance(error, OSError | sqlite3.OperationalError | diskcache.Timeout):
+                shutil.rmtree(self._folder, ignore_errors=True)
+            if not self._has_failed:
+                _log.warning("Going on without the embedding cache %s: %s.", self._folder, error)
+            self._has_failed = True
 
-    def close(self) -> None:
-        if self._database is not None:
-            self._database.close()
-            self._database = None
 
-    def _give_up(self, error: Exception) -> None:
-        _log.warning("Going on without the embedding cache %s: %s.", self._path, error)
-        self.close()
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()

@@ -55,7 +55,8 @@ def load(spec: EncoderSpec) -> tuple[EncoderSpec, Encode]:
     files = hub.locate(spec.model, spec.revision)
     if spec.revision not in (None, files.revision):
         raise changed(spec)
-    return spec._replace(revision=files.revision), _encoder(files, spec)
+    spec = spec._replace(revision=files.revision, digest=files.settings_digest())
+    return spec, _encoder(files, spec)
 
 
 @functools.lru_cache(maxsize=2)
@@ -80,13 +81,15 @@ def _with_torch(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise InputError(
-            f"{spec.model} is no plain BERT, so it needs sentence-transformers, which is not "
-            "installed. Run `pip install 'sentence-transformers>=6'`, or use the features english."
+            f"{spec.model} is no BERT or RoBERTa with safetensors weights and plain pooling, so it "
+            "needs sentence-transformers, which is not installed. Run `pip install "
+            "'sentence-transformers>=6'`, or use the features english."
         ) from error
-    options = (
-        {"revision": files.revision, "local_files_only": files.is_cached} if files.name else {}
+    model = SentenceTransformer(
+        files.name or spec.model,
+        revision=files.name and files.revision,
+        model_kwargs={"dtype": "float32"} if spec.rules > 1 else None,
     )
-    model = SentenceTransformer(files.name or spec.model, **options)
     return lambda texts: np.asarray(
         model.encode(texts, batch_size=8, show_progress_bar=False), np.float32
     )

@@ -1,25 +1,30 @@
-"""Finds an encoder's files: in its folder, in the hub's cache, or by downloading them."""
+"""Finds an encoder's files: in its folder, or through the hub and its cache."""
 
+import contextlib
 import hashlib
 import json
 import logging
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub
-from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub import errors
 
 from saim2_jax.errors import InputError, first_line
 from saim2_jax.features.pretrained.presets import PRESETS
 from saim2_jax.files import sha256_of
 
-WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
+WEIGHTS, TOKENIZER, VOCABULARY = "model.safetensors", "tokenizer.json", "vocab.txt"
 _SETTINGS = (
-    *("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"),
-    *("tokenizer_config.json", "1_Pooling/config.json"),
+    *("config.json", "modules.json", "sentence_bert_config.json", "tokenizer_config.json"),
+    *("config_sentence_transformers.json", "*Pooling/config.json", "added_tokens.json"),
 )
-_DECIDING = (".json", ".txt", ".safetensors", ".bin", ".model")
+_DECIDING = re.compile(
+    r"[^.].*\.(safetensors|bin|model)"
+    r"|(\w*config\w*|modules|tokenizer|\w+_tokens\w*|vocab|merges|.*\.index)\.(json|txt)"
+)
 _log = logging.getLogger(__name__)
 
 
@@ -27,73 +32,94 @@ class ModelFiles(NamedTuple):
     folder: Path
     revision: str
     name: str | None  # on the hub, in full
-    is_cached: bool = False
 
     def settings(self, file: str) -> Any:
         """A JSON file's content; empty if there is no such file."""
-        path = self.folder / file
-        return json.loads(path.read_bytes()) if path.is_file() else {}
+        return json.loads((self.folder / file).read_bytes()) if self.has(file) else {}
 
     def has(self, file: str) -> bool:
-        """Downloads it if need be."""
-        if not (self.folder / file).is_file() and self.name:
-            _download(self.name, file, self.revision)
         return (self.folder / file).is_file()
+
+    def settings_digest(self) -> str:
+        return _digest(self.folder, (path for name in _SETTINGS for path in self.folder.glob(name)))
 
 
 def locate(model: str, revision: str | None) -> ModelFiles:
-    """With its settings at hand. A model whose weights are cached needs no network."""
+    """A model that was located once needs no network."""
     if (folder := Path(model)).is_dir():
-        paths = [path for path in sorted(folder.glob("**/*")) if path.suffix in _DECIDING]
-        listing = [(path.relative_to(folder).as_posix(), sha256_of(path)) for path in paths]
-        return ModelFiles(folder, hashlib.sha256(repr(listing).encode()).hexdigest(), None)
+        paths = [p for p in folder.rglob("*.*") if p.is_file()]
+        own = _digest(folder, (path for path in paths if _DECIDING.fullmatch(path.name)))
+        if revision not in (None, own):  # In a model of format 2 it covers notes too.
+            suffixes = ".json", ".txt", ".safetensors", ".bin", ".model"
+            own = _digest(folder, (path for path in paths if path.suffix in suffixes))
+        return ModelFiles(folder, own, None)
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model):
         raise _unloadable(model, "there is no such folder")
     # As in sentence-transformers, its own models need no owner in their names.
     names = [model] if "/" in model else [f"sentence-transformers/{model}", model]
-    for name in names:
-        for weights in (WEIGHTS, "pytorch_model.bin"):
-            if isinstance(
-                cached := huggingface_hub.try_to_load_from_cache(name, weights, revision=revision),
-                str,
-            ):
-                return ModelFiles(Path(cached).parent, Path(cached).parent.name, name, True)
-    name, config = _first_on_hub(names, revision)
-    _log.info("Downloading %s. Later runs need no network.", name)
-    files = ModelFiles(config.parent, config.parent.name, name)
-    for file in _SETTINGS:
-        files.has(file)
+    for name in names:  # The commit that is cached stays, though the hub may have a newer one.
+        config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(config, str):
+            return _snapshot(name, Path(config).parent.name)
+    _log.info("Downloading %s. Later runs need no network.", model)
+    for name in names[:-1]:
+        with contextlib.suppress(InputError):
+            return _snapshot(name, revision)
+    return _snapshot(model, revision)
+
+
+def _snapshot(name: str, revision: str | None) -> ModelFiles:
+    wanted, logger = (
+        [*_SETTINGS, TOKENIZER, VOCABULARY, WEIGHTS],
+        logging.getLogger("huggingface_hub"),
+    )
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # It would tell of each retry.
+    try:
+        folder = huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=wanted)
+    except Exception as error:  # The hub's client and its HTTP library raise many kinds.
+        raise _unloadable(name, _cause(error)) from error
+    finally:
+        logger.setLevel(level)
+    files = ModelFiles(Path(folder), Path(folder).name, name)
+    with contextlib.suppress(errors.CachedRepoTreeNotFoundError):
+        huggingface_hub.get_cached_repo_tree(name, revision=files.revision)
+        return files
+    if not _seems_whole(files):  # Offline, the hub's client hands over whatever it has.
+        raise _unloadable(name, "only a part of it is cached, and the hub cannot be reached")
     return files
 
 
-def _first_on_hub(names: list[str], revision: str | None) -> tuple[str, Path]:
-    for name in names:
-        try:
-            if config := _download(name, "config.json", revision):
-                return name, config
-        except InputError:
-            if name == names[-1]:
-                raise
-    raise _unloadable(names[-1], "the hub has no such model")
+def _seems_whole(files: ModelFiles) -> bool:
+    """transformers fetches no pooling and no length, which a model without a head mostly has."""
+    if not any(files.has(weights) for weights in (WEIGHTS, "pytorch_model.bin")):
+        return False
+    if modules := files.settings("modules.json"):
+        return all(files.has(f"{m['path']}/config.json") for m in modules if "Pooling" in m["type"])
+    name, has_head = (
+        str(files.name),
+        "For" in str(files.settings("config.json").get("architectures")),
+    )
+    is_absent = huggingface_hub.try_to_load_from_cache(
+        name, "modules.json", revision=files.revision
+    )
+    return is_absent is not None or (has_head and not name.startswith("sentence-transformers/"))
 
 
-def _download(name: str, file: str, revision: str | None) -> Path | None:
-    """None if the model has no such file. The hub's account of each retry is not shown."""
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
-    except Exception as error:  # The hub's client and its HTTP library raise many kinds.
-        answers = (getattr(each, "response", None) for each in (error, error.__cause__))
-        if any(getattr(answer, "status_code", None) == 404 for answer in answers):
-            return None
-        cause = first_line(error)[:120].rstrip(".")
-        if isinstance(error, LocalEntryNotFoundError):
-            cause = "it is not cached, and the hub cannot be reached or refuses it"
-        raise _unloadable(name, cause) from error
-    finally:
-        logger.setLevel(level)
+def _cause(error: Exception) -> str:
+    answers = (getattr(each, "response", None) for each in (error, error.__cause__))
+    if isinstance(error, errors.GatedRepoError):
+        return "it is gated. Accept its terms on the hub, and run `hf auth login`"
+    if any(getattr(answer, "status_code", None) in (401, 404) for answer in answers):
+        return "the hub has no such model, or it is private. Check its name, or run `hf auth login`"
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        return "it is not cached, and the hub cannot be reached or refuses it"
+    return first_line(error)[:120].rstrip(".")
+
+
+def _digest(folder: Path, paths: Iterable[Path]) -> str:
+    listing = [(path.relative_to(folder).as_posix(), sha256_of(path)) for path in sorted(paths)]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
 def _unloadable(name: str, cause: str) -> InputError:

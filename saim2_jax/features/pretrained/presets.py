@@ -9,6 +9,8 @@ class EncoderSpec(NamedTuple):
     prefix: str = ""  # put before every text
     layer: int | None = None  # counting from 1; None is the last
     length: int | None = None  # in tokens; None is the model's own limit, at which a text is cut
+    rules: int = 2  # Under 1, JAX ignores truncate_dim, and PyTorch keeps the weights' own type.
+    digest: str = ""  # of the model's settings, once it is loaded
 
     def title(self) -> str:
         preset = next((name for name, spec in PRESETS.items() if spec[:2] == self[:2]), None)
