@@ -23,7 +23,7 @@ TASKS = ("B2D", "D2E", "E2K", "K2B")  # Each domain is the source once.
 
 def held_out_accuracy(rate: float, task: Task) -> float:
     method, accuracies = make_method("saim2", **literal_settings(rate)), []
-    source, labels, *_ = task.problem
+    source, labels = task.problem.source, task.problem.labels
     folds = StratifiedKFold(5, shuffle=True, random_state=0).split(source, labels)
     for seed, (kept, held_out) in enumerate(folds):
         problem = task.problem.replace(source=source[kept], labels=labels[kept])

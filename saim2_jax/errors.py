@@ -24,6 +24,17 @@ def first_line(error: Exception) -> str:
 
 
 @contextlib.contextmanager
+def refusing_damage(name: str, what: str = "read") -> Iterator[None]:
+    """Each decompressor, format and model has a library with errors of its own."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{name} cannot be {what}: {first_line(error).rstrip('.')}.") from error
+
+
+@contextlib.contextmanager
 def blaming(files: Collection[Path]) -> Iterator[None]:
     """If the user's own files are at work, turns any error into one line with its place."""
     try:

@@ -36,12 +36,15 @@ def test_top_level_help_imports_nothing_heavy():
     assert not {"jax", "numpy", "sklearn"} & set(words)
 
 
-def test_the_files_of_a_model_do_not_import_each_other_in_a_circle():
-    def siblings(path):
+def test_no_files_import_each_other_in_a_circle():
+    def imported(path):
         nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-        imports = (node for node in nodes if isinstance(node, ast.ImportFrom))
-        names = (f"{node.module}.{alias.name}" for node in imports for alias in node.names)
-        return {name.split(".")[2] for name in names if name.startswith("saim2_jax.model.")}
+        imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        return {node.module for node in imports} | {
+            f"{node.module}.{alias.name}" for node in imports for alias in node.names
+        }
 
-    graph = {path.stem: siblings(path) for path in (ROOT / "saim2_jax" / "model").glob("*.py")}
-    assert "model" in graphlib.TopologicalSorter(graph).static_order()  # It raises on a circle.
+    paths = (path for layer in LAYERS for path in (ROOT / "saim2_jax" / layer).rglob("[!_]*.py"))
+    graph = {".".join(p.relative_to(ROOT).with_suffix("").parts): imported(p) for p in paths}
+    order = graphlib.TopologicalSorter(graph).static_order()  # It raises on a circle.
+    assert "saim2_jax.features.joined" in order

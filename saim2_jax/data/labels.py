@@ -34,7 +34,7 @@ def spelling(cell: Any) -> str:
     """A cell without stray spaces. A list of several labels gives "a|b"."""
     if isinstance(cell, list):
         return "|".join(sorted({label_text(item) for item in cell} - {""}))
-    return " ".join(cell_text(cell).split())
+    return " ".join(unicodedata.normalize("NFC", cell_text(cell)).split())
 
 
 def label_text(cell: Any) -> str:

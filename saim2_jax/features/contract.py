@@ -47,8 +47,7 @@ class View(NamedTuple):
 class Featurizer(Protocol):
     """A frozen dataclass. A saved model holds its fields, which are arrays or JSON.
 
-    For the registry, its class has `serves(request, form)`, and `fit(request, source, target,
-    progress)`, which gives the featurizer and its `View`.
+    The registry asks its class whether it `serves` a request, and then has it `fit` both domains.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]

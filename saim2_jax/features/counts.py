@@ -37,9 +37,8 @@ class Counts:
         terms = []
         if isinstance(source, list):
             seen = collections.Counter(term for row in (*source, *target) for term in row)
-            terms = heapq.nsmallest(
-                request.terms or _NAMED_TERMS, seen, key=lambda t: (-seen[t], t)
-            )
+            most = request.terms or _NAMED_TERMS
+            terms = heapq.nsmallest(most, seen, key=lambda term: (-seen[term], term))
         vocabulary = tuple(sorted(terms))
         domains = [_by_column(domain, vocabulary) for domain in (source, target)]
         # In single precision throughout, since stored checkpoints are named by these very bits.

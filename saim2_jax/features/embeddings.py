@@ -78,12 +78,10 @@ class CentredEmbeddings:
         """Checked to be the one that the classifier was fitted with."""
         from saim2_jax.features.pretrained import encoders
 
-        prefix = (
-            E5_PREFIX * encoders.is_named_e5(self.model) if self.prefix is None else self.prefix
-        )
-        spec, encode = encoders.load(
-            EncoderSpec(self.model, self.revision, prefix, self.layer, self.length, self.rules)
-        )
+        usual = E5_PREFIX * encoders.is_named_e5(self.model)
+        prefix = usual if self.prefix is None else self.prefix
+        spec = EncoderSpec(self.model, self.revision, prefix, self.layer, self.length, self.rules)
+        spec, encode = encoders.load(spec)
         [probe] = encode([_PROBE])
         if probe.shape != self.mean.shape or (
             self.probe is not None and np.abs(probe - self.probe).max() > _PROBE_TOLERANCE

@@ -47,12 +47,10 @@ def views_of(featurizer: Featurizer, view: View) -> dict[str, View]:
     """For `Problem.of`: the view that the network reads, and then any parts of it."""
     views = {featurizer.name: view}
     if isinstance(featurizer, Joined):
-        stops, scale = np.cumsum(featurizer.widths), np.float32(len(featurizer.parts) ** 0.5)
-        for number, (part, kind, width, stop) in enumerate(
-            zip(featurizer.parts, featurizer.kinds, featurizer.widths, stops, strict=True), 1
-        ):
-            domains = (scale * matrix[:, stop - width : stop] for matrix in view[1:])
-            views[f"{number} {part.name}"] = View(kind, *domains)
+        ends, scale = np.cumsum([0, *featurizer.widths]), np.float32(len(featurizer.parts) ** 0.5)
+        for n, (part, kind) in enumerate(zip(featurizer.parts, featurizer.kinds, strict=True)):
+            domains = (scale * matrix[:, ends[n] : ends[n + 1]] for matrix in view[1:])
+            views[f"{n + 1} {part.name}"] = View(kind, *domains)
     return views
 
 

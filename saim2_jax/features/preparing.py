@@ -117,9 +117,8 @@ def _ranks(request: FeatureRequest, material: Material, progress: Progress) -> n
     most = min(_JUDGED_OF_A_CLASS, _JUDGED_ROWS // len(keys))
     rows = np.concatenate([order[labels[order] == c][:most] for c in range(len(keys))])
     encoders = [part for part in request.parts() if part.name and not part.counts_terms]
-    judge = (
-        encoders[0]._replace(keeps_lengths=True) if encoders else FeatureRequest(is_private=False)
-    )
+    words = FeatureRequest(is_private=False)  # They only judge, and are not saved.
+    judge = encoders[0]._replace(keeps_lengths=True) if encoders else words
     _, view = fit_features(judge, examples_of(2)[0], [texts[row] for row in rows], progress)
     return sentiment_ranks(view, labels[rows], material.classes)
 

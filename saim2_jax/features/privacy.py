@@ -1,14 +1,16 @@
-"""What a saved vocabulary may be drawn from, so that a model can be handed to anyone."""
+"""The counts from which a vocabulary is chosen, so that a model can be handed to anyone."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from saim2_jax.errors import InputError
+from saim2_jax.features.examples import all_examples
 
 FEWEST_TEXTS = 5  # A term that stands in fewer may be somebody's name, or their illness.
-TOO_FEW_TEXTS = (
-    f"No word stands in {FEWEST_TEXTS} different texts, and a model keeps no rarer one. Give more"
-    " texts, or use a pretrained encoder."
-)
 
+_PUBLIC_WEIGHT = 3  # The package's own examples give nobody away, so two of them are enough.
 _STREETS = "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|court|ct|place|terrace"
 _ROADS = "rue|avenue|boulevard|chemin|calle|avenida|rua|via|viale|piazza|jalan|jl|ul|ул"
 _CONTACT = re.compile(
@@ -22,27 +24,44 @@ _CONTACT = re.compile(
     |\b(?=\w+?(stra(ss|ß)e|str|weg|platz|gasse|allee|straat|laan|gatan|vej)\.?\ [0-9])\S++\ \w++""",
     re.VERBOSE,
 )
-_MAY_HOLD_CONTACT = re.compile(r"[0-9@]|://|www\.")
+_MAY_HOLD_CONTACT = re.compile(r"[0-9@]|://|www\.", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?。\n])")
-_NO_LETTER = re.compile(r"[\W\d_]+")
+_NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 
 
-def without_private_parts(*domains: Sequence[str]) -> list[list[str]]:
-    """Each domain's texts without numbers and addresses, and each sentence only where it is first.
+def texts_with_terms(
+    domains: Sequence[Sequence[str]], cut: Callable[[str], Iterable[str]], is_private: bool = True
+) -> list[Counter[str]]:
+    """For each domain, how many of its texts hold each term. `cut` gives a text's terms.
 
-    So a review that was posted again, or quoted, or a signature, counts as one text.
+    If it `is_private`, numbers and addresses do not count, and a sentence only where it first
+    stands. So a review that was posted again, or quoted, or a signature, is one text.
     """
-    seen: set[str] = set()
+    seen, public = set[bytes](), {example.text for example in all_examples()}
 
     def is_first(sentence: str) -> bool:
-        letters = _NO_LETTER.sub("", sentence)
+        letters = sentence.encode(errors="replace").translate(None, _NO_LETTERS)
         is_new = not letters or letters not in seen
         seen.add(letters)
         return is_new
 
-    def kept(text: str) -> str:
-        text = text.lower()
-        text = _CONTACT.sub(" ", text) if _MAY_HOLD_CONTACT.search(text) else text
-        return "".join(filter(is_first, _SENTENCE_END.split(text)))
+    def held(text: str) -> list[str]:
+        if not is_private or text in public:
+            return list(dict.fromkeys(cut(text))) * (_PUBLIC_WEIGHT if is_private else 1)
+        text = _CONTACT.sub(" ", text.lower()) if _MAY_HOLD_CONTACT.search(text) else text.lower()
+        return list(dict.fromkeys(cut("".join(filter(is_first, _SENTENCE_END.split(text))))))
 
-    return [list(map(kept, texts)) for texts in domains]
+    return [Counter(itertools.chain.from_iterable(map(held, texts))) for texts in domains]
+
+
+def common_terms(counts: Counter[str], fewest: int, is_private: bool) -> list[str]:
+    """Those in the `fewest` texts, or all if none is. Or only those that a model may keep."""
+    if not counts:
+        raise InputError("The texts hold no words. Check that the right column is the text.")
+    common = [term for term, n in counts.items() if n >= (FEWEST_TEXTS if is_private else fewest)]
+    if is_private and not common:
+        raise InputError(
+            f"No word stands in {FEWEST_TEXTS} different texts, and a model keeps no rarer one."
+            " Give more texts, or use a pretrained encoder."
+        )
+    return common or list(counts)

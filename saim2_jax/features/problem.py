@@ -97,14 +97,8 @@ class Problem:
             lambda view: view.source[:rows], labels=self.labels[:rows], examples=None
         )
 
-    def __iter__(self) -> Iterator[Any]:
-        """`source, labels, target, classes = problem`."""
-        return iter((self.source, self.labels, self.target, self.classes))
-
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
-
-    _replace = replace  # Its name in 0.1.0.
 
     def digest(self) -> str:
         """Of all that training can read. An unset field leaves no trace, so one may be added."""

@@ -1,6 +1,5 @@
 """Sublinear, L2-normalised tf-idf over a vocabulary that two domains share."""
 
-import collections
 import dataclasses
 import functools
 import heapq
@@ -13,10 +12,9 @@ from scipy import sparse
 
 from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.tokens import terms
-from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, View
-from saim2_jax.features.privacy import FEWEST_TEXTS, TOO_FEW_TEXTS, without_private_parts
-from saim2_jax.features.term_counts import TermCounter, texts_with_terms
+from saim2_jax.features.privacy import FEWEST_TEXTS, common_terms, texts_with_terms
+from saim2_jax.features.term_counts import TermCounter
 from saim2_jax.progress import Progress, silent
 
 # A training step costs time in proportion to this, and twice as many gain nothing on the
@@ -64,8 +62,7 @@ class Tfidf:
     def extended(self, texts: Sequence[str]) -> "Tfidf":
         """With a new target's own terms at the end. The old columns keep their values."""
         known, room = set(self.vocabulary), MOST_TERMS_EVER - len(self.vocabulary)
-        [sample] = without_private_parts(_sample(texts))
-        counts = collections.Counter(t for text in sample for t in dict.fromkeys(terms(text)))
+        [counts] = texts_with_terms([_sample(texts)], terms)
         common = (term for term, count in counts.most_common(MAX_TERMS) if count >= FEWEST_TEXTS)
         new = tuple(sorted(itertools.islice((term for term in common if term not in known), room)))
         if not new:
@@ -140,26 +137,18 @@ def _choose_vocabulary(
     samples: Sequence[Sequence[str]], max_terms: int, target_first: bool, is_private: bool
 ) -> tuple[str, ...]:
     """The terms in the largest share of texts. Shares, so a small domain has an equal say."""
-    if is_private:  # A text that both have counts for the target.
-        samples = without_private_parts(*samples[::-1])[::-1]
-    (in_source, in_target), term = texts_with_terms(samples)
-    if not len(in_source):
-        raise InputError("The texts hold no words. Check that the right column is the text.")
+    # The target's come first, so that a text which both have counts for it.
+    in_target, in_source = texts_with_terms(samples[::-1], terms, is_private)
+    repeated = common_terms(in_source + in_target, 2, is_private)  # A lone term links no two texts.
     # In a handful of texts every term has a large share; the floor keeps them from crowding out
     # the other domain's.
     source_size, target_size = (max(len(sample), 500) for sample in samples)
-    shares = in_source / source_size + in_target / target_size
-    # Below zero, a term that the target lacks comes after all others.
-    merit = np.where(target_first & (in_target == 0), in_source - len(samples[0]) - 1, shares)
-    # A term seen once links no two texts, so it is kept only when there is nothing else.
-    is_repeated = in_source + in_target >= (FEWEST_TEXTS if is_private else 2)
-    if is_private and not is_repeated.any():
-        raise InputError(TOO_FEW_TEXTS)
-    candidates = np.flatnonzero(is_repeated | ~is_repeated.any())
-    least = np.sort(merit[candidates])[-max_terms:][0]
-    tied = map(term, candidates[merit[candidates] == least])
-    chosen = [term(column) for column in candidates[merit[candidates] > least]]
-    return tuple(sorted(chosen + heapq.nsmallest(max_terms - len(chosen), tied)))
+
+    def rank(term: str) -> tuple[bool, float, str]:
+        share = in_source[term] / source_size + in_target[term] / target_size
+        return target_first and not in_target[term], -share, term
+
+    return tuple(sorted(heapq.nsmallest(max_terms, repeated, key=rank)))
 
 
 def _sample(texts: Sequence[str]) -> Sequence[str]:

@@ -1,6 +1,5 @@
 """Texts as their words in order, for the methods that read more than a bag of words."""
 
-import collections
 import dataclasses
 import functools
 import heapq
@@ -11,9 +10,8 @@ import numpy as np
 
 from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.data.tokens import tokens
-from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, View
-from saim2_jax.features.privacy import FEWEST_TEXTS, TOO_FEW_TEXTS, without_private_parts
+from saim2_jax.features.privacy import common_terms, texts_with_terms
 from saim2_jax.progress import Progress, silent
 
 
@@ -37,13 +35,8 @@ class TokenIds:
     ) -> tuple[Self, View]:
         """Knows the words that are in the most texts of both domains together."""
         assert request.token_limits is not None
-        texts, fewest = [*source, *target], FEWEST_TEXTS if request.is_private else 1
-        [texts] = without_private_parts(texts) if request.is_private else [texts]
-        counts = collections.Counter(word for text in texts for word in set(tokens(text)))
-        if not counts:
-            raise InputError("The texts hold no words. Check that the right column is the text.")
-        if not (common := [word for word in counts if counts[word] >= fewest]):
-            raise InputError(TOO_FEW_TEXTS)
+        [counts] = texts_with_terms([[*source, *target]], tokens, request.is_private)
+        common = common_terms(counts, 1, request.is_private)
         words = heapq.nsmallest(request.token_limits.words, common, key=lambda w: (-counts[w], w))
         ids = cls(tuple(words), request.token_limits.length)
         return ids, View("token_ids", *(ids.transform(d, progress) for d in (source, target)))

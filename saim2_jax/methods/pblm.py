@@ -149,7 +149,7 @@ class Pblm(LstmCnn, kw_only=True):
         return {**super().init(key, features, classes), "pivot_heads": heads}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
-        source, labels, target, classes = problem
+        source, labels, target = problem.source, problem.labels, problem.target
         pivots = choose_pivots(
             source, labels, target, self.pivots, self.pivot_threshold, self.pivot_odds
         )
@@ -165,8 +165,8 @@ class Pblm(LstmCnn, kw_only=True):
                 weight_decay=0.0,
                 ids=ids,
                 following=following,
-                outputs=pivot_outputs(pivots, exposure, len(classes)),
-                kinds=pivot_outputs(pivots, 0, len(classes)),
+                outputs=pivot_outputs(pivots, exposure, len(problem.classes)),
+                kinds=pivot_outputs(pivots, 0, len(problem.classes)),
                 head=head,
                 batch_size=self.pivot_batch_size,
             )

@@ -1,6 +1,5 @@
 """What adaptation changed, as far as can be seen without target labels."""
 
-import collections
 import dataclasses
 import itertools
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ import numpy as np
 from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import label_key
 from saim2_jax.data.tokens import tokens
-from saim2_jax.features.privacy import FEWEST_TEXTS, without_private_parts
+from saim2_jax.features.privacy import FEWEST_TEXTS, texts_with_terms
 from saim2_jax.model.model import Model
 
 MAX_TARGET_ROWS = 5_000
@@ -106,8 +105,7 @@ def _project(embeddings: np.ndarray, source_classes: np.ndarray) -> Projection:
 
 def _word_shifts(model: Model, texts: Sequence[str]) -> dict[str, list[WordShift]]:
     """Shows each frequent target word to both models as a text of its own."""
-    [texts] = without_private_parts(texts)  # The report lies in the model's folder.
-    counts = collections.Counter(word for text in texts for word in _words(text))
+    [counts] = texts_with_terms([texts], _words)  # The report lies in the model's folder.
     words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= FEWEST_TEXTS]
     if len(words) < 2:
         return {}
@@ -126,12 +124,12 @@ def _word_shifts(model: Model, texts: Sequence[str]) -> dict[str, list[WordShift
 
 
 def _words(text: str) -> list[str]:
-    """Each word once. In scripts without spaces, pairs of characters are the nearest to words."""
+    """In scripts without spaces, pairs of characters are the nearest to words."""
     words = tokens(text)
     if max(words, default="") > _BEFORE_UNSPACED:
         pairs = itertools.pairwise(words)
         words += [a + b for a, b in pairs if len(a + b) == 2 and min(a, b) > _BEFORE_UNSPACED]
-    return list(dict.fromkeys(words))
+    return words
 
 
 def _leans(probabilities: np.ndarray) -> np.ndarray:

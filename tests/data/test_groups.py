@@ -110,6 +110,7 @@ def test_what_cannot_be_told_is_refused(cells, period, cause):
 
 
 def test_values_differ_in_more_than_case_and_spaces():
+    assert names(["Co\u0302te", "Côte"]) == ["Côte"] * 2
     assert names(["UK", "uk ", "", 5, 5.0, "May"]) == ["UK", "UK", "(none)", "5", "5", "May"]
 
 

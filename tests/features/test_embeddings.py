@@ -307,7 +307,9 @@ def offline(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     (tmp_path / "models--a--b/refs").mkdir(parents=True)
     (tmp_path / "models--a--b/refs/main").write_text("1" * 40)
-    return Path(write_bert(tmp_path / "models--a--b/snapshots" / ("1" * 40), pooling="cls_token"))
+    write_bert(folder := tmp_path / "models--a--b/snapshots" / ("1" * 40), pooling="cls_token")
+    (folder / "sentence_bert_config.json").write_text("{}")
+    return folder
 
 
 def test_a_cached_model_runs_offline_but_never_with_a_guess_for_its_pooling(offline):
@@ -369,7 +371,7 @@ def test_a_released_model_keeps_the_prefix_that_its_path_gave_it(tiny, encoded, 
 def test_faults_get_one_line(tiny, monkeypatch):
     Path(tiny, hub.WEIGHTS).write_text("damaged")
     for name, phrase in (
-        (tiny, "Cannot load"),
+        (tiny, "cannot be loaded"),
         (f"{tiny}/absent", "no such folder"),
         ("tfidf+", "different"),
     ):

@@ -96,7 +96,8 @@ def test_word_counts_are_refused_with_the_data_set_to_use(name, saim2, real_data
 
 
 def test_other_features_are_refused():
-    source, labels, target, _ = toy_problem()[0]
+    problem = toy_problem()[0]
+    source, labels, target = problem.source, problem.labels, problem.target
     with pytest.raises(InputError, match="words in order"):
         SAIM2Classifier("pblm").fit(source, labels, target)
     with pytest.raises(InputError, match="words in order"):

@@ -20,6 +20,7 @@ from saim2_jax.errors import InputError
 MAX_TITLE_ROWS = 20
 _STUDIED_COLUMNS = 100
 _SURVEY_MARK = re.compile(r"""\{["']ImportId["']|Open-Ended Response$""")
+_TOTAL = re.compile(r"(grand )?totals?:?|summe|gesamt|итого|合计", re.IGNORECASE)
 
 Grid = Sequence[Sequence[str]]
 
@@ -173,6 +174,10 @@ def _is_empty(row: Row) -> bool:
     return not any(cell_text(cell).strip() for cell in row.cells)
 
 
+def _are_sums(cells: list) -> bool:
+    return all(not text or as_number(text) is not None for text in map(cell_text, cells))
+
+
 def _single_column(rows: Iterator[Row], keep_trailing: bool) -> Iterator[Row]:
     """With one column an empty row is an empty text, and keeps the output in step."""
     held: list[int] = []
@@ -192,6 +197,9 @@ def _rectangular(
     for row in rows:
         number, cells = row
         if _is_empty(row) or cells == header:
+            continue
+        if isinstance(cells[0], str) and _TOTAL.fullmatch(cells[0]) and _are_sums(cells[1:]):
+            notes.append(f"{name}: skipped {row_word} {number}, which holds totals.")
             continue
         if len(cells) > width:
             if not _is_empty(Row(number, cells[width:])):

@@ -8,8 +8,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from saim2_jax.data.tables.header import split_header
-from saim2_jax.data.tables.names import SPLITS, is_reviews_name, is_text_name, is_usual_name
-from saim2_jax.data.tables.nested import Path, Unnesting, holds_records, path_to_reviews
+from saim2_jax.data.tables.names import SPLITS, is_text_name, is_usual_name
+from saim2_jax.data.tables.nested import (
+    Path,
+    Unnesting,
+    holds_records,
+    lists_of_records,
+    path_to_reviews,
+)
 from saim2_jax.data.tables.table import ABSENT, MAX_COLUMNS, ReadOptions, Row, Table, peek
 from saim2_jax.data.tables.text_stream import TextStream
 from saim2_jax.errors import InputError
@@ -140,7 +146,7 @@ def _unwrap(name: str, document: dict[str, Any]) -> tuple[Path, list[Any]]:
             return ("data",), [{"data": _with_index(records, document.get("index"))}]
     if "schema" in document and holds_records(data):
         return ("data",), [{"data": data}]
-    lists, is_by_name = list(_lists_of_records(document)), SPLITS.isdisjoint(document)
+    lists, is_by_name = dict(lists_of_records(document)), SPLITS.isdisjoint(document)
     if values and is_by_name and all(isinstance(value, dict) for value in values):
         if _holds_columns(document) and len(lists) != 1:  # {column: {id: cell}}
             ids = list(dict.fromkeys(itertools.chain(*values)))
@@ -151,14 +157,15 @@ def _unwrap(name: str, document: dict[str, Any]) -> tuple[Path, list[Any]]:
     is_alike = all(holds_records(v) and v[0].keys() == values[0][0].keys() for v in values)
     if len(values) > 1 and is_by_name and is_alike:  # {shop: [review, …]}
         return ("reviews",), [{"key": key, "reviews": rows} for key, rows in document.items()]
-    if len(lists := [path for path in lists if is_reviews_name(path[-1])] or lists) > 1:
-        listed = ", ".join(repr(".".join(path)) for path in lists[:5])
+    paths = [path for path in lists if any(map(is_text_name, lists[path][0]))] or list(lists)
+    if len(paths) > 1:
+        listed = ", ".join(repr(".".join(path)) for path in paths[:5])
         raise InputError(
             f"{name} holds several lists of records ({listed}). Save the one to use as a file of"
             " its own."
         )
     if lists and not isinstance(document.get("text"), str):
-        return lists[0], [document]
+        return paths[0], [document]
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
             raise InputError(f"{name}: its lists differ in length, so they are not columns.")
@@ -196,11 +203,3 @@ def _with_index(records: list[dict[str, Any]], index: Any) -> list[dict[str, Any
         for record, key in zip(records, index, strict=False):
             record.setdefault("index", key)
     return records
-
-
-def _lists_of_records(document: dict[str, Any]) -> Iterator[Path]:
-    for key, value in document.items():
-        if isinstance(value, dict):
-            yield from ((key, *path) for path in _lists_of_records(value))
-        elif holds_records(value):
-            yield (key,)

@@ -62,7 +62,7 @@ class Unnesting:
             yield value
         else:
             key, taken = self._path[depth], self._keys_below[depth]
-            own = {k: v for k, v in value.items() if k != key and not holds_records(v)}
+            own = {k: v for k, v in value.items() if k != key and not any(lists_of_records(v))}
             for row in self.rows(value.get(key), depth + 1):
                 taken.update(row)
                 fields = {_free(name, taken): cell for name, cell in own.items()}
@@ -72,6 +72,13 @@ class Unnesting:
 
 def holds_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def lists_of_records(value: Any, path: Path = ()) -> Iterator[tuple[Path, list[Any]]]:
+    if holds_records(value):
+        yield path, value
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield from lists_of_records(inner, (*path, key))
 
 
 def _free(name: str, taken: set[str]) -> str:

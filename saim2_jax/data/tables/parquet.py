@@ -23,7 +23,7 @@ from saim2_jax.data.tables.table import (
     cell_text,
     peek,
 )
-from saim2_jax.data.tables.text_stream import refusing_damage
+from saim2_jax.errors import refusing_damage
 
 _MISFITS = pyarrow.ArrowException, OverflowError, TypeError, ValueError
 _TYPES: dict[str, set[type]] = {

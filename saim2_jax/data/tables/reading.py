@@ -18,8 +18,8 @@ from saim2_jax.data.tables.folder import is_litter, read_folder
 from saim2_jax.data.tables.json_records import read_json
 from saim2_jax.data.tables.spreadsheet import read_spreadsheet
 from saim2_jax.data.tables.table import ReadOptions, Table
-from saim2_jax.data.tables.text_stream import HEAD_BYTES, TextStream, refusing_damage
-from saim2_jax.errors import InputError
+from saim2_jax.data.tables.text_stream import HEAD_BYTES, TextStream
+from saim2_jax.errors import InputError, refusing_damage
 from saim2_jax.files import PIPE
 
 COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)

@@ -1,7 +1,6 @@
 """A file or a pipe as decoded text."""
 
 import codecs
-import contextlib
 import io
 import itertools
 import re
@@ -10,7 +9,7 @@ from typing import Any
 
 import chardet
 
-from saim2_jax.errors import InputError, first_line
+from saim2_jax.errors import InputError, refusing_damage
 
 HEAD_BYTES = 65_536
 MAX_LINE_CHARACTERS = 10_000_000
@@ -20,17 +19,6 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _ENCODINGS += [f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))]
 _CONTROLS = bytes([*range(9), *range(14, 32)])
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
-
-
-@contextlib.contextmanager
-def refusing_damage(name: str, what: str = "read") -> Iterator[None]:
-    """Each decompressor and each format's library has errors of its own."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(f"{name} cannot be {what}: {first_line(error).rstrip('.')}.") from error
 
 
 class TextStream:

@@ -48,22 +48,12 @@ def pooling_of(files: ModelFiles) -> str | None:
     )
     cutter = files.settings("tokenizer_config.json").get("tokenizer_class") or "BertTokenizer"
     is_wordpiece = cutter.removesuffix("Fast") == "BertTokenizer" and files.has(VOCABULARY)
-    has_tokenizer = files.has(TOKENIZER) or (
-        is_wordpiece and not files.settings("added_tokens.json")
-    )
-    if not (is_plain and has_tokenizer and files.has(WEIGHTS)):
+    is_wordpiece &= not files.settings("added_tokens.json")
+    if not (is_plain and (is_wordpiece or files.has(TOKENIZER)) and files.has(WEIGHTS)):
         return None
-    modes = ["mean"]
-    if modules and files.has(file := f"{modules[1]['path']}/config.json"):
-        flags = files.settings(file)
-        chosen = [
-            k.removeprefix("pooling_mode_") for k, on in flags.items() if "_mode_" in k and on
-        ]
-        modes = (
-            [flags["pooling_mode"]]
-            if "pooling_mode" in flags
-            else [_POOLING_FLAGS.get(k, k) for k in chosen]
-        )
+    flags = files.settings(f"{modules[1]['path']}/config.json") if modules else {}
+    chosen = [k.removeprefix("pooling_mode_") for k, on in flags.items() if "_mode_" in k and on]
+    modes = [_POOLING_FLAGS.get(k, k) for k in chosen] or [flags.get("pooling_mode", "mean")]
     return modes[0] if len(modes) == 1 and modes[0] in bert.POOLINGS else None
 
 
@@ -78,16 +68,15 @@ class BertEncoder:
         self._layer, tensor = bert.BertLayer(*sizes), _Tensors(files)
         # RoBERTa's positions begin after its padding token's id.
         first = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
-        self._inputs = {
+        inputs = {
             "words": tensor("embeddings.word_embeddings.weight"),
             "positions": tensor("embeddings.position_embeddings.weight")[first:],
             "type": tensor("embeddings.token_type_embeddings.weight")[0],
             "norm": tensor.norm("embeddings.LayerNorm"),
         }
+        self._inputs = jax.device_put(inputs)
         layers = range(spec.layer or config["num_hidden_layers"])
-        self._inputs, self._layers = jax.device_put(
-            (self._inputs, [tensor.layer(n) for n in layers])
-        )
+        self._layers = jax.device_put([tensor.layer(number) for number in layers])
         limit = files.settings("tokenizer_config.json").get("model_max_length") or np.inf
         limit = spec.length or own.get("max_seq_length") or limit
         width = files.settings("config_sentence_transformers.json").get("truncate_dim")
@@ -100,9 +89,8 @@ class BertEncoder:
 
     def by_layer(self, texts: Sequence[str], first: int = 1) -> np.ndarray:
         """`[layers, texts, h]`, pooled from the layer `first` on."""
-        pooled = np.zeros(
-            (len(self._layers) - first + 1, len(texts), len(self._inputs["type"])), np.float32
-        )
+        layers, width = len(self._layers) - first + 1, len(self._inputs["type"])
+        pooled = np.zeros((layers, len(texts), width), np.float32)
 
         def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
             packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
@@ -124,14 +112,10 @@ class BertEncoder:
 
     def _token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         most = _CHARACTERS_PER_TOKEN * self._length
-        texts = [
-            text if len(text) <= 2 * most else f"{text[:most]} {text[-most:]}" for text in texts
-        ]
-        # Half an emoji is no text.
-        texts = [text.encode(errors="replace").decode() for text in texts]
-        encodings = self._tokenizer.encode_batch_fast(
-            [t.lower() if self._lower_case else t for t in texts]
-        )
+        texts = [t if len(t) <= 2 * most else f"{t[:most]} {t[-most:]}" for t in texts]
+        texts = [t.encode(errors="replace").decode() for t in texts]  # Half an emoji is no text.
+        texts = [t.lower() for t in texts] if self._lower_case else texts
+        encodings = self._tokenizer.encode_batch_fast(texts)
         return [shortened(e.ids, self._length, keep_end=bool(self._spec.length)) for e in encodings]
 
 
@@ -153,13 +137,10 @@ class _Tensors:
 
     def __init__(self, files: ModelFiles) -> None:
         self._file: Any = safe_open(files.folder / WEIGHTS, "flax")
-        self._names = {
-            name.removeprefix("bert.")
-            .removeprefix("roberta.")
-            .replace(".gamma", ".weight")
-            .replace(".beta", ".bias"): name
-            for name in self._file.keys()  # noqa: SIM118
-        }
+        names = self._file.keys()
+        usual = (name.replace(".gamma", ".weight").replace(".beta", ".bias") for name in names)
+        usual = (name.removeprefix("bert.").removeprefix("roberta.") for name in usual)
+        self._names = dict(zip(usual, names, strict=True))
 
     def __call__(self, name: str) -> np.ndarray:
         return np.asarray(self._file.get_tensor(self._names[name]), np.float32)

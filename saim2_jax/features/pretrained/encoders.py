@@ -1,16 +1,15 @@
 """Loads an encoder: in JAX if it is of the BERT family, and else through sentence-transformers."""
 
-import contextlib
 import functools
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from saim2_jax.errors import InputError, first_line
+from saim2_jax.errors import InputError, refusing_damage
 from saim2_jax.features.pretrained import bert_encoder, hub
 from saim2_jax.features.pretrained.presets import E5_PREFIX, PRESETS, EncoderSpec
 
@@ -42,7 +41,7 @@ def _usual_prefix(model: str, files: hub.ModelFiles) -> str:
     """A name on the hub says what a model is. A folder's name does not, but its weights may."""
     if files.name:
         return E5_PREFIX * is_named_e5(model)
-    with _as_input_error(model):
+    with refusing_damage(model, "loaded as an encoder"):
         if bert_encoder.pooling_of(files) and bert_encoder.signature(files) in _E5_SIGNATURES:
             return E5_PREFIX
     if is_named_e5(model):
@@ -61,11 +60,11 @@ def load(spec: EncoderSpec) -> tuple[EncoderSpec, Encode]:
 
 @functools.lru_cache(maxsize=2)
 def _encoder(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
-    with _as_input_error(spec.model):
-        pooling = bert_encoder.pooling_of(files)
-        encode = (
-            bert_encoder.BertEncoder(files, spec, pooling) if pooling else _with_torch(files, spec)
-        )
+    with refusing_damage(spec.model, "loaded as an encoder"):
+        if pooling := bert_encoder.pooling_of(files):
+            encode: Encode = bert_encoder.BertEncoder(files, spec, pooling)
+        else:
+            encode = _with_torch(files, spec)
     return lambda texts: normalize(encode([spec.prefix + text for text in texts]))
 
 
@@ -90,18 +89,4 @@ def _with_torch(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
         revision=files.name and files.revision,
         model_kwargs={"dtype": "float32"} if spec.rules > 1 else None,
     )
-    return lambda texts: np.asarray(
-        model.encode(texts, batch_size=8, show_progress_bar=False), np.float32
-    )
-
-
-@contextlib.contextmanager
-def _as_input_error(model: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # JSON, safetensors, the tokenizer and torch each raise their own.
-        raise InputError(
-            f"Cannot load the embedding model {model!r} ({first_line(error)})."
-        ) from error
+    return lambda texts: model.encode(texts, batch_size=8, show_progress_bar=False).astype("f4")

@@ -1,6 +1,5 @@
 """Finds an encoder's files: in its folder, or through the hub and its cache."""
 
-import contextlib
 import hashlib
 import json
 import logging
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub
-from huggingface_hub import errors
+from huggingface_hub import errors, try_to_load_from_cache
 
 from saim2_jax.errors import InputError, first_line
 from saim2_jax.features.pretrained.presets import PRESETS
@@ -21,6 +20,7 @@ _SETTINGS = (
     *("config.json", "modules.json", "sentence_bert_config.json", "tokenizer_config.json"),
     *("config_sentence_transformers.json", "*Pooling/config.json", "added_tokens.json"),
 )
+_WANTED = [*_SETTINGS, TOKENIZER, VOCABULARY, WEIGHTS]
 _DECIDING = re.compile(
     r"[^.].*\.(safetensors|bin|model)"
     r"|(\w*config\w*|modules|tokenizer|\w+_tokens\w*|vocab|merges|.*\.index)\.(json|txt)"
@@ -58,52 +58,49 @@ def locate(model: str, revision: str | None) -> ModelFiles:
     # As in sentence-transformers, its own models need no owner in their names.
     names = [model] if "/" in model else [f"sentence-transformers/{model}", model]
     for name in names:  # The commit that is cached stays, though the hub may have a newer one.
-        config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
+        config = try_to_load_from_cache(name, "config.json", revision=revision)
         if isinstance(config, str):
-            return _snapshot(name, Path(config).parent.name)
-    _log.info("Downloading %s. Later runs need no network.", model)
-    for name in names[:-1]:
-        with contextlib.suppress(InputError):
-            return _snapshot(name, revision)
-    return _snapshot(model, revision)
+            with huggingface_hub.utils.disable_progress_bars():
+                return _snapshot(name, Path(config).parent.name)
+    try:
+        files = _snapshot(names[0], revision)
+    except InputError:
+        if "/" in model:
+            raise
+        files = _snapshot(model, revision)
+    _log.info("Downloaded %s. Later runs need no network.", files.name)
+    return files
 
 
 def _snapshot(name: str, revision: str | None) -> ModelFiles:
-    wanted, logger = (
-        [*_SETTINGS, TOKENIZER, VOCABULARY, WEIGHTS],
-        logging.getLogger("huggingface_hub"),
-    )
+    logger = logging.getLogger("huggingface_hub")
     level = logger.level
     logger.setLevel(logging.ERROR)  # It would tell of each retry.
     try:
-        folder = huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=wanted)
+        folder = huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=_WANTED)
     except Exception as error:  # The hub's client and its HTTP library raise many kinds.
         raise _unloadable(name, _cause(error)) from error
     finally:
         logger.setLevel(level)
     files = ModelFiles(Path(folder), Path(folder).name, name)
-    with contextlib.suppress(errors.CachedRepoTreeNotFoundError):
+    try:
         huggingface_hub.get_cached_repo_tree(name, revision=files.revision)
-        return files
-    if not _seems_whole(files):  # Offline, the hub's client hands over whatever it has.
-        raise _unloadable(name, "only a part of it is cached, and the hub cannot be reached")
+    except errors.CachedRepoTreeNotFoundError:  # The client is offline, and gave whatever it had.
+        if not _seems_whole(name, files):
+            raise _unloadable(name, "offline, only a part of it is cached") from None
     return files
 
 
-def _seems_whole(files: ModelFiles) -> bool:
+def _seems_whole(name: str, files: ModelFiles) -> bool:
     """transformers fetches no pooling and no length, which a model without a head mostly has."""
-    if not any(files.has(weights) for weights in (WEIGHTS, "pytorch_model.bin")):
-        return False
-    if modules := files.settings("modules.json"):
-        return all(files.has(f"{m['path']}/config.json") for m in modules if "Pooling" in m["type"])
-    name, has_head = (
-        str(files.name),
-        "For" in str(files.settings("config.json").get("architectures")),
-    )
-    is_absent = huggingface_hub.try_to_load_from_cache(
-        name, "modules.json", revision=files.revision
-    )
-    return is_absent is not None or (has_head and not name.startswith("sentence-transformers/"))
+    needed = ["modules.json"]
+    if files.has("modules.json"):
+        needed = ["sentence_bert_config.json", "1_Pooling/config.json"]
+    elif "For" in str(files.settings("config.json").get("architectures")):
+        needed *= name.startswith("sentence-transformers/")
+    has_weights = files.has(WEIGHTS) or files.has("pytorch_model.bin")
+    known = (try_to_load_from_cache(name, file, revision=files.revision) for file in needed)
+    return has_weights and None not in known  # A file may be known to be absent.
 
 
 def _cause(error: Exception) -> str:

@@ -454,6 +454,7 @@ def test_reviews_within_a_parent_are_rows_with_its_fields(form):
                 "reviews": [{"text": t} for t in TEXTS],
             }
         },
+        {"data": [{"text": t} for t in TEXTS], "includes": {"users": [{"name": "Ann"}]}},
         [{"shop": "North", "reviews": TEXTS[:9]}, {"shop": "South", "reviews": TEXTS[9:]}],
         {"North": [{"text": t} for t in TEXTS[:9]], "South": [{"text": t} for t in TEXTS[9:]]},
         [{"shop": "North", "reviews": [{"text": {"text": t, "language": "en"}} for t in TEXTS]}],

@@ -107,6 +107,7 @@ CSV_FORMS = {
     "cp1252": CLEAN.encode("cp1252"),
     "a NUL byte": CLEAN.replace("Meh,neg", "Meh,neg\0"),
     "cp1252 and a NUL byte": CLEAN.replace("Très", "Tr\0ès").encode("cp1252"),
+    "totals": CLEAN + "Total,6\n",
     "no header": as_csv(ROWS),
     "unfamiliar header": as_csv([("Kunde schreibt", "Urteil"), *ROWS]),
     "header in capitals": as_csv([(" TEXT", "Label "), *ROWS]),
