@@ -1,6 +1,7 @@
 """Small problems and assertions that many tests share."""
 
 import dataclasses
+import html.parser
 import os
 import subprocess
 import sys
@@ -103,6 +104,20 @@ def assert_refused(outcome, *phrases):
     assert last_line.startswith("Error: ")
     for phrase in phrases:
         assert str(phrase) in last_line
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.text += data
 
 
 def population(rng, shares, skill, rows):

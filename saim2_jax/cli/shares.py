@@ -16,11 +16,12 @@ import numpy as np
 from saim2_jax.cli import file_flags, grouped_input, labels_file
 from saim2_jax.cli.console import format_shares, format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
+from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
 from saim2_jax.data.documents import TEXTS
 from saim2_jax.data.tables.reading import PIPE, open_table
 from saim2_jax.data.tables.writing import Block, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.files import check_output, output_file
+from saim2_jax.files import output_file
 from saim2_jax.model.model import Model
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import fingerprints
@@ -69,7 +70,7 @@ def _define_flags() -> Flags:
     flags.add("of", None, "The class that the table and the page compare: the most negative one.")
     flags.add("report", None, "Also write one page, FILE.html, for any reader. It quotes texts.")
     flags.add("themes", True, "Put the themes on that page; --nothemes needs no download.")
-    flags.add("overwrite", False, "Replace that file even if it is no such page.")
+    flags.add("overwrite", False, OVERWRITE_HELP)
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)
     file_flags.add_label_flags(flags)
@@ -80,7 +81,7 @@ def _define_flags() -> Flags:
 def _check_report(flags: Flags) -> None:
     if Path(flags.values.report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report={flags.values.report} must end in .html.")
-    check_output(flags.values.report)
+    check_replaceable(flags.values.report, flags.values.overwrite, [flags.values.input])
 
 
 def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares:

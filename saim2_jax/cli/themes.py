@@ -15,13 +15,13 @@ from typing import Any
 from saim2_jax.cli import file_flags, grouped_input
 from saim2_jax.cli.console import format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
+from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
 from saim2_jax.data.corpus import ColumnChoice, text_chunks
 from saim2_jax.data.tables.columns import Column
 from saim2_jax.data.tables.reading import PIPE, open_table
 from saim2_jax.data.tables.table import ABSENT, Table
 from saim2_jax.data.tables.writing import Block, format_of, unused_names, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.files import check_output
 from saim2_jax.model.model import Model
 from saim2_jax.model.themes import Theme, Themes, ThemeSample
 from saim2_jax.progress import Progress
@@ -63,7 +63,7 @@ def _define_flags() -> Flags:
     grouped_input.add_flags(flags)
     flags.add("of", None, "The class whose texts are read. By default the most negative one.")
     flags.add("output", None, "Write the input's rows with their themes to this file.")
-    flags.add("overwrite", False, "Replace that file even if this command did not write it.")
+    flags.add("overwrite", False, OVERWRITE_HELP)
     flags.heading("Reading the file")
     file_flags.add_text_flag(flags)
     file_flags.add_format_flags(flags)
@@ -76,7 +76,7 @@ def _check_output(flags: Flags) -> None:
     if PIPE in (values.input, values.output) or source.is_fifo() or source.is_char_device():
         raise InputError("--output reads the input twice, so both must be files and not pipes.")
     format_of(values.output)
-    check_output(values.output)
+    check_replaceable(values.output, values.overwrite, [values.input], _ADDED)
 
 
 def _blocks(themes: Themes, table: Table, column: Column, progress: Progress) -> Iterator[Block]:

@@ -27,9 +27,8 @@ class _AsGiven:
 class Group(NamedTuple):
     name: Any
     period: str | None  # if a column holds dates, and this group's rows have one
-    before: (
-        int | None
-    )  # the place of the last period with its other value; its own if there is none
+    # The place of the last period with its other value, or its own if there is none.
+    before: int | None
 
 
 class Grouping(NamedTuple):
@@ -47,10 +46,8 @@ class Grouping(NamedTuple):
             raise InputError(f"Group by one column or two, not by {len(first_cells)}.")
         if period not in (None, *PERIODS) or (period and not first_cells):
             raise InputError(f"--period is one of {', '.join(PERIODS)}, and needs --by=DATES.")
-        cells = list(first_cells.values())
-        columns = [
-            grouping(each, "none" if period == "none" else None, day_first) for each in cells
-        ]
+        cells, unasked = list(first_cells.values()), "none" if period == "none" else None
+        columns = [grouping(each, unasked, day_first, name) for name, each in first_cells.items()]
         if period:
             dated = [place for place, column in enumerate(columns) if isinstance(column, ByPeriod)]
             for place in dated or [0]:

@@ -42,25 +42,39 @@ class ByPeriod:
         self._period, self._is_told = period, day_first is not None
         told = {None: ["day", "month", "year"], True: ["day"], False: ["month", "year"]}
         self._orders = told[day_first]
-        self._texts: dict[tuple, str] = {}  # The first with each key.
+        self._keys: dict[tuple, tuple] = {}  # By a date's readings.
+        self._texts: dict[tuple, str] = {}  # The first with those readings,
+        self._examples: dict[tuple, str] = {}  # and the first with each key.
         self._decided: tuple[list[str], list[str]] | None = None
 
     def key(self, cell: Any) -> Hashable:
         if _is_no_date(text := _text(cell)):
             return None
-        if (key := tuple((days := readings(text)).items())) in self._texts:
-            return key
+        if (read := tuple((days := readings(text)).items())) not in self._keys:
+            self._check(text, days)
+            # One key for all of a period's days, or many rows would soon make too many.
+            live = [order for order in (FIXED, *self._orders) if order in days]
+            key = self._keys[read] = tuple((order, self._start(days[order])) for order in live)
+            self._texts[read], self._decided = text, None
+            self._examples.setdefault(key, text)
+        return self._keys[read]
+
+    def _check(self, text: str, days: dict[str, Day]) -> None:
         if not days:
             raise InputError(f"{shorten(text)} is no date. Correct or empty it, or {_AS_VALUES}")
-        if self._period in ("day", "week") and key[0][1].day is None:
+        if self._period in ("day", "week") and next(iter(days.values())).day is None:
             raise InputError(f"{shorten(text)} has no day, so it is in no one {self._period}.")
         if FIXED not in days:
             self._orders = [order for order in self._orders if order in days]
         if not self._orders:
             others = "--day_first says" if self._is_told else "the others"
             raise InputError(f"{shorten(text)} has day and month in another order than {others}.")
-        self._texts[key], self._decided = text, None
-        return key
+
+    def _start(self, day: Day) -> Day:
+        if self._period == "week" and isinstance(day.month, int):
+            date = datetime.date(day.year, day.month, day.day or 1)
+            return Day(*(date - datetime.timedelta(date.weekday())).timetuple()[:3])
+        return day if self._period in ("day", "week") else day._replace(day=1)
 
     def name(self, key: Any) -> str:
         if key is None:
@@ -70,8 +84,8 @@ class ByPeriod:
         names = {self._period_of(days.get(FIXED) or days[order], languages) for order in orders}
         if len(names) > 1:
             raise InputError(
-                f"In dates such as {shorten(self._texts[key])}, the {' or the '.join(orders)} may"
-                f" come first. Say which, with --day_first or --noday_first; or {_AS_VALUES}"
+                f"In dates such as {shorten(self._examples[key])}, the {' or the '.join(orders)}"
+                f" may come first. Say which, with --day_first or --noday_first; or {_AS_VALUES}"
             )
         return names.pop()
 

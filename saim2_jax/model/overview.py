@@ -101,12 +101,12 @@ class Overview:
             _table(column.titles[0], found, self._of)
             for column, found in zip(self._columns, by_column, strict=True)
         ]
-        themes, cause = None, ""
+        themes = None
         try:
             column = self._columns[self._told] if self._columns else None
             themes = self._sample and self._sample.result(column, progress)
         except InputError as error:  # The counts are worth having without them.
-            _log.warning("The page has no themes. %s", cause := str(error))
+            _log.warning("The page has no themes. %s", error)
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
@@ -119,7 +119,7 @@ class Overview:
             tables=sorted(tables, key=lambda table: not table.periods),
             crossed=_rows(shares, self._of) if self._counters else [],
             themes=themes,
-            has_too_few=cause.startswith("Themes take"),
+            has_too_few=self._sample and not self._sample.is_enough,
             themes_by_period=bool(self._grouping and self._grouping.time is not None),
             scores=self._model.findings.get("target_scores"),
             most=_MOST_GROUPS,

@@ -99,9 +99,13 @@ class ThemeSample:
                 heapq.heapreplace(kept, (lot, text[:LONGEST_TEXT], key))
         self._rows += int(is_own.sum())
 
+    @property
+    def is_enough(self) -> bool:
+        return len(self._own) >= FEWEST_TEXTS
+
     def result(self, grouping: Grouping | None, progress: Progress = silent) -> Themes:
         name, drawn = str(self._model.classes[self._place]), sorted(self._own, reverse=True)
-        if len(drawn) < FEWEST_TEXTS:
+        if not self.is_enough:
             raise InputError(
                 f"Themes take {FEWEST_TEXTS} texts or more, and the model finds {len(drawn)} that"
                 f" are {name}."

@@ -94,8 +94,8 @@ def _pairs(before: Sequence[int | None]) -> tuple[np.ndarray, np.ndarray, np.nda
 
 
 def _level(is_compared: np.ndarray, columns: int) -> float:
-    """Of one interval. Two groups mirror each other, which makes one comparison."""
-    return 1 - (1 - LEVEL) / (columns * (is_compared.sum() if len(is_compared) > 2 else 1))
+    """Of one interval. With one comparison Bonferroni would leave no room for a rough variance."""
+    return 1 - (1 - LEVEL) / max(columns * is_compared.sum(), 2)
 
 
 def _listed(is_compared: np.ndarray, *columns: np.ndarray) -> list[list[Difference]]:

@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import re
+import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -130,14 +133,17 @@ def test_shares_by_a_column(shares, folder, with_labels):
     for shop, group in found["groups"].items():
         truth = 100 * np.mean(np.equal(TARGET_LABELS, "negative")[np.equal(SHOPS, shop)])
         assert group["negative"]["low"] < truth < group["negative"]["high"]
-        assert group["negative"]["estimate"] == pytest.approx(truth, abs=12)
+        assert group["negative"]["estimate"] == pytest.approx(truth, abs=8 if with_labels else 20)
+    assert found["differences"]["north"]["negative"]["verdict"] == "higher"
     texts = {row["text"] for row in read_csv(folder / "sample.csv") if with_labels}
     y = [TRUTH[text] if text in texts else np.nan for text in TARGET]
     in_python = SAIM2TextClassifier.load(folder / "plain").shares(TARGET, y, by=SHOPS)
     assert {name: as_json(group) for name, group in in_python.groups.items()} == found["groups"]
     last = list(csv.DictReader(io.StringIO(shares("plain", "--csv", *flags))))[-1]
     assert float(last["high"]) == found["groups"]["South"]["positive"]["high"]
-    assert f"{float(last['estimate']):.1f}%" in shares("plain", *flags).splitlines()[-3]
+    assert float(last["difference_low"]) == found["differences"]["South"]["positive"]["low"]
+    estimate = found["groups"]["South"]["negative"]["estimate"]
+    assert re.search(rf"^South .* {estimate:.1f}% .* lower$", shares("plain", *flags), re.M)
 
 
 def test_shares_by_date(saim2, shares, folder):
@@ -203,3 +209,85 @@ def test_a_sample_that_lost_its_neutral_rows_gives_the_shares_of_its_labels_alon
     assert expected["negative"]["estimate"] == 2.5 * TARGET_LABELS[:40].count("negative")
     found = shares("plain", "--json", "--labels=l.csv", "--label_map=meh=drop")["shares"]
     assert found["negative"] == pytest.approx(expected["negative"], abs=0.011)
+
+
+def test_the_model_remembers_its_labels_for_groups_too_and_keeps_no_text(shares, folder):
+    given = f"--labels={folder / 'sample.csv'}"
+    found = shares("taught", "--json", "--by=shop")
+    assert found == shares("taught", "--json", "--by=shop", given)
+    assert sum(size["labelled_rows"] for size in found["group_sizes"].values()) == 60
+    stored = b"".join(path.read_bytes() for path in (folder / "taught").iterdir())
+    assert not [text for text in TARGET if len(text) > 40 and text.encode() in stored]
+
+
+def test_two_columns_are_crossed_and_each_period_follows_its_own_series(shares):
+    found = shares("plain", "--json", "--by=shop", "--by=day")
+    assert list(found["groups"]) == [
+        f"{shop} / 2024-0{month}" for shop in ("north", "South") for month in (1, 2)
+    ]
+    assert list(found["differences"]) == ["north / 2024-02", "South / 2024-02"]
+    february, january = (found["groups"][f"north / 2024-0{n}"]["negative"] for n in (2, 1))
+    assert found["differences"]["north / 2024-02"]["negative"]["points"] == pytest.approx(
+        february["estimate"] - january["estimate"], abs=0.02
+    )
+
+
+def test_last_months_sample_teaches_and_does_not_measure(saim2, folder):
+    write_csv(Path("old.csv"), text=SOURCE[:60], label=LABELS[:60])
+    command = "shares", f"--model={folder / 'plain'}", f"--input={folder / 't.csv'}", "--json"
+    _, stdout, stderr = saim2(*command, "--labels=old.csv")
+    assert json.loads(stdout)["shares"] == json.loads(saim2(*command)[1])["shares"]
+    assert "60 labelled rows were not drawn from these texts" in stderr
+    assert "measure nothing" in saim2(*fit_flags(folder, "m", "--target_labels=old.csv"))[2]
+    model = SAIM2TextClassifier.load("m")
+    assert (model.shares_.rows, model.shares_.labelled_rows, model.shares_.level) == (200, 0, 90)
+
+
+def test_rows_added_by_hand_do_not_measure_and_scattered_blanks_widen(shares, folder):
+    def found(rows):
+        write_csv(Path("l.csv"), **{name: [row[name] for row in rows] for name in rows[0]})
+        whole = shares("plain", "--json", "--labels=l.csv")
+        return whole["labelled_rows"], *whole["shares"]["negative"].values()
+
+    rows = read_csv(folder / "sample.csv")
+    others = TRUTH.keys() - {row["text"] for row in rows}
+    added = [{"text": t, "label": "negative", "origin": ""} for t in others if TRUTH[t] < "p"]
+    assert found(rows + added) == found(rows)
+    blank = [row | {"label": ""} for row in rows]
+    assert found(rows[:40] + blank[40:]) == found(rows[:40])
+    (_, _, low, high), (count, _, wide_low, wide_high) = found(rows), found(blank[:20] + rows[20:])
+    assert count == 40 and wide_low < low - 5 and high + 5 < wide_high
+
+
+def test_an_interval_keeps_its_level_through_adapt(saim2, folder):
+    old = SAIM2TextClassifier.load(folder / "taught")
+    same, other = (old.adapt(texts).shares_ for texts in (TARGET, TARGET[:150] + SOURCE))
+    assert (same.level, same.labelled_rows) == (95, 60)
+    assert (other.level, other.labelled_rows) == (95, 0)
+
+
+def test_what_fit_advises_works_as_typed(saim2, folder):
+    def advised(stdout, start):
+        lines = re.findall(rf"saim2 ({start} .*)", stdout)
+        status, stdout, stderr = saim2(*shlex.split(lines[-1]))
+        assert status == 0, stderr
+        return stdout
+
+    for name in "predictions.csv", "to_label.csv":
+        Path(name).write_text("mine")
+    stdout = saim2(*fit_flags(folder, "my model"))[1]
+    advised(stdout, "predict")
+    assert "200 texts" in advised(stdout, "shares")
+    stdout = advised(stdout, "fit")
+    label(Path("to_label_2.csv"), 30)
+    assert "30 labelled rows" in advised(stdout, "fit")
+    assert Path("predictions.csv").read_text() == Path("to_label.csv").read_text() == "mine"
+
+
+def test_a_sample_that_cannot_be_written_leaves_the_old_model(saim2, folder):
+    write_csv(Path("t.csv"), text=[*TARGET[:30], "long " * 9000])
+    flags = "fit", "--target=t.csv", "--model=m", "--features=tfidf", "--overwrite", *QUICK
+    shutil.copytree(folder / "plain", "m")
+    assert_refused(saim2(*flags, "--sample_to_label=x.xlsx"), "32,767")
+    assert Path("m/arrays.npz").read_bytes() == (folder / "plain/arrays.npz").read_bytes()
+    assert not Path("x.xlsx").exists()

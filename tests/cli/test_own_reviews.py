@@ -1,6 +1,5 @@
 """`fit`, `predict` and `evaluate`."""
 
-import html.parser
 import io
 import json
 import sys
@@ -24,7 +23,7 @@ from tests.reviews import (
     skip_without_embeddings,
     write_csv,
 )
-from tests.support import assert_refused, quick_flags, toy_problem
+from tests.support import Page, assert_refused, quick_flags, toy_problem
 
 QUICK = quick_flags(DEFAULT_METHOD)
 UNADAPTED = "--method=source_only"
@@ -81,20 +80,6 @@ def test_fit_is_the_python_class_and_ignores_the_targets_labels(fit, model):
         np.testing.assert_array_equal(other.predict_proba(TARGET), model.predict_proba(TARGET))
 
 
-class Page(html.parser.HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = [], set(), ""
-        self.feed(path.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes.update(name for name, _ in attributes)
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_the_report_shows_what_adaptation_found(folder):
     page = Page(folder / "model" / "report.html")
     assert page.tags.count("circle") == 2 * (len(SOURCE) + len(TARGET))
@@ -111,7 +96,7 @@ def test_the_report_shows_markup_as_text_and_loads_nothing(fit):
     target = write_csv(Path("t.csv"), text=[markup + text for text in TARGET])
     assert fit(UNADAPTED, source=source, target=target)[0] == 0
     page = Page(Path("m/report.html"))
-    assert markup in page.text
+    assert "<img src=y> text" in page.text and "alert" not in page.text
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"src", "href", "onerror"} & page.attributes
 
@@ -189,11 +174,13 @@ def test_predict_keeps_every_row_and_column(with_model, model, monkeypatch, chun
     write_csv(Path("in.csv"), id=ids, body=texts)
     status, stdout, stderr = with_model("predict", "--input=in.csv", "--output=out.csv")
     assert (status, stdout) == (0, "")
-    assert "2 row(s) have no text" in stderr
+    assert "3 have no text" in stderr
     rows = read_csv(Path("out.csv"))
     assert list(rows[0]) == ["id", "body", *ADDED]
     assert [row["id"] for row in rows] == ids
     assert [row["body"] for row in rows] == [text.replace("=", "'=") for text in texts]
+    assert {rows[number][name] for number in (1, 4, 5) for name in ADDED} == {""}
+    rows, texts = ([each[number] for number in (0, 2, 3)] for each in (rows, texts))
     assert [row["prediction"] for row in rows] == model.predict(texts).tolist()
     numbers = np.array([[float(row[name]) for name in ADDED[1:]] for row in rows])
     np.testing.assert_allclose(numbers[:, 1:], model.predict_proba(texts), atol=1e-6)

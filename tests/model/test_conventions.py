@@ -14,7 +14,8 @@ from saim2_jax.model.conventions import weighted_rows
 from tests.reviews import LABELS, SOURCE, TARGET
 from tests.support import quick_settings, toy_problem
 
-(X, y, X_TARGET, _), TARGET_LABELS = toy_problem()
+PROBLEM, TARGET_LABELS = toy_problem()
+X, y, X_TARGET = PROBLEM.source, PROBLEM.labels, PROBLEM.target
 BOTH, DOMAIN = sparse.vstack([X, X_TARGET], format="csr"), np.repeat([1, -2], len(y))
 MASKED = np.r_[y, np.full(len(y), -1)]
 

@@ -69,7 +69,7 @@ def test_the_folder_is_json_and_plain_arrays(fitted, saved):
         json.loads((saved / "model.json").read_text())["format_version"] == storage.FORMAT_VERSION
     )
     with np.load(saved / "arrays.npz", allow_pickle=False) as arrays:
-        assert {array.dtype.kind for array in arrays.values()} == {"f", "i", "u"}
+        assert {array.dtype.kind for array in arrays.values()} == {"b", "f", "i", "u"}
     assert SAIM2TextClassifier.load(saved).get_params() == fitted.get_params()
 
 
