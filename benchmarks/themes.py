@@ -2,7 +2,7 @@
 
     python -m benchmarks.themes [--workdir DIR]
 
-The reviews are put together from model-written sentences. Late deliveries treble in December, and
+The reviews are put together from model-written sentences. Late deliveries quadruple in December, and
 one brand's batteries fail. The score is the adjusted mutual information of each negative review's
 main theme with its first complaint, and with its brand. It also writes the page of the README.
 """
@@ -78,7 +78,7 @@ def shop(rows: int, seed: int = 0) -> pd.DataFrame:
         rates[:2] *= 4 if day.month == 12 else 1, 5 if brand == "Corvo" else 1
         complaints = rng.permutation(np.array([*COMPLAINTS])[rng.random(len(rates)) < rates])
         said = [rng.choice(COMPLAINTS[each]) for each in complaints]
-        said = [*said, rng.choice(VERDICTS)] if said else rng.choice(PRAISE, 2, replace=False)
+        said = [*said, rng.choice(VERDICTS)] if said else [*rng.choice(PRAISE, 2, replace=False)]
         text = " ".join([rng.choice(OPENINGS), *said]).strip()
         text = text.format(brand=brand, product=product, n=rng.integers(2, 10))
         records.append((day.date(), brand, text, next(iter(complaints), "")))

@@ -23,7 +23,7 @@ from saim2_jax.stats.prediction_powered import wilson_interval
 
 NO_THEME = "(no clear reason)"
 FEWEST_TEXTS = 10
-_MOST_TEXTS, _MOST_PASSAGES, _MOST_OTHERS = 2_000, 5_000, 500
+_MOST_TEXTS, _MOST_PASSAGES, _MOST_OTHERS = 2_000, 5_000, 300
 _BESIDE_THE_SUREST = 0.7  # A passage must be so sure of the class, beside its text's surest.
 _QUOTATIONS, _QUOTABLE = 3, range(30, 200)  # In characters.
 _LEVEL = 0.95
@@ -114,7 +114,11 @@ class ThemeSample:
         _, texts, keys = zip(*drawn[: np.count_nonzero(sizes <= _MOST_PASSAGES)], strict=True)
         said = _telling(self._model, self._place, texts, progress)
         others = [text for _, text, _ in sorted(self._others)]
-        topics = Topics.fit(said.texts, others, topic_model.topic_encoder(texts, progress))
+        asides = [passage for text in others for passage in passages(text)]
+        sound = self._model.predict(asides, progress).probabilities.argmax(axis=1)
+        asides = list(itertools.compress(asides, sound == self._place))
+        encode = topic_model.topic_encoder(texts, progress)
+        topics = Topics.fit(said.texts, len(texts), others, asides, encode)
         assigned, cosines = topics.assign(said.texts)
         titles, holds = (
             topics.titles(said.texts, assigned),

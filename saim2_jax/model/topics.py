@@ -32,13 +32,17 @@ _VERDICTS = (
     "Do not buy this.", "Please fix this issue.", "Sadly I had to return it.", "It is going back.",
     "I really wanted to love it.", "One star.", "Useless.", "This is great.", "I love it.",
     "Highly recommended.", "Very good app.", "Excellent product.", "Thank you so much.",
+    "Not good enough.", "Never again.", "A very disappointing experience.", "Shame on you.",
+    "I wanted to love this, but it was not for me.",
 )  # fmt: skip
-_LIKE_A_VERDICT = 0.55
+_LIKE_A_VERDICT, _ALIKE = 0.55, 0.6  # Cosines.
+_TELLING = 2  # A reason is given so many times as often in its class as elsewhere.
 _MOST_TOPICS, _PASSAGES_A_TOPIC = 10, 8
 _SAME_TOPIC, _IN_A_TOPIC = 0.5, 0.2  # Cosines: of two centres, and of a passage and a centre.
 _SUBJECT_VARIANCE = 3  # Times the mean: a direction that parts the other texts so much counts half.
-_CANDIDATES, _PHRASES = 25, 3
+_CANDIDATES, _PHRASES, _FEWEST_USES = 25, 3, 3
 _FILLERS = ENGLISH_STOP_WORDS - {"not", "no", "bill", "call", "thin", "thick", "empty", "fire"}
+_FILLERS |= {"like", "did", "does", "just", "really", "got", "took", "felt", "looked", "absolute"}
 _NEGATIONS = {"not", "no"}
 
 
@@ -60,13 +64,27 @@ class Topics:
     encode: Encode
     names: frozenset[str]
     verdicts: np.ndarray  # [v, h]
+    known: np.ndarray  # [m, h]: passages of the class, and asides of the others
+    votes: np.ndarray  # [m]: for or against a passage that is like one of those
     mean: np.ndarray  # [h]
     damping: np.ndarray  # [h, h]
     centres: np.ndarray  # [topics, h]
 
     @classmethod
-    def fit(cls, passages: Sequence[str], others: Sequence[str], encode: Encode) -> Self:
+    def fit(
+        cls,
+        passages: Sequence[str],
+        texts: int,
+        others: Sequence[str],
+        asides: Sequence[str],
+        encode: Encode,
+    ) -> Self:
+        """The `passages` are of so many `texts`. The `asides` are those of the `others` that sound
+        like the class, as "I bought it in May" may. What everyone says is no reason.
+        """
         names, verdicts = names_in([*passages, *others]), encode(_VERDICTS)
+        known = encode([without(names, passage) for passage in (*passages, *asides)])
+        votes = np.repeat([len(others) / texts, -_TELLING], [len(passages), len(asides)])
         none, damping = verdicts[:0], np.eye(verdicts.shape[1])
         if len(others) > 1:
             subjects = encode([without(names, text) for text in others])
@@ -74,11 +92,11 @@ class Topics:
             trust = len(others) / (len(others) + len(axes) / 4)  # Few texts differ by chance.
             usual = _SUBJECT_VARIANCE * variances.mean() + 1e-12
             damping = axes / np.sqrt(1 + trust * variances.clip(0) / usual)
-        raw = cls(encode, names, verdicts, np.zeros(len(damping)), np.eye(len(damping)), none)
+        raw = cls(encode, names, verdicts, known, votes, 0 * known[0], damping, none)
         vectors, has_reason = raw.vectors(passages)
         if not has_reason.any():
             return raw
-        topics = dataclasses.replace(raw, mean=vectors[has_reason].mean(axis=0), damping=damping)
+        topics = dataclasses.replace(raw, mean=vectors[has_reason].mean(axis=0))
         return dataclasses.replace(topics, centres=_centres(topics.placed(vectors[has_reason])))
 
     def placed(self, vectors: np.ndarray) -> np.ndarray:
@@ -88,7 +106,10 @@ class Topics:
         """The encoder's `[n, h]`, and whether each passage gives a reason."""
         bare = [without(self.names, passage) for passage in passages]
         vectors, has_words = self.encode(bare), [any(map(str.isalpha, each)) for each in bare]
-        return vectors, ((vectors @ self.verdicts.T).max(axis=1) < _LIKE_A_VERDICT) & has_words
+        is_verdict = (vectors @ self.verdicts.T).max(axis=1) >= _LIKE_A_VERDICT
+        blocks = np.array_split(vectors, len(vectors) // 500 + 1)
+        votes = np.concatenate([(block @ self.known.T > _ALIKE) @ self.votes for block in blocks])
+        return vectors, ~is_verdict & (votes >= 0) & has_words
 
     def assign(self, passages: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """`[n]` each: a passage's topic or `NO_TOPIC`, and its cosine with that centre."""
@@ -106,8 +127,10 @@ class Topics:
             counts[topic].update(_phrases(without(self.names, passage)))
         totals, titles = sum(counts.values(), collections.Counter[str]()), list[str]()
         for topic, centre in enumerate(self.centres):
+            fewest = min(_FEWEST_USES, max(counts[topic].values(), default=0))
+            used = {phrase: n for phrase, n in counts[topic].items() if n >= fewest}
             # Two words say more than one.
-            worth = {p: n * n / totals[p] * len(p.split()) for p, n in counts[topic].items()}
+            worth = {p: n * n / totals[p] * len(p.split()) for p, n in used.items()}
             best = sorted(worth, key=lambda phrase: (-worth[phrase], phrase))[:_CANDIDATES]
             nearness = self.placed(self.encode(best)) @ centre if best else np.zeros(0)
             scores = np.sqrt([worth[phrase] for phrase in best]) * nearness

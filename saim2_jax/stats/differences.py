@@ -13,7 +13,9 @@ from scipy.special import ndtri
 from saim2_jax.stats.groups import GroupShares
 from saim2_jax.stats.prediction_powered import wilson_interval
 
-LEVEL = 0.9  # Of all of a table's intervals at once.
+# The chance that any of a table's intervals misses. Periods' intervals are cautious by themselves,
+# and those of other groups need some room to keep the promise of one table in ten.
+_RISK_OF_PERIODS, _RISK_OF_GROUPS = 0.1, 0.06
 _LIKE_THE_OTHER = 0.75  # All the way would be too bold for small groups, whose counts are skewed.
 _FEWEST_TO_POOL = 6  # Among fewer, a period would pull the one before it towards itself.
 Verdict = Literal["higher", "lower", "undecided"]
@@ -44,7 +46,10 @@ def differences(
     is_period, earlier, is_compared = _pairs(before)
     if not is_compared.any():
         return [[] for _ in rows]
-    sizes, pooled = rows[:, None].astype(float), pooled if len(rows) >= _FEWEST_TO_POOL else alone
+    # Of several series, one that is always high would be pulled down, and then seem to rise.
+    if len(rows) < _FEWEST_TO_POOL or np.sum(~is_compared) > 1:
+        pooled = alone
+    sizes = rows[:, None].astype(float)
 
     def beside(of_period: np.ndarray, of_rest: np.ndarray, power: int = 1) -> np.ndarray:
         weighted = sizes**power * of_rest
@@ -55,11 +60,9 @@ def differences(
     points, centre = shares - beside(shares, shares), alone.mean - beside(pooled.mean, alone.mean)
     variance = alone.variance + beside(pooled.variance, alone.variance, power=2)
     # As in Wilson's interval, the end nearer to 0 has the chance of a group that is like the other.
-    excess = (found.row_variances - beside(found.row_variances, found.row_variances)).clip(
-        0
-    ) / sizes
-    near = np.maximum(variance - _LIKE_THE_OTHER * excess, variance / 2)
-    level = _level(is_compared, shares.shape[1] if shares.shape[1] > 2 else 1)
+    excess = found.row_variances - beside(found.row_variances, found.row_variances)
+    near = np.maximum(variance - _LIKE_THE_OTHER * excess.clip(0) / sizes, variance / 2)
+    level = _level(is_period, is_compared, shares.shape[1] if shares.shape[1] > 2 else 1)
     slack = doubt + 0.5 / sizes  # Counts are whole numbers.
     low = centre - ndtri((1 + level) / 2) * np.where(centre > 0, near, variance) ** 0.5 - slack
     high = centre + ndtri((1 + level) / 2) * np.where(centre < 0, near, variance) ** 0.5 + slack
@@ -75,7 +78,7 @@ def differences_of_counts(
     is_period, earlier, is_compared = _pairs(before)
     if not (is_compared.any() and counts.size):
         return [[] for _ in rows]
-    sizes, level = rows[:, None], _level(is_compared, counts.shape[1])
+    sizes, level = rows[:, None], _level(is_period, is_compared, counts.shape[1])
     other_sizes = np.where(is_period, sizes[earlier], sizes.sum() - sizes)
     others = np.where(is_period, counts[earlier], counts.sum(axis=0) - counts) / other_sizes
     own = counts / sizes
@@ -93,9 +96,10 @@ def _pairs(before: Sequence[int | None]) -> tuple[np.ndarray, np.ndarray, np.nda
     return is_period, np.array([place or 0 for place in before]), np.array(is_compared)
 
 
-def _level(is_compared: np.ndarray, columns: int) -> float:
+def _level(is_period: np.ndarray, is_compared: np.ndarray, columns: int) -> float:
     """Of one interval. With one comparison Bonferroni would leave no room for a rough variance."""
-    return 1 - (1 - LEVEL) / max(columns * is_compared.sum(), 2)
+    risk = _RISK_OF_PERIODS if is_period.any() else _RISK_OF_GROUPS
+    return 1 - risk / max(columns * is_compared.sum(), 2)
 
 
 def _listed(is_compared: np.ndarray, *columns: np.ndarray) -> list[list[Difference]]:

@@ -123,9 +123,12 @@ def test_the_page_replaces_only_its_own_kind(command, folder):
 
 
 @pytest.mark.slow
-def test_themes_follow_the_complaint_and_not_the_brand(saim2, folder):
+def test_themes_follow_the_complaint_and_not_the_brand(saim2):
+    source, model = shop(600), SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
+    labels = ["negative" if each else "positive" for each in source.complaint]
+    model.fit(source.text, labels, shop(300, seed=2).text).save("m")
     (reviews := shop(1500, seed=1)).to_csv("shop.csv", index=False)
-    flags = f"--model={folder / 'model'}", "--input=shop.csv", "--text_column=text"
+    flags = "--model=m", "--input=shop.csv", "--text_column=text"
     status, _, stderr = saim2("themes", *flags, "--output=out.csv")
     skip_without_embeddings(stderr)
     assert status == 0, stderr

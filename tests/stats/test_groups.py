@@ -83,7 +83,15 @@ def test_a_month_that_doubles_is_found():
     assert last.count("higher") >= 48
 
 
+def test_a_series_that_is_always_high_does_not_seem_to_rise():
+    rng, before = np.random.default_rng(0), [n - bool(n % 6) for n in range(30)]
+    tables = (table(rng, [0.1] * 24 + [0.3] * 6, 70, skill=6)[0] for _ in range(40))
+    changes = [differences(found, np.full(30, 70), before)[25:] for found in tables]
+    centres = [(each[0].low + each[0].high) / 2 for rows in changes for each in rows]
+    assert abs(np.mean(centres)) < 2
+
+
 def test_a_difference_of_counts_is_newcombes():
     # The first example of Newcombe (1998), Statistics in Medicine 17, 873: 56 of 70, 48 of 80.
-    (change,), _ = differences_of_counts(np.array([[56], [48]]), np.array([70, 80]), [None, None])
+    _, (change,) = differences_of_counts(np.array([[48], [56]]), np.array([80, 70]), [0, 0])
     assert change == (20, 5.24, 33.39, "higher")
