@@ -2,9 +2,9 @@
 
     python -m benchmarks.themes [--workdir DIR]
 
-The reviews are put together from model-written sentences. Late deliveries quadruple in December, and
-one brand's batteries fail. The score is the adjusted mutual information of each negative review's
-main theme with its first complaint, and with its brand. It also writes the page of the README.
+The reviews are put together from model-written sentences. Late deliveries quadruple in December,
+and one brand's batteries fail. The score is the adjusted mutual information of each negative
+review's main theme with its first complaint, and with its brand. It also writes the README's page.
 """
 
 import argparse
