@@ -105,6 +105,8 @@ def _read(path: str, reading: Reading, classes: Sequence[str]) -> _File:
         text, label = ColumnChoice("text", "text"), ColumnChoice("label", "label")
         reading = reading._replace(text=text, label=label, options=ReadOptions())
     corpus = read_labelled([path], *reading[:4], classes, reading.source_map)
+    if corpus.files[0].text_column.casefold() == "origin":
+        raise InputError(f"{path} has lost its column of texts, by which its rows are found.")
     return _File(path, reading, corpus)
 
 

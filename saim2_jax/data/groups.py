@@ -2,9 +2,10 @@
 
 import datetime
 import logging
-import re
 from collections.abc import Hashable, Sequence
 from typing import Any
+
+import regex
 
 from saim2_jax.data.dates import FIXED, Day, month_names, readings
 from saim2_jax.data.labels import folded, means_no_label, spelling
@@ -16,7 +17,12 @@ PERIODS = ("day", "week", "month", "quarter", "year", "none")
 NO_VALUE = "(none)"
 _AS_VALUES = "--period=none takes the values as they are."
 _NO_DATES = ("0000-00-00", "0001-01-01")  # MySQL's and .NET's.
-_VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
+_VERSION = regex.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
+_YEAR = r"(?P<y>(19|20)\d\d)"
+_WHOLE = {  # Cells that name such a period, and no day or month in it.
+    "quarter": regex.compile(rf"(?i){_YEAR}\W*[qt](?P<q>[1-4])|[qt](?P<q>[1-4])\W*{_YEAR}"),
+    "year": regex.compile(rf"{_YEAR}(?P<q>)"),
+}
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}  # Beside these, NA is North America.
 _log = logging.getLogger(__name__)
 
@@ -50,6 +56,9 @@ class ByPeriod:
     def key(self, cell: Any) -> Hashable:
         if _is_no_date(text := _text(cell)):
             return None
+        for period, whole in _WHOLE.items():
+            if self._period in (period, "year") and (found := whole.fullmatch(text)):
+                text = f"{found['y']}-{3 * int(found['q'] or 1):02}"
         if (read := tuple((days := readings(text)).items())) not in self._keys:
             self._check(text, days)
             # One key for all of a period's days, or many rows would soon make too many.
@@ -121,13 +130,16 @@ def grouping(
 ) -> ByValue | ByPeriod:
     """By the `period`; without one, by month if these first cells of the `column` are dates."""
     texts = list(map(_text, cells))
-    if period != "none" and (period or _are_dates(texts, column)):
+    filled = [text for text in texts if not _is_no_date(text)]
+    for name, whole in _WHOLE.items() if filled and not period else ():
+        if all(map(whole.fullmatch, filled)) and (name != "year" or is_date_name(column)):
+            period = name
+    if period != "none" and (period or _are_dates(filled, column)):
         return ByPeriod(period or "month", day_first)
     return ByValue(texts)
 
 
 def _are_dates(texts: list[str], column: str) -> bool:
-    texts = [text for text in texts if not _is_no_date(text)]
     dates = [text for text in texts if readings(text)]
     if len(dates) <= len(texts) / 2 or is_tally_name(column):
         return False

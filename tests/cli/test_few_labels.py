@@ -259,6 +259,12 @@ def test_rows_added_by_hand_do_not_measure_and_scattered_blanks_widen(shares, fo
     assert count == 40 and wide_low < low - 5 and high + 5 < wide_high
 
 
+def test_a_sample_without_its_texts_is_refused(saim2, folder):
+    rows = read_csv(folder / "sample.csv")
+    write_csv(Path("l.csv"), **{name: [row[name] for row in rows] for name in ("label", "origin")})
+    assert_refused(saim2(*fit_flags(folder, "m", "--target_labels=l.csv")), "column of texts")
+
+
 def test_an_interval_keeps_its_level_through_adapt(saim2, folder):
     old = SAIM2TextClassifier.load(folder / "taught")
     same, other = (old.adapt(texts).shares_ for texts in (TARGET, TARGET[:150] + SOURCE))

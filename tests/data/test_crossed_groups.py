@@ -38,3 +38,13 @@ def test_a_periods_days_share_few_keys(spelling, period, first, count):
 def test_three_columns_are_refused():
     with pytest.raises(InputError, match="one column or two"):
         arranged(a=[1], b=[2], c=[3])
+
+
+def test_a_column_of_quarters_or_years_holds_periods():
+    quarters = ["Q1 2024", "2023-Q4", "NA", "2024q1"]
+    assert [g.period for g in arranged(when=quarters)[0]] == ["2023-Q4", "2024-Q1", None]
+    assert [g.period for g in arranged("year", when=quarters)[0]] == ["2023", "2024", None]
+    assert [g.period for g in arranged(year=[2024, 2023.0])[0]] == ["2023", "2024"]
+    assert [g.period for g in arranged(model=[2024, 2000])[0]] == [None, None]
+    with pytest.raises(InputError, match="is no date"):
+        arranged("month", when=quarters)

@@ -148,7 +148,8 @@ def _unwrap(name: str, document: dict[str, Any]) -> tuple[Path, list[Any]]:
         return ("data",), [{"data": data}]
     lists, is_by_name = dict(lists_of_records(document)), SPLITS.isdisjoint(document)
     if values and is_by_name and all(isinstance(value, dict) for value in values):
-        if _holds_columns(document) and len(lists) != 1:  # {column: {id: cell}}
+        is_wrapper = len(lists) == 1 or (lists and len(values) == 1 and not _are_ids(values[0]))
+        if _holds_columns(document) and not is_wrapper:  # {column: {id: cell}}
             ids = list(dict.fromkeys(itertools.chain(*values)))
             records = [{key: cells.get(row) for key, cells in document.items()} for row in ids]
             return (), _with_index(records, ids)

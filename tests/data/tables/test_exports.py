@@ -474,3 +474,11 @@ def test_the_named_text_decides_what_a_row_is():
     assert texts(path, "comments[].text") == TEXTS[::2] + TEXTS[1::2]
     assert len(texts(save(json.dumps(shops()), "a.json"), "description")) == 3
     assert texts("a.json", preferred=["reviews[].text"]) == TEXTS
+
+
+def test_a_feed_with_a_list_of_links_has_only_its_entries_as_rows(tmp_path):
+    entries = [{"content": {"label": f"It broke after {n} days."}} for n in range(3)]
+    feed = {"author": {"name": "A shop"}, "entry": entries, "link": [{"rel": "self"}]}
+    (path := tmp_path / "feed.json").write_text(json.dumps({"feed": feed}))
+    corpus = read_texts([path], ColumnChoice("--text_column"), ReadOptions())
+    assert (corpus.files[0].rows, corpus.texts[2]) == (3, "It broke after 2 days.")
