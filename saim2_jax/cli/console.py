@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from saim2_jax.model.shares import Shares
 
 _SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # By whether to be quiet.
+_SECONDS_WORTH_TELLING = 10
 _log = logging.getLogger(__name__)
 
 
@@ -76,16 +77,24 @@ class _Lines:
         self._quiet = quiet
         self._last_line = time.monotonic()
         self._under_way: str | None = None
+        self._began = self._last_line, 0  # When that work first reported, and how much it had done.
 
     def show(self, what: str, done: int, total: int) -> None:
         if self._quiet and done == 0:
             self._last_line = time.monotonic()
+        if what != self._under_way:
+            self._began = time.monotonic(), done
         is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES[self._quiet]
         # Work that ends with its first report was too short to mention.
         if is_due or (done == total and what == self._under_way and not self._quiet):
-            _log.info("%s %d/%d", what, done, total)
+            _log.info("%s %d/%d%s", what, done, total, self._time_left(done, total))
             self._last_line = time.monotonic()
         self._under_way = what if done < total else None
+
+    def _time_left(self, done: int, total: int) -> str:
+        start, first = self._began
+        seconds = (time.monotonic() - start) * (total - done) / max(done - first, 1)
+        return f", {tqdm.format_interval(seconds)} left" * (seconds >= _SECONDS_WORTH_TELLING)
 
     def close(self) -> None:
         """Lines need no tidying up."""

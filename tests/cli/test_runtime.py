@@ -1,5 +1,8 @@
+import types
+
 import pytest
 
+from saim2_jax.cli import console
 from saim2_jax.processor import processor_name
 from tests.support import python, quick_flags
 
@@ -39,3 +42,12 @@ def test_a_half_written_entry_does_not_stop_the_cache(tmp_path):
     """
     python("-c", script, SAIM2_CACHE_DIR=str(tmp_path), JAX_COMPILATION_CACHE_DIR="")
     assert list(folder.glob("jit*-cache"))
+
+
+def test_long_work_says_how_much_time_is_left(monkeypatch, caplog):
+    now = [0.0]
+    monkeypatch.setattr(console, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    with caplog.at_level("INFO", "saim2_jax"), console.show_progress() as progress:
+        for now[0], done in (0, 0), (30, 100), (120, 400):
+            progress("embedding", done, 400)
+    assert caplog.messages == ["embedding 100/400, 01:30 left", "embedding 400/400"]

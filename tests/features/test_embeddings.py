@@ -197,7 +197,8 @@ def test_no_network_gives_one_line(tmp_path):
 def test_every_text_is_packed_once_and_whole_in_a_few_shapes(lengths):
     texts, found = [list(range(n, n + length)) for n, length in enumerate(lengths)], {}
     for (ids, positions, numbers), places in batches(texts, 512):
-        assert ids.shape in ((8, 64), (4, 128), (2, 256), (1, 512))
+        assert ids.shape in ((8, 64), (4, 128), (2, 256), (1, 512), (1, 24), (1, 64), (1, 128))
+        assert (ids.size < 512) == (sum(lengths) <= 128)
         for row, number in np.argwhere(places >= 0):
             assert places[row, number] not in found
             found[places[row, number]] = ids[row, numbers[row] == number].tolist()

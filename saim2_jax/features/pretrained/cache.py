@@ -1,11 +1,13 @@
 """Vectors on disk, by encoder and text. A cache that fails costs time, never the result."""
 
 import contextlib
+import functools
 import hashlib
 import logging
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import diskcache
 import numpy as np
@@ -29,7 +31,7 @@ class VectorCache:
 
     def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         found = {}
-        with self._passing_over_failure(), self._open() as cache:
+        with self._passing_over_failure(), _opened(self._folder) as cache:
             for text in texts:
                 stored = bytes(cache.get(key := self._key(text), b""))
                 if stored[:_CHECKSUM_BYTES] == _digest(key + stored[_CHECKSUM_BYTES:]):
@@ -37,7 +39,7 @@ class VectorCache:
         return found
 
     def put(self, vectors: dict[str, np.ndarray]) -> None:
-        with self._passing_over_failure(), self._open() as cache, cache.transact():
+        with self._passing_over_failure(), _opened(self._folder) as cache, cache.transact():
             for text, vector in vectors.items():
                 key, content = self._key(text), vector.astype("<f4").tobytes()
                 cache[key] = _digest(key + content) + content
@@ -45,20 +47,25 @@ class VectorCache:
     def _key(self, text: str) -> bytes:
         return _digest((self._encoder + text).encode(errors="surrogatepass"))
 
-    def _open(self) -> diskcache.Cache:
-        # The default journal needs shared memory, which a cluster's machines do not have.
-        return diskcache.Cache(self._folder, size_limit=MOST_BYTES, sqlite_journal_mode="delete")
-
     @contextlib.contextmanager
     def _passing_over_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # Damage may surface as any kind.
+            _opened.cache_clear()
             if not isinstance(error, OSError | sqlite3.OperationalError | diskcache.Timeout):
                 shutil.rmtree(self._folder, ignore_errors=True)
             if not self._has_failed:
                 _log.warning("Going on without the embedding cache %s: %s.", self._folder, error)
             self._has_failed = True
+
+
+@functools.cache  # Setting one up takes far longer than embedding a text.
+def _opened(folder: Path) -> diskcache.Cache:
+    """The default journal needs shared memory, which a cluster's machines do not have."""
+    return diskcache.Cache(
+        folder, size_limit=MOST_BYTES, sqlite_journal_mode="delete", sqlite_synchronous=0
+    )
 
 
 def _digest(content: bytes) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 SHORTEST_ROW = 64  # Rows are this long, or twice that, and so on.
+_SHORT_ROWS = 24, 64, 128
 TOKENS_PER_TEXT = 8  # A row has a place for one text in so many tokens.
 
 
@@ -18,11 +19,16 @@ def shortened(ids: list[int], length: int, keep_end: bool) -> list[int]:
 def batches(texts: Sequence[list[int]], tokens: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Ids, positions and texts' numbers `[3, rows, T]`, and which text has each place, or -1.
 
-    The longest text that is left decides T, and shorter ones fill up the rows.
+    The longest text that is left decides T, and shorter ones fill up the rows. A few short
+    texts get one short row, and not a batch that is nearly all padding.
     """
+    shortest = SHORTEST_ROW
+    if short := [row for row in _SHORT_ROWS if sum(map(len, texts)) <= row]:
+        shortest = tokens = short[0]
     left = sorted(range(len(texts)), key=lambda text: len(texts[text]))
     while left:
-        length = max(SHORTEST_ROW, 1 << (len(texts[left[-1]]) - 1).bit_length())
+        longest = len(texts[left[-1]])
+        length = shortest if longest <= shortest else 1 << (longest - 1).bit_length()
         packed = np.zeros((3, max(1, tokens // length), length), np.int32)
         places = np.full((packed.shape[1], length // TOKENS_PER_TEXT), -1)
         packed[2] = -1
