@@ -82,6 +82,10 @@ def quick_method(name, **settings):
     return make_method(name, **quick_settings(name) | settings)
 
 
+def loss_of(stage):
+    return lambda *arguments: sum(stage.terms(*arguments).values())
+
+
 def quick_flags(name="saim2", **settings):
     settings = {"method": name} | quick_settings(name) | settings
     return [f"--{key}={value}" for key, value in settings.items()]

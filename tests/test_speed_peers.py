@@ -16,7 +16,7 @@ from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch
 from saim2_jax.core.sliced_wasserstein import random_directions
 from saim2_jax.methods.saim2 import Anchor, Saim2
 from saim2_jax.training.placement import place_problem
-from tests.support import ROOT, toy_problem
+from tests.support import ROOT, loss_of, toy_problem
 
 
 def test_the_peers_have_our_settings():
@@ -32,7 +32,7 @@ def test_every_pytorch_variant_has_our_gradient():
     pseudo = PseudoDataset(jax.random.uniform(key, (3, 10, 50)), np.full(3, 10))
     anchor = Anchor(pseudo, Mixture(np.full(3, 1 / 3), None, None), np.ones(3, bool))
     stage = Saim2().plan(problem).stages[1]
-    expected = jax.jit(jax.grad(stage.loss))(params, anchor, key, data)
+    expected = jax.jit(jax.grad(loss_of(stage)))(params, anchor, key, data)
 
     keys = jax.random.split(key, 3)
     rows = data.draw(keys[0], 128, 128).rows.chosen

@@ -10,6 +10,7 @@ from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.experiments.results import read_result
 from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
+from saim2_jax.research import load_checkpoint
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
@@ -88,6 +89,14 @@ def resume(folder, progress):
 def test_checkpoints_are_found_and_nothing_is_trained_again():
     resumed = resume(STORED / "checkpoints", lambda what, *_: pytest.fail(f"{what} ran again"))
     np.testing.assert_allclose(resumed, np.load(STORED / "resumed.npy"), atol=1e-4)
+
+
+def test_a_checkpoint_of_format_1_opens_alone_and_says_what_it_lacks(caplog):
+    (folder,) = STORED.glob("checkpoints/adapt-*")
+    rows = np.float32(np.arange(96).reshape(24, 4) % 7 / 8)
+    found = load_checkpoint(folder).by_seed(rows)
+    np.testing.assert_allclose(found, np.load(STORED / "resumed.npy"), atol=1e-4)
+    assert "1 is assumed" in caplog.text
 
 
 @pytest.mark.parametrize("stored", ["sweep", "bundle.jsonl"])

@@ -5,6 +5,7 @@ import time
 import jax
 import numpy as np
 
+from saim2_jax.core.random_keys import root_key
 from saim2_jax.data.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 from saim2_jax.methods.saim2 import Saim2
@@ -17,14 +18,11 @@ if __name__ == "__main__":
     trained, data = train(Saim2(), problem, [0], phase="pretrain"), place_problem(problem)
 
     def seconds(with_ours: bool) -> float:
-        state, anchor = steps.begin(trained.planned[1], 1, np.zeros(1, "u4"), trained.params, data)
-        if not with_ours:
-            state = state._replace(key=jax.random.wrap_key_data(jax.random.key_data(state.key)))
+        seeds = steps.Seeds(np.zeros(1, "u4"), root_key(with_ours))
+        state = steps.begin(trained.planned[1], 1, seeds, trained.params, data, None)
         started = time.perf_counter()
         for _ in range(16):
-            state, _ = jax.block_until_ready(
-                steps.advance(trained.planned[1], state, anchor, data, 50)
-            )
+            state, _ = jax.block_until_ready(steps.advance(trained.planned[1], state, data, 50))
         return time.perf_counter() - started
 
     savings = [100 * (1 - seconds(True) / seconds(False)) for _ in range(42)][1:]

@@ -21,7 +21,7 @@ from saim2_jax.data.labels import unify_labels
 from saim2_jax.data.tables.reading import PIPE
 from saim2_jax.data.tables.table import ReadOptions
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import AUTO
+from saim2_jax.features.contract import AUTO, TUNING_FLAGS
 from saim2_jax.features.pretrained.presets import FEATURES_HELP, PREFIX_HELP
 from saim2_jax.model.classes import with_middle_class
 from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS
@@ -62,6 +62,7 @@ def main(arguments: Sequence[str]) -> None:
         random_state=values.random_state,
         prefix=values.prefix,
         middle_class=values.middle_class,
+        **{name: values[name].value for name in TUNING_FLAGS},
     )
     domains = np.repeat(np.arange(len(source.files)), [file.used for file in source.files])
     with show_progress() as progress:
@@ -94,6 +95,8 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     file_flags.add_format_flags(flags)
     flags.heading("Training")
     flags.add("prefix", None, PREFIX_HELP)
+    for name, definition in TUNING_FLAGS.items():
+        flags.add(name, *definition)
     flags.add("seeds", DEFAULT_SEEDS, "How many networks to train and average.")
     flags.add("random_state", 0, "The first one's seed.")
     flags.add_method(DEFAULT_METHOD, arguments, main_settings=["target_prior"])

@@ -1,4 +1,4 @@
-"""Usage: saim2 report [--workdir=DIR] [--output=DIR]
+"""Usage: saim2 report [--workdir=DIR] [--output=DIR] [--select=SCORER]
 
 Turns a sweep's results into one Markdown page, tables as Markdown, CSV and LaTeX, and figures as
 PNG and PDF. The sweep may be unfinished: what it lacks is marked as missing.
@@ -10,10 +10,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from saim2_jax.cli.console import format_table
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
+from saim2_jax.experiments.report.choices import choose, is_grid, recorded_scorers
 from saim2_jax.experiments.report.collection import Collection, collect, read_bundle, write_bundle
-from saim2_jax.experiments.report.page import Contents, write_report
+from saim2_jax.experiments.report.formats import MISSING
+from saim2_jax.experiments.report.page import Contents, sheets_of, write_report
+from saim2_jax.experiments.scorers import SCORERS
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
 from saim2_jax.files import check_output
 
@@ -26,6 +30,9 @@ def main(arguments: Sequence[str]) -> None:
     flags.add("output", None, "The folder to write to. By default, report/ in or beside that.")
     flags.add("page", None, "Where to write the page. By default, README.md in that folder.")
     flags.add("bundle", None, "Also write all results to this one file, to commit or to send.")
+    flags.add(
+        "select", None, f"Print the row that a scorer chooses of each grid: {', '.join(SCORERS)}."
+    )
     flags.add("figures", True, "Draw the figures; --nofigures writes only tables.")
     flags.add("exports", True, "--noexports writes only the page and the pictures that it shows.")
     if not flags.parse(arguments):
@@ -33,19 +40,41 @@ def main(arguments: Sequence[str]) -> None:
     values = flags.values
     source = Path(values.workdir).expanduser()
     collection = read_bundle(source) if source.is_file() else collect(SweepFolder(source))
+    chosen = _chosen(collection, values.select) if flags.given("select") else []
     beside = source.parent if source.is_file() else source
     folder = Path(values.output).expanduser() if values.output else beside / "report"
     page = Path(values.page).expanduser() if values.page else folder / "README.md"
     if bundle := values.bundle and Path(values.bundle).expanduser():
         _check_bundle(collection, bundle)
-    command = shlex.join(["saim2", "report", *flags.arguments(without=["bundle"])])
+    command = shlex.join(["saim2", "report", *flags.arguments(without=["bundle", "select"])])
     write_report(
         collection, folder, page, command, Contents(values.figures and _can_draw(), values.exports)
     )
     if bundle:
         write_bundle(collection, bundle)
-    print(_summary(collection))
+    print(*chosen, _summary(collection), sep="\n\n")
     print(f"Wrote {page}, and its tables and figures to {folder}")
+
+
+def _chosen(collection: Collection, scorer: str) -> list[str]:
+    if scorer not in SCORERS:
+        raise InputError(f"Unknown scorer {scorer!r}. The scorers are {', '.join(SCORERS)}.")
+    grids = [
+        s for s in sheets_of(collection).values() if is_grid(s) and scorer in recorded_scorers(s)
+    ]
+    if not grids:
+        raise InputError(
+            f"No grid here has runs that record {scorer}. Sweep two settings or more, and add "
+            "--retrain if their runs are from 0.1.0 or had --noscorers."
+        )
+    texts = []
+    for grid in grids:
+        labels, accuracy = choose(grid, scorer)
+        rows = [["", "row", "accuracy"]]
+        for task, label, seeds in zip(grid.outline["tasks"], labels, accuracy, strict=True):
+            rows.append([task, label or MISSING, f"{seeds.mean():.2f}" if label else ""])
+        texts.append(f"{grid.outline['name']}, chosen by {scorer}\n{format_table(rows)}")
+    return texts
 
 
 def _check_bundle(collection: Collection, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Usage: saim2 run [--task=K2E] [--seeds=10] [--flag=value ...]
 
-Runs a method on a benchmark task, and scores it beside the source-only model.
+Runs a method on a benchmark task, and scores it beside source only and a matched control.
 With no flags it runs on small synthetic reviews, offline. `python -m launch.main` is the same.
 """
 
@@ -98,8 +98,10 @@ def _summary(result: dict[str, Any]) -> str:
         columns.remove("accuracy_without_repeats")
     baseline = result["source_only_method"]
     title = "source only" if baseline == "source_only" else f"source only ({baseline})"
+    title += ", frozen" * bool(result["config"]["tune_layers"] and result["method"] != baseline)
     models = {title: scores["source_only"]}
     if result["method"] != baseline:
+        models |= {"matched control": scores["control"]} if "control" in scores else {}
         models[result["method"]] = scores["final"]
     rows = [["", *(_COLUMNS[name] for name in columns)]]
     for model, score in models.items():
@@ -109,6 +111,10 @@ def _summary(result: dict[str, Any]) -> str:
     )
     lines = [f"\n{title}", f"Percent, mean ± std over {seeds} seed{'s' * (seeds > 1)}\n"]
     lines.append(format_table(rows))
+    if "matched control" in models:
+        lines.append(
+            "\nThe control has the method's network and steps, and learns the source alone."
+        )
     if "accuracy_without_repeats" in columns:
         repeats = f"{data['test_rows_in_pool']} of the {data['test_rows']} test rows"
         lines.append(f"\nRepeats are the {repeats} that also stand in the data set's pool.")

@@ -7,6 +7,7 @@ from saim2_jax.cli.flags import Flags
 from saim2_jax.data.datasets.catalogue import DATASETS
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Options
+from saim2_jax.features.contract import TUNING_FLAGS
 from saim2_jax.features.pretrained.presets import FEATURES_HELP, PREFIX_HELP
 from saim2_jax.training.placement import PATHS
 
@@ -26,6 +27,7 @@ TASK_FLAGS: dict[str, tuple[Any, str, type]] = {
     "pool_from_test": (None, "Move this share of the test rows to the pool, unscored.", float),
     "pool_rows": (None, "Keep this many random rows of the pool.", int),
     "extra_source": (None, "For pblm and trl: a data set with more of the source's text.", str),
+    **TUNING_FLAGS,
 }
 
 
@@ -36,6 +38,9 @@ def add_run_flags(flags: Flags) -> None:
     flags.add_choice("path", PATHS, "How features are multiplied; auto goes by device and data.")
     flags.add("seeds_per_group", None, "Seeds in one vmap. By default, chosen by device.", int)
     flags.add("tensorboard", False, "Also log the losses for TensorBoard.")
+    flags.add(
+        "scorers", True, "Record the scores that need no target label; --noscorers is quicker."
+    )
     flags.add("retrain", False, "Train anew, even what is stored.")
 
 
@@ -57,4 +62,4 @@ def options_of(flags: Flags) -> Options:
         raise InputError(
             'TensorBoard is an extra. In the checkout, run: pip install -e ".[tensorboard]"'
         )
-    return Options(values.data_dir, values.path, size, values.tensorboard)
+    return Options(values.data_dir, values.path, size, values.tensorboard, scorers=values.scorers)

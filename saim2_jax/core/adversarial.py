@@ -1,8 +1,24 @@
 """What the methods that play against a domain discriminator share."""
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
+
+from saim2_jax.core.networks import Linear
+
+
+class Discriminator(nn.Module):
+    """Embeddings `[n, p]` to the logits `[n, 1]` of their being the target's."""
+
+    units: int  # of its hidden layer; 0 for none
+
+    @nn.compact
+    def __call__(self, embeddings: jax.Array) -> jax.Array:
+        inputs = embeddings - 0.5  # Sigmoids crowd around 0.5, which would drown their differences.
+        if self.units:
+            inputs = jax.nn.relu(Linear(self.units, name="hidden")(inputs))
+        return Linear(1, name="output")(inputs)
 
 
 def reverse_gradient(x: jax.Array, scale: float) -> jax.Array:

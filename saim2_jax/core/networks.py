@@ -1,6 +1,6 @@
 """The paper's network f = h ∘ φ: in section 6.1, one sigmoid layer and then a softmax layer."""
 
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import flax.linen as nn
 import jax
@@ -10,7 +10,6 @@ import optax
 from saim2_jax.core.sparse import Rows, matmul
 
 Params: TypeAlias = dict[str, Any]
-ENCODE_SCOPE = "saim2_encode"  # By which a traced program shows that it calls `encode`.
 ACTIVATIONS = ("sigmoid", "tanh", "relu", "gelu")  # Of `jax.nn`.
 
 
@@ -27,12 +26,75 @@ class Linear(nn.Module):
         return matmul(rows, kernel) + bias
 
 
+class FlatEncoder(nn.Module):
+    """A shipped encoder. It takes sparse rows, and its layers lie beside the classifier."""
+
+    takes_sparse_rows: ClassVar[bool] = True
+
+    @nn.nowrap
+    def first_params(self, key: jax.Array, features: int, classes: int) -> Params:
+        """With the classifier's. Each layer's key is split by hand, so no name changes it."""
+        raise NotImplementedError
+
+
+class Encoder(FlatEncoder):
+    """φ_v: features `[n, d]` to embeddings `[n, units]`."""
+
+    units: int = 50
+    depth: int = 1
+    activation: str = "sigmoid"
+    initial_gain: float = 1.0  # on the first layer's weights in `first_params`
+
+    @nn.compact
+    def __call__(self, rows: Rows, train: bool = False) -> jax.Array:
+        activate, hidden = (
+            getattr(jax.nn, self.activation),
+            Linear(self.units, name="encoder")(rows),
+        )
+        for layer in range(2, self.depth + 1):
+            hidden = Linear(self.units, name=f"encoder layer {layer}")(activate(hidden))
+        return activate(hidden)
+
+    @nn.nowrap
+    def first_params(self, key: jax.Array, features: int, classes: int) -> Params:
+        params = init_network(key, features, self.units, classes, self.depth)
+        params["encoder"]["kernel"] *= self.initial_gain
+        return params
+
+
+class Classifier(nn.Module):
+    """h_w before its softmax: embeddings `[n, p]` to logits `[n, classes]`."""
+
+    classes: int
+
+    @nn.compact
+    def __call__(self, embeddings: jax.Array) -> jax.Array:
+        return Linear(self.classes, name="classifier")(embeddings)
+
+
+class Logits(FlatEncoder):
+    """Logistic regression's one layer, which starts at zero: `[n, d]` to `[n, classes]`."""
+
+    @nn.compact
+    def __call__(self, rows: Rows, train: bool = False) -> jax.Array:
+        return Linear(len(self.get_variable("params", "encoder")["bias"]), name="encoder")(rows)
+
+    @nn.nowrap
+    def first_params(self, key: jax.Array, features: int, classes: int) -> Params:
+        return {"encoder": jax.tree.map(jnp.zeros_like, init_linear(key, features, classes))}
+
+
+def run(module: nn.Module, params: Params, *inputs: Any) -> Any:
+    """Applies a module that has no state. It reads its own layers of `params`."""
+    return module.apply({"params": params}, *inputs)
+
+
 def init_linear(key: jax.Array, inputs: int, outputs: int) -> Params:
     return Linear(outputs).init(key, jnp.zeros((1, inputs)))["params"]
 
 
 def linear(layer: Params, rows: Rows) -> jax.Array:
-    return Linear(len(layer["bias"])).apply({"params": layer}, rows)  # type: ignore[return-value]
+    return run(Linear(len(layer["bias"])), layer, rows)
 
 
 def init_network(
@@ -49,10 +111,10 @@ def init_network(
     return params
 
 
-@jax.named_scope(ENCODE_SCOPE)
 def encode(params: Params, rows: Rows, activation: str = "sigmoid") -> jax.Array:
-    """φ_v: features `[n, d]` to embeddings `[n, p]`."""
-    return finish_encoding(params, linear(params["encoder"], rows), activation)
+    """The `Encoder` whose sizes are those of `params`."""
+    depth = 1 + sum(name.startswith("encoder layer ") for name in params)
+    return run(Encoder(len(params["encoder"]["bias"]), depth, activation), params, rows)
 
 
 def finish_encoding(params: Params, hidden: jax.Array, activation: str) -> jax.Array:
@@ -63,9 +125,13 @@ def finish_encoding(params: Params, hidden: jax.Array, activation: str) -> jax.A
     return activate(hidden)
 
 
+def embedding_width(params: Params) -> int:
+    return len(params["classifier"]["kernel"])
+
+
 def classify(params: Params, embeddings: jax.Array) -> jax.Array:
-    """h_w before its softmax: embeddings `[n, p]` to logits `[n, k]`."""
-    return linear(params["classifier"], embeddings)
+    """The `Classifier` of `params`."""
+    return run(Classifier(len(params["classifier"]["bias"])), params, embeddings)
 
 
 def classification_loss(params: Params, embeddings: jax.Array, labels: jax.Array) -> jax.Array:

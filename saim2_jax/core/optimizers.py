@@ -20,7 +20,7 @@ _FEWEST_NATIVE_WEIGHTS = 256
 class Adam(NamedTuple):
     """`optax.adam` on the loss plus `weight_decay` times the encoder's squared weights."""
 
-    learning_rate: Any
+    learning_rate: Any  # a number, or an optax schedule
     weight_decay: Any = 0.0  # a number, or `[features, 1]`
     decayed: Collection[str] = ()  # as for `with_weight_decay`
 
@@ -38,7 +38,10 @@ class Adam(NamedTuple):
         self, params: Params, gradient: Params, state: optax.ScaleByAdamState
     ) -> tuple[Params, optax.ScaleByAdamState]:
         count = optax.safe_increment(state.count)
-        rate, unbias = self.learning_rate / (1 - _B1**count), 1 / (1 - _B2**count)
+        rate = (
+            self.learning_rate(state.count) if callable(self.learning_rate) else self.learning_rate
+        )
+        rate, unbias = rate / (1 - _B1**count), 1 / (1 - _B2**count)
 
         def step_leaf(decay: Any, *arrays: jax.Array) -> tuple[jax.Array, ...]:
             update: Callable = _native_adam if _suits_the_kernel(arrays[0], decay) else _adam

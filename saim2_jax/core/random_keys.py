@@ -13,9 +13,10 @@ import jax.numpy as jnp
 from saim2_jax.core import native
 
 
-def root_key() -> jax.Array:
-    """`jax.random.key(0)`."""
-    return jax.random.key(0, impl=_key_type() if native.available() else "threefry2x32")
+def root_key(is_shipped: bool = True) -> jax.Array:
+    """`jax.random.key(0)`. Only shipped code gets our type, which some samplers refuse."""
+    is_ours = is_shipped and native.available()
+    return jax.random.key(0, impl=_key_type() if is_ours else "threefry2x32")
 
 
 def _hash(key: jax.Array, counters: jax.Array) -> jax.Array:

@@ -4,10 +4,39 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from saim2_jax.core.networks import Params, init_linear, linear
+from saim2_jax.core.networks import FlatEncoder, Params, init_linear, linear
 from saim2_jax.core.sparse import Rows, to_dense
 
 _LONGEST_MEMORY = 100  # Words: about a review.
+
+
+class LstmCnnEncoder(FlatEncoder):
+    """A CNN over the states of an LSTM: token ids `[n, T]` to `[n, filters]`."""
+
+    words: int
+    word_units: int
+    lstm_units: int
+    filter_width: int
+    filters: int
+
+    @nn.compact
+    def __call__(self, rows: Rows, train: bool = False) -> jax.Array:
+        lstm = self.param("lstm", init_lstm, self.words, self.word_units, self.lstm_units)
+        layer = self.param("encoder", self._first_filters)
+        return convolve_and_pool(layer, lstm_states(lstm, ids := token_ids(rows)), ids)
+
+    @nn.nowrap
+    def first_params(self, key: jax.Array, features: int, classes: int) -> Params:
+        lstm_key, filters_key, classifier_key = jax.random.split(key, 3)
+        return {
+            "lstm": init_lstm(lstm_key, self.words, self.word_units, self.lstm_units),
+            "encoder": self._first_filters(filters_key),
+            "classifier": init_linear(classifier_key, self.filters, classes),
+        }
+
+    @nn.nowrap
+    def _first_filters(self, key: jax.Array) -> Params:
+        return init_linear(key, self.filter_width * self.lstm_units, self.filters)
 
 
 def token_ids(rows: Rows) -> jax.Array:

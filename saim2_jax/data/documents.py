@@ -3,10 +3,13 @@
 import dataclasses
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from saim2_jax.data.tables.table import is_missing
 
 # As messages name them.
 TEXTS, FEATURE_ROWS, COUNTS = "texts", "svmlight features", "word counts"
+ARRAYS = "arrays of numbers"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,14 +23,16 @@ class FeatureRow:
 
 
 Document: TypeAlias = str | FeatureRow
-# A list of those, a list of term counts by name, or a CSR matrix of term counts by column.
+# A list of those, a list of term counts by name, a CSR matrix of counts, or an array of features.
 Documents: TypeAlias = Any
 
 
 def form_of(documents: Documents) -> str:
-    """`TEXTS`, `FEATURE_ROWS` or `COUNTS`, of one document or more."""
+    """`TEXTS`, `FEATURE_ROWS`, `COUNTS` or `ARRAYS`, of one document or more."""
     if isinstance(documents[0], str):
         return TEXTS
+    if isinstance(documents[0], np.ndarray):
+        return ARRAYS
     return FEATURE_ROWS if isinstance(documents[0], FeatureRow) else COUNTS
 
 

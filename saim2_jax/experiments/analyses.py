@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saim2_jax.core.networks import Params
-from saim2_jax.core.pseudo_dataset import PseudoDataset
 from saim2_jax.errors import InputError
 from saim2_jax.experiments import geometry
 from saim2_jax.experiments.geometry import Cloud
@@ -19,6 +18,7 @@ from saim2_jax.experiments.tasks import Task
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.methods.contract import Method
 from saim2_jax.training.fitting import Fitted
+from saim2_jax.training.inference import domains_of
 
 ANALYSES = ("geometry", "umap")
 _PANEL_POINTS = 1000
@@ -111,22 +111,13 @@ def _snapshots(fitted: Fitted, task: Task, path: str) -> Iterator[tuple[Snapshot
         assert task.source_test is not None and task.source_test.labels is not None
         return Snapshot(
             {name: weights[seed] for name, weights in params["classifier"].items()},
-            Cloud(embedded(task.problem.source), task.problem.labels),
+            Cloud(embedded(source), task.problem.labels),
             Cloud(embedded(task.source_test.documents), task.source_test.labels),
-            embedded(task.problem.target),
+            embedded(pool),
             Cloud(embedded(task.test), task.test_labels),
-            next((_pseudo(s.kept, seed) for s in stages if s.kept and "confident" in s.kept), None),
+            geometry.kept_pseudo_dataset(fitted.trained, seed),
         )
 
-    stages = fitted.trained.stages
+    stages, (source, pool) = fitted.trained.stages, domains_of(task.problem)
     for seed in range(len(stages[0].losses)):
         yield tuple(snapshot(stages[number].params, seed) for number in (0, -1))
-
-
-def _pseudo(kept: dict[str, np.ndarray], seed: int) -> Cloud:
-    """The very samples that this seed adapted to, as many of each class as its weight asks."""
-    samples, confident, weights = (kept[name][seed] for name in ("samples", "confident", "weights"))
-    usable = np.asarray(PseudoDataset(samples, confident).usable)
-    sizes = np.clip(np.round(weights * np.min(usable / weights)), 1, usable).astype(int)
-    points = [of_class[:size] for of_class, size in zip(samples, sizes, strict=True)]
-    return Cloud(np.vstack(points), np.repeat(np.arange(len(sizes)), sizes))

@@ -1,13 +1,15 @@
 """What Theorem 1 and the paper's margins come to for one model, in its embedding space."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from scipy.special import entr
 
 from saim2_jax.core.networks import Params
+from saim2_jax.core.pseudo_dataset import PseudoDataset
 from saim2_jax.core.sliced_wasserstein import random_directions
+from saim2_jax.training.loop import Trained
 
 _DIRECTIONS = 256
 _QUANTILES = (np.arange(500) + 0.5) / 500
@@ -16,6 +18,22 @@ _QUANTILES = (np.arange(500) + 0.5) / 500
 class Cloud(NamedTuple):
     points: np.ndarray  # [n, p]
     labels: np.ndarray  # [n]
+
+
+def pseudo_cloud(samples: Any, confident: Any, weights: np.ndarray) -> Cloud:
+    """As many samples of each class of a pseudo-dataset as its weight asks."""
+    usable = np.asarray(PseudoDataset(samples, confident).usable)
+    sizes = np.clip(np.round(weights * np.min(usable / weights)), 1, usable).astype(int)
+    points = [of_class[:size] for of_class, size in zip(samples, sizes, strict=True)]
+    return Cloud(np.vstack(points), np.repeat(np.arange(len(sizes)), sizes))
+
+
+def kept_pseudo_dataset(trained: Trained, seed: int) -> Cloud | None:
+    """The very samples that this seed adapted to, if its method draws any."""
+    for kept in (stage.kept for stage in trained.stages):
+        if kept and "confident" in kept:
+            return pseudo_cloud(*(kept[name][seed] for name in ("samples", "confident", "weights")))
+    return None
 
 
 def error(classifier: Params, cloud: Cloud) -> float:

@@ -7,14 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from saim2_jax.files import atomic_file
 from saim2_jax.training.loop import Trained
 
 LOSSES, FLAGS, TENSORBOARD = "losses.csv", "flags.txt", "tensorboard"
 
 
-def write_losses(workdir: Path, trained: Trained, seeds: Sequence[int], tensorboard: bool) -> None:
-    rows, text = list(_rows(trained, seeds)), io.StringIO()
+def write_losses(workdir: Path, rows: Sequence[tuple], tensorboard: bool) -> None:
+    text = io.StringIO()
     csv.writer(text).writerows([("seed", "stage_number", "stage", "term", "step", "value"), *rows])
     with atomic_file(workdir / LOSSES) as file:
         file.write(text.getvalue().encode())
@@ -29,6 +31,14 @@ def write_losses(workdir: Path, trained: Trained, seeds: Sequence[int], tensorbo
                     writer.add_scalar(f"{number}_{stage}/{term}", value, step)
 
 
+def read_losses(workdir: Path) -> list[tuple]:
+    with (workdir / LOSSES).open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file)
+    return [
+        (int(a), int(b), stage, term, int(c), np.float32(d)) for a, b, stage, term, c, d in rows
+    ]
+
+
 def write_flags(workdir: Path, flags: Mapping[str, Any]) -> None:
     lines = ["# saim2 run --flagfile=THIS_FILE --workdir=DIR"]
     lines += [f"--{name}={value}" for name, value in flags.items() if value is not None]
@@ -36,7 +46,7 @@ def write_flags(workdir: Path, flags: Mapping[str, Any]) -> None:
         file.write("\n".join([*lines, ""]).encode())
 
 
-def _rows(trained: Trained, seeds: Sequence[int]) -> Iterator[tuple]:
+def loss_rows(trained: Trained, seeds: Sequence[int]) -> Iterator[tuple]:
     """Each value is a mean over the steps since the one before. `loss` is the terms' sum."""
     for place, seed in enumerate(seeds):
         for number, (stage, result) in enumerate(

@@ -1,5 +1,6 @@
 """Every experiment of the paper, and those that test what it says in passing."""
 
+import itertools
 from typing import Any
 
 from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
@@ -10,6 +11,8 @@ SAIM2, SOURCE_ONLY, ALIGNMENT_ONLY, PLUS = "SAIM²", "Source only", "Alignment o
 LITERAL, TRANSDUCTIVE = "SAIM², read literally", "SAIM², transductive"
 LITERAL_RATE = 3e-4  # From benchmarks/literal_rate.py.
 TAT_MSDA, LOGISTIC_MSDA = "TAT on mSDA", "Logistic regression on mSDA"
+# The scorer was fixed before any run of that grid.
+BLIND, BLIND_SCORER = "blind", "importance_weighted"
 SCALED, SPREAD = "SAIM², scaled", "SAIM², spread"
 # These three are the best of their trials in benchmarks/results/tuning/.
 _SCALED = {"idf_power": 1.5, "pretrain_steps": 1000}
@@ -75,6 +78,19 @@ def _varying(option: str, symbol: str, values: tuple[float, ...]) -> list[Varian
     return [Variant(f"{symbol} = {show(v)}", "saim2", {option: v}, series=SAIM2) for v in values]
 
 
+def _blind_rows() -> list[Variant]:
+    starts: dict[str, dict[str, Any]] = {"usual": {"pretrain_steps": 1000}, "spread": _SPREAD}
+    grid = itertools.product(starts, (1.0, 1.5, 2.0), (100.0, 300.0, 1000.0), (5e-5, 1e-4, 2e-4))
+    return [
+        Variant(
+            f"{start}, idf {show(power)}, λ {show(weight)}, decay {show(decay)}",
+            "saim2",
+            starts[start] | {"idf_power": power, "swd_weight": weight, "weight_decay": decay},
+        )
+        for start, power, weight, decay in grid
+    ]
+
+
 _EXPERIMENTS = (
     Experiment(
         "table1",
@@ -82,7 +98,10 @@ _EXPERIMENTS = (
         "The paper copies its rivals' figures from other protocols; ours all share one. \"Read "
         'literally" is λ = 0.01 on the mean SWD, with no weight decay and the learning rate that '
         'did best on held-out source rows. "Transductive" adds the test rows to the unlabelled '
-        "pool. saim2_plus here assumes the source's class shares, as the others do. PBLM and TRL "
+        "pool. SAIM²'s default setting was not chosen blind: a prototype picked it by test "
+        'accuracy on four of these tasks. "Chosen blind" is picked for each task without target '
+        "labels, from the grid below. saim2_plus here assumes the source's class shares, as the "
+        "others do. PBLM and TRL "
         "need text, so our runs of them are in the raw-text table. TAT was published on mSDA's "
         "features, which have a table of their own.",
         [
@@ -102,6 +121,18 @@ _EXPERIMENTS = (
         ],
         _TWELVE,
         reference=SAIM2,
+    ),
+    Experiment(
+        BLIND,
+        "Table 1: SAIM²'s settings, chosen blind",
+        "For each task, Table 1 takes the row with the highest importance-weighted accuracy on the "
+        "source's test rows. The scorer and the grid were fixed before any of these runs, but the "
+        'grid lies around the default, which was not chosen blind. "Usual" pretrains for 1,000 '
+        'steps, and "spread" is the setting of the table on collapse. There is one seed, so the '
+        "oracle also gains by picking lucky runs.",
+        _blind_rows(),
+        _TWELVE,
+        seeds=range(1),
     ),
     Experiment(
         "table1_30k",

@@ -6,7 +6,7 @@ import json
 import platform
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,10 +15,19 @@ import saim2_jax
 from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.files import atomic_file
 from saim2_jax.training.groups import usable_cores
+from saim2_jax.training.migration import upgrade_result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT, PREDICTIONS = "result.json", "predictions.npz"
 _PACKAGES = "jax jaxlib flax optax orbax-checkpoint numba numpy scipy scikit-learn"
+
+
+class Record(NamedTuple):
+    """All that a run writes of its seeds."""
+
+    result: dict[str, Any]
+    arrays: dict[str, Any]
+    losses: list[tuple]  # the rows of `losses.csv`
 
 
 def environment() -> dict[str, Any]:
@@ -54,13 +63,19 @@ def write_result(workdir: Path, result: dict[str, Any], arrays: dict[str, Any]) 
         result_file.write(f"{text}\n".encode())
         result_file.flush()
         with atomic_file(workdir / PREDICTIONS) as file:
-            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+            np.savez(file, allow_pickle=False, **{"format_version": FORMAT_VERSION} | arrays)
             file.flush()
             (workdir / RESULT).unlink(missing_ok=True)
 
 
 def read_result(workdir: Path) -> dict[str, Any]:
-    return read_versioned(workdir / RESULT, FORMAT_VERSION)
+    return parse_result(workdir / RESULT)
+
+
+def parse_result(path: Path, content: bytes | None = None) -> dict[str, Any]:
+    """In today's format."""
+    upgrade_result(result := read_versioned(path, FORMAT_VERSION, content))
+    return result
 
 
 def read_versioned(path: Path, newest: int, content: bytes | None = None) -> dict[str, Any]:

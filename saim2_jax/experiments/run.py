@@ -1,7 +1,8 @@
-"""One run: a method on a task, for several seeds, scored beside the tuned source-only model."""
+"""One run: a method on a task, for several seeds, scored beside source only and its control."""
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -16,9 +17,10 @@ from saim2_jax.core import native
 from saim2_jax.data.datasets.catalogue import find_dataset
 from saim2_jax.data.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
-from saim2_jax.experiments import logs
+from saim2_jax.experiments import logs, selection
 from saim2_jax.experiments.analyses import analyse, check_analyses
-from saim2_jax.experiments.results import PREDICTIONS, RESULT, environment, write_result
+from saim2_jax.experiments.control import by_classifier, has_classifier, train_control
+from saim2_jax.experiments.results import PREDICTIONS, RESULT, Record, environment, write_result
 from saim2_jax.experiments.scores import score
 from saim2_jax.experiments.tasks import Task, load_task
 from saim2_jax.features.contract import FeatureRequest
@@ -27,7 +29,7 @@ from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.checkpoints import StageStore, saving_in_background
-from saim2_jax.training.fitting import fit_beside_baseline
+from saim2_jax.training.fitting import Ensemble, Fitted, fit_beside_baseline, train_like
 from saim2_jax.training.loop import Trained
 from saim2_jax.training.placement import choose_path
 
@@ -63,6 +65,7 @@ class Options(NamedTuple):
     tensorboard: bool = False
     retrain: bool = False
     phase: str = "all"
+    scorers: bool = True  # whether to record those that need no target label
 
 
 def execute(
@@ -74,67 +77,106 @@ def execute(
     """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
     _require_own_files(workdir)
     limits, examples = run.method.token_limits(), run.method.takes_examples
-    task = load_task(
-        run.task, options.data_dir, progress, limits, bool(run.analyses), takes_examples=examples
-    )
+    task = load_task(run.task, options.data_dir, progress, limits, True, takes_examples=examples)
     _announce(run, task)
-    with _exclusive(workdir), saving_in_background() as store_in:
-        return perform(run, task, workdir, store_in, options, progress)
+    with _exclusive(workdir):
+        with saving_in_background() as store_in:  # No result is written if a save has failed.
+            record = measure(run, task, workdir, store_in, options, progress)
+        if record:
+            write(run, record, workdir, options)
+    return record.result if record else None
 
 
-def perform(
+def measure(
     run: Run,
     task: Task,
     workdir: Path,
     store_in: Callable[[Path], StageStore],
     options: Options,
     progress: Progress,
-) -> dict[str, Any] | None:
-    """`execute`, on a task that is loaded and in a folder that is ours."""
+    is_addition: bool = False,
+) -> Record | None:
+    """Trains and scores. An addition to earlier seeds leaves out what no seed's number decides."""
     started = time.perf_counter()
     check_analyses(run.analyses, run.method)
     path = choose_path(task.problem.source, options.path)
+    folder = workdir / "checkpoints"
+    how: dict[str, Any] = {"retrain": options.retrain, "progress": progress, "path": path}
+    how["seeds_per_group"] = options.seeds_per_group
     fitted = fit_beside_baseline(
         run.method,
         task.problem,
         run.seeds,
-        checkpoints=store_in(workdir / "checkpoints"),
-        baseline_checkpoints=store_in(workdir / "checkpoints" / "baseline"),
+        checkpoints=store_in(folder),
+        baseline_checkpoints=store_in(folder / "baseline"),
         phase=options.phase,
-        retrain=options.retrain,
-        progress=progress,
-        path=path,
-        seeds_per_group=options.seeds_per_group,
+        **how,
     )
     trained, baseline = fitted.trained, fitted.unadapted.method
     if not trained.finished:
         return None
-    models = {
-        "final": fitted.adapted,
-        "pretrained": fitted.adapted._replace(params=trained.stages[0].params),
-        "source_only": fitted.unadapted,
-    }
-    with ThreadPoolExecutor() as pool:
-        outputs = pool.map(lambda model: model.by_seed(task.test, path), models.values())
-        probabilities = dict(zip(models, outputs, strict=True))
+    model, control = fitted.adapted, None
+    if fitted.unadapted is not model and has_classifier(model, task.problem):
+        store = store_in(folder / "control")
+        control = train_control(model, trained, task.problem, run.seeds, checkpoints=store, **how)
+    probabilities = _probabilities(fitted, control, task, path)
+    values, warnings = {}, task.warnings + fitted.warnings
+    if options.scorers:
+        values = selection.on_the_pool(model, task.problem, path)
+    if options.scorers and (validation := task.validation):
+        if validation.problem is task.problem:
+            values |= selection.on_held_out_rows(model, trained, validation, path)
+        elif not is_addition:  # The run's own models have seen those rows.
+            store = store_in(folder / "held_out")
+            twin = train_like(model, validation.problem, [0], checkpoints=store, **how)
+            values |= selection.on_held_out_rows(model, twin, validation, path)
+    if run.analyses and not task.source_test_is_new:
+        warnings.append("The source has no test rows, so it is scored on its training rows.")
     result = {
         **_scored(run, task, probabilities),
         "method": fitted.method_name,
         "source_only_method": baseline.name,
         "source_only_config": dataclasses.asdict(baseline),
+        "source_only_steps": fitted.unadapted_steps,
+        "scale": model.scale,
+        "selection": values,
         "findings": fitted.findings,
         "losses": _losses(trained),
         **analyse(run.analyses, fitted, task, path),
-        "warnings": task.warnings + fitted.warnings,
+        "warnings": warnings,
         **environment(),
         "path": path,
         "native_kernels": native.available(),
         "seconds": round(time.perf_counter() - started, 2),
     }
-    logs.write_losses(workdir, trained, run.seeds, options.tensorboard)
+    losses = list(logs.loss_rows(trained, run.seeds))
+    return Record(result, _predictions(run, task, probabilities), losses)
+
+
+def write(run: Run, record: Record, workdir: Path, options: Options) -> None:
+    logs.write_losses(workdir, record.losses, options.tensorboard)
     logs.write_flags(workdir, _flags(run, options))
-    write_result(workdir, result, _predictions(run, task, probabilities))
-    return result
+    write_result(workdir, record.result, record.arrays)
+
+
+def _probabilities(
+    fitted: Fitted, control: Ensemble | None, task: Task, path: str
+) -> dict[str, np.ndarray]:
+    """Of the test rows, by model. A method that is its own baseline is its own control."""
+    model, (first, *later) = fitted.adapted, fitted.trained.stages
+    ways: dict[str, Callable] = {"final": model.by_seed}
+    if later:
+        ways["pretrained"] = model._replace(params=first.params).by_seed
+    if fitted.unadapted is not model:
+        ways["source_only"] = fitted.unadapted.by_seed
+    if control:
+        ways["control"] = functools.partial(by_classifier, control)
+    with ThreadPoolExecutor() as pool:
+        found = dict(
+            zip(ways, pool.map(lambda way: way(task.test, path), ways.values()), strict=True)
+        )
+    same = ["pretrained", "source_only"] + ["control"] * (fitted.unadapted is model)
+    return found | {name: found["final"] for name in same if name not in found}
 
 
 def describe(dataset: str, task: str, transductive: bool, labels: int | None) -> str:
@@ -183,6 +225,7 @@ def _scored(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> dict[
         "target_label_count": run.task.target_label_count or 0,
         "accuracy": scores["final"]["accuracy"] if scores else None,
         "source_only": scores["source_only"]["accuracy"] if scores else None,
+        "control": scores["control"]["accuracy"] if "control" in scores else None,
         "scores": scores,
         "config": {**run.config(), "task": task.name, "transductive": task.transductive},
         "data": {

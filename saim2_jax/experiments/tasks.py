@@ -9,14 +9,17 @@ from saim2_jax.data.datasets.catalogue import find_task, task_name
 from saim2_jax.data.datasets.dataset import Split
 from saim2_jax.data.datasets.locations import DataFiles, Reads
 from saim2_jax.data.datasets.tasks import TaskSpec, extra_texts, identities, load_splits
+from saim2_jax.data.documents import Documents
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import UNLABELLED, FeatureRequest, View
+from saim2_jax.experiments.selection import Validation, validation_of
+from saim2_jax.features.contract import UNLABELLED, FeatureRequest, TuningRequest, View
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
+from saim2_jax.training.inference import TunableRows, domains_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Task:
     checksums: dict[str, str]
     warnings: list[str]
     source_test: Split | None = None  # with features for documents; only if it was asked for
+    source_test_is_new: bool = False  # Else it is the training rows again.
+    is_parallel: bool = False  # Then its labels are the target's too.
+
+    @functools.cached_property
+    def validation(self) -> Validation | None:
+        is_usable = self.source_test_is_new and not self.is_parallel
+        return validation_of(self.problem, self.source_test if is_usable else None)
 
 
 def load_task(
@@ -46,6 +56,7 @@ def load_task(
     """Whatever is fitted, is fitted on the source and the pool alone."""
     dataset, sources, target_domain = find_task(spec.dataset, spec.task, data_dir)
     files = DataFiles(dataset, data_dir, reads)
+    to_tune = TuningRequest.of(spec.tune_layers, spec.tune_steps, spec.tune_rate)
     source, pool, test, test_rows, repeats_pool, rows, labels, domains = load_splits(spec, files)
     if spec.terms is not None and (spec.terms < 1 or not isinstance(source.documents[0], dict)):
         raise InputError("--terms takes a number above 0, and serves only processed_acl.")
@@ -70,13 +81,26 @@ def load_task(
         texts = [text for extra in extras for text in extra.documents]
         view = View(problem.kind, featurizer.transform(texts, progress), problem.target)
         problem = problem.replace(other_views={UNLABELLED: view})
+    if to_tune:
+        from saim2_jax.features.pretrained import tuning  # Slow to import.
+
+        problem = tuning.with_tuning(to_tune, featurizer, material, problem, progress)
+
+    def features_of(documents: Documents) -> Matrix:
+        rows = featurizer.transform(documents, progress)
+        if not (to_tune and problem.tuning):
+            return rows
+        states = tuning.token_states(featurizer, documents, to_tune.layers, progress)
+        return TunableRows(rows, states, problem.tuning.top)
+
     held_out = None
     if with_source_test:
         held_out = functools.reduce(Split.joined, (files.read(name, "test") for name in sources))
-    if held_out and identities(held_out.documents) == identities(source.documents):
-        files.warnings.append("The source has no test rows, so it is scored on its training rows.")
-    if held_out:
-        held_out = Split(featurizer.transform(held_out.documents, progress), held_out.labels)
+    is_apart = bool(held_out and identities(held_out.documents) != identities(source.documents))
+    if held_out and is_apart:
+        held_out = Split(features_of(held_out.documents), held_out.labels)
+    elif held_out:
+        held_out = Split(domains_of(problem)[0][: problem.own_rows], source.labels)
     if test.labels is None:
         files.warnings.append(f"{target_domain} has no labels, so the run cannot be scored.")
     return Task(
@@ -84,13 +108,15 @@ def load_task(
         name=task_name(dataset, spec.task),
         transductive=spec.transductive or dataset.tests_on_pool(target_domain),
         problem=problem,
-        test=featurizer.transform(test.documents, progress),
+        test=features_of(test.documents),
         test_labels=test.labels,
         test_rows=test_rows,
         repeats_pool=repeats_pool,
         checksums=files.checksums,
         warnings=files.warnings,
         source_test=held_out,
+        source_test_is_new=is_apart,
+        is_parallel=dataset.is_parallel,
     )
 
 
@@ -103,7 +129,7 @@ class TaskLoader:
         self._reads: Reads = {}
         self._last: dict[tuple, Task] = {}
 
-    def checksums(self, spec: TaskSpec, with_source_test: bool = False) -> dict[str, str]:
+    def checksums(self, spec: TaskSpec) -> dict[str, str]:
         """`Task.checksums`, without the cost of the features."""
         dataset, sources, target = find_task(spec.dataset, spec.task, self.data_dir)
         files = DataFiles(dataset, self.data_dir, self._reads)
@@ -114,17 +140,13 @@ class TaskLoader:
         for name, domain in (spec.extra_pool, target), *((spec.extra_source, s) for s in sources):
             if name and domain in (extra := files.find(name)).domains:
                 files.read_from(extra, domain, "pool")
-        for source in sources if with_source_test else ():
+        for source in sources:
             files.read(source, "test")
         return files.checksums
 
-    def pool(self, spec: TaskSpec) -> Split:
-        dataset, _, target = find_task(spec.dataset, spec.task, self.data_dir)
-        return DataFiles(dataset, self.data_dir, self._reads).read(target, "pool")
-
-    def load(self, spec: TaskSpec, method: Method, with_source_test: bool) -> Task:
+    def load(self, spec: TaskSpec, method: Method) -> Task:
         limits, takes_examples = method.token_limits(), method.takes_examples
-        key = spec, limits, takes_examples, with_source_test
+        key = spec, limits, takes_examples
         if key not in self._last:
             self._last.clear()
             self._last[key] = load_task(
@@ -132,7 +154,7 @@ class TaskLoader:
                 self.data_dir,
                 self._progress,
                 limits,
-                with_source_test,
+                True,
                 self._reads,
                 takes_examples,
             )

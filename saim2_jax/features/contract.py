@@ -1,15 +1,24 @@
 """What a featurizer is."""
 
+import numbers
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from saim2_jax.data.documents import Documents
 from saim2_jax.data.token_ids import TokenLimits
+from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.progress import Progress, silent
 
 AUTO, TFIDF, MSDA = "auto", "tfidf", "msda"
 UNLABELLED = "unlabelled"  # The view whose source rows are further ones, without labels.
+TUNE_RATE = 5e-5
+# Flags of `run`, `sweep` and `fit`: default, help and type.
+TUNING_FLAGS: dict[str, tuple[Any, str, type]] = {
+    "tune_layers": (None, "Also train this many of a pretrained encoder's top layers.", int),
+    "tune_steps": (None, "Train them only in the method's last so many steps; for a CPU.", int),
+    "tune_rate": (None, f"Adam's rate for them; else {TUNE_RATE:g}.", float),
+}
 
 
 class FeatureRequest(NamedTuple):
@@ -34,6 +43,26 @@ class FeatureRequest(NamedTuple):
         """Those of a name such as tfidf+english; or else itself."""
         names = [self.name] if Path(self.name).is_dir() else self.name.split("+")
         return [self._replace(name=name.strip()) for name in names]
+
+
+class TuningRequest(NamedTuple):
+    """To train the top of a pretrained encoder along with a method."""
+
+    layers: int
+    steps: int | None  # the last so many of the last stage; None for all steps of all stages
+    rate: float  # Adam's, for those layers
+
+    @classmethod
+    def of(cls, layers: Any, steps: Any, rate: Any) -> "TuningRequest | None":
+        """From what the user gave, where None is unset."""
+        for name, count, least in ("tune_layers", layers, 0), ("tune_steps", steps, 1):
+            if not (count is None or (isinstance(count, numbers.Integral) and int(count) >= least)):
+                raise InputError(f"{name} must be a whole number from {least}, and is {count!r}.")
+        if not (rate is None or (isinstance(rate, numbers.Real) and 0 < float(rate) < 1)):
+            raise InputError(f"tune_rate must lie between 0 and 1, and is {rate!r}.")
+        if not layers and (steps or rate):
+            raise InputError("tune_steps and tune_rate need tune_layers.")
+        return cls(int(layers), steps and int(steps), float(rate or TUNE_RATE)) if layers else None
 
 
 class View(NamedTuple):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
@@ -35,6 +36,8 @@ class CentredEmbeddings:
     probe: np.ndarray | None = None  # one fixed text's vector
     radius: float | None = None  # None gives every row unit length
     rules: int = 1  # as in `EncoderSpec`
+    tuned_layers: int = 0
+    tuned_weights: np.ndarray | None = None  # of those top layers, one after another
 
     name: ClassVar = "embeddings"
     reads: ClassVar = TEXTS
@@ -62,8 +65,18 @@ class CentredEmbeddings:
             return np.zeros((0, self.mean.size), np.float32)
         return self._centred(embed(texts, *self._encoder, progress))
 
+    def centred_on(self, texts: Sequence[str], progress: Progress) -> Self:
+        vectors = embed(texts, *self._encoder, progress)
+        radius = self.radius and (float(vectors.var(axis=0).sum() ** 0.5) or 1.0)
+        return dataclasses.replace(self, mean=vectors.mean(axis=0), radius=radius)
+
+    @property
+    def spec(self) -> EncoderSpec:
+        return self._encoder[0]
+
     def describe(self) -> str:
-        return f"embeddings from {EncoderSpec(self.model, self.revision, layer=self.layer).title()}"
+        title = EncoderSpec(self.model, self.revision, layer=self.layer).title()
+        return f"{'tuned ' * bool(self.tuned_layers)}embeddings from {title}"
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         centred = vectors - self.mean
@@ -87,6 +100,11 @@ class CentredEmbeddings:
             self.probe is not None and np.abs(probe - self.probe).max() > _PROBE_TOLERANCE
         ):
             raise encoders.changed(spec)
+        if (weights := self.tuned_weights) is not None:
+            encode = encoders.unit_vectors(
+                spec, encoders.bert_of(spec).with_top(self.tuned_layers, weights)
+            )
+            spec = spec._replace(digest=spec.digest + hashlib.sha256(weights.data).hexdigest())
         return spec, encode
 
 

@@ -45,6 +45,16 @@ class Inherited(NamedTuple):
         return before + self.say * (after - before)
 
 
+class Tuning(NamedTuple):
+    """The first columns come from a pretrained encoder, whose `top` layers are to be trained."""
+
+    top: Any  # a `core.tuning.Top`
+    source: np.ndarray  # [N, T, h]: the token states that enter it
+    target: np.ndarray  # [M, T', h]
+    steps: int | None  # as in `TuningRequest`
+    rate: float
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
     """The two domains, on the host. `source` and `target` are the view that the network reads."""
@@ -61,6 +71,7 @@ class Problem:
     lacking: tuple[int, ...] = ()  # the classes whose source rows are only stand-ins
     examples: Examples | None = None
     inherited: Inherited | None = None  # With it, the source has no rows.
+    tuning: Tuning | None = dataclasses.field(default=None, metadata=_NAMES_ONLY)
 
     @classmethod
     def of(
@@ -104,8 +115,9 @@ class Problem:
         """Of all that training can read. An unset field leaves no trace, so one may be added."""
         arrays = [*_csr_arrays(self.source), *_csr_arrays(self.target), self.labels.astype("i8")]
         for field in dataclasses.fields(self)[3:]:
-            held = list(_arrays_in(getattr(self, field.name)))
-            if held and field.metadata.get("digested", True):
+            if field.metadata.get("digested", True) and (
+                held := list(_arrays_in(getattr(self, field.name)))
+            ):
                 arrays += [field.name, *held]
         return digest_arrays(arrays)
 

@@ -2,6 +2,7 @@
 
 from saim2_jax.data.documents import COUNTS, TEXTS, Documents, form_of
 from saim2_jax.errors import InputError
+from saim2_jax.features.arrays import Arrays
 from saim2_jax.features.contract import FeatureRequest, Featurizer, View
 from saim2_jax.features.counts import Counts
 from saim2_jax.features.embeddings import CentredEmbeddings
@@ -13,7 +14,7 @@ from saim2_jax.features.token_ids import TokenIds
 from saim2_jax.progress import Progress, silent
 
 # The first that serves is taken. Embeddings come last, since any name may be a model's.
-_SINGLE = TokenIds, Tfidf, Counts, Msda, Svmlight, CentredEmbeddings
+_SINGLE = TokenIds, Tfidf, Counts, Msda, Svmlight, Arrays, CentredEmbeddings
 FEATURIZERS: dict[str, type[Featurizer]] = {cls.name: cls for cls in (*_SINGLE, Joined)}
 
 

@@ -73,10 +73,7 @@ def make_method(name: str | Path, /, **settings: Any) -> Method:
 
 def baseline_of(method: Method) -> Method:
     """What `method` has to beat: a tuned model that reads the same rows, of the source alone."""
-    if (
-        type(method).stages in (SourceOnly.stages, LstmCnn.stages)
-        and type(method).plan is Method.plan
-    ):
+    if type(method) in (SourceOnly, LstmCnn):
         return method
     if limits := method.token_limits():
         sizes = {size: getattr(method, size) for size in SIZES if hasattr(method, size)}

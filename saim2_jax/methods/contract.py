@@ -1,7 +1,7 @@
-"""What a method is: settings, `init`, `embed`, `predict` and stages, written for one seed.
+"""What a method is: settings, an encoder and stages, written for one seed.
 
-Methods and stages are frozen dataclasses and pytrees. Their floats are traced, so that runs which
-differ only in those share one compilation.
+Methods and stages are frozen dataclasses. A stage's floats are traced, so that runs which differ
+only in those share one compilation.
 """
 
 import dataclasses
@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
+from flax import nnx
 
-from saim2_jax.core.networks import ACTIVATIONS, Params, classify, encode, init_network
+from saim2_jax.core import modules
+from saim2_jax.core.networks import ACTIVATIONS, Encoder, Params, classify
 from saim2_jax.core.optimizers import Adam, Optimizer, with_weight_decay
 from saim2_jax.core.sparse import Rows
 from saim2_jax.data.token_ids import TokenLimits
@@ -27,10 +28,10 @@ class Stage(TypedNode, kw_only=True):
     """`steps` updates of the parameters, under one loss and one fresh optimiser."""
 
     name: ClassVar[str]
-    # The name of the one `embed` that it can train, if it takes that apart and so cannot call it.
-    builds_on: ClassVar[str | None] = None
+    # The one kind of encoder that it can train, if it takes that apart and so cannot call it.
+    builds_on: ClassVar[type | None] = None
     steps: int
-    learning_rate: float
+    learning_rate: Any  # a number, or an optax schedule
     weight_decay: float
     # What was learnt in making this stage: JSON for the result, and warnings for the user.
     findings: dict[str, Any] | None = static(default=None)
@@ -43,16 +44,22 @@ class Stage(TypedNode, kw_only=True):
 
     def terms(self, params: Params, context: Any, key: jax.Array, data: Data) -> Terms:
         """The named parts of one step's loss, on batches that it draws with `key`."""
-        if type(self).loss is Stage.loss:
-            raise InputError(f"The stage {type(self).__name__} must define terms or loss.")
         return {"loss": self.loss(params, context, key, data)}
 
     def loss(self, params: Params, context: Any, key: jax.Array, data: Data) -> jax.Array:
-        """Their sum. A stage may define this in place of `terms`."""
-        return total(self.terms(params, context, key, data))
+        """A loss of one part, which a stage may define in place of `terms`."""
+        raise InputError(f"The stage {type(self).__name__} must define terms or loss.")
+
+    def update(self, params: Params, context: Any, key: jax.Array, data: Data) -> Any:
+        """The next step's context, from the updated `params`. No gradient reaches it."""
+        return context
+
+    def finish(self, params: Params, context: Any) -> Params:
+        """The parameters that the stage hands on."""
+        return params
 
     def kept_arrays(self, context: Any) -> dict[str, Any]:
-        """The arrays of one seed's context that are to be kept with the stage's result."""
+        """The arrays of one seed's last context that are to be kept with the stage's result."""
         return {}
 
     def descent(self) -> Optimizer:
@@ -69,10 +76,6 @@ class Stage(TypedNode, kw_only=True):
 
 
 AnyStage = TypeVar("AnyStage", bound=Stage)
-
-
-def total(terms: Terms) -> jax.Array:
-    return jnp.stack(list(terms.values())).sum()
 
 
 class Plan(NamedTuple):
@@ -107,21 +110,21 @@ class Method(TypedNode, kw_only=True):
         """A method that reads words in order says how many. Its rows are then token ids."""
         return None
 
+    def encoder(self, features: int, rngs: nnx.Rngs) -> modules.Module:
+        """A linen or NNX module: `module(rows, train=...)` takes `[n, features]` to `[n, p]`."""
+        return Encoder(self.hidden_units, self.depth, self.activation)
+
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
-        return init_network(key, features, self.hidden_units, classes, self.of_encoder("depth"))
+        """The encoder's parameters, and those of a `classifier` of its output."""
+        return modules.init(self.encoder, key, features, classes)
 
     def embed(self, params: Params, rows: Rows) -> jax.Array:
         """Features `[n, d]` to embeddings `[n, p]`. Stages call it as `data.embed`."""
-        return encode(params, rows, self.of_encoder("activation"))
+        return modules.embed(self.encoder, params, rows)
 
     def predict(self, params: Params, rows: Rows) -> jax.Array:
         """Features `[n, d]` to class probabilities `[n, k]`."""
         return jax.nn.softmax(classify(params, self.embed(params, rows)))
-
-    def of_encoder(self, name: str) -> Any:
-        """`depth` or `activation`. A method from before those may mean something else by them."""
-        is_ours = type(self).__dataclass_fields__[name].metadata.get("added")
-        return getattr(self if is_ours else Method, name)
 
     def make_stage(self, kind: type[AnyStage], **given: Any) -> AnyStage:
         """A stage whose other fields are this method's settings of the same names."""
@@ -135,15 +138,15 @@ class Method(TypedNode, kw_only=True):
             raise InputError(
                 f"{type(self).__name__}.stages must give a list of stages, each with a name."
             )
+        for kind in (type(stage) for stage in stages):
+            if kind.loss is not Stage.loss and kind.terms is not Stage.terms:
+                raise InputError(f"The stage {kind.__name__} has terms, so its loss is never used.")
         findings = {name: v for stage in stages for name, v in (stage.findings or {}).items()}
         return Plan(stages, findings, [text for stage in stages for text in stage.caveats or ()])
 
     def check(self) -> None:
         """Raises `InputError` if a setting is out of range, or an override would be ignored."""
         cls = type(self)
-        last = next(vars(c) for c in cls.__mro__ if {"stages", "plan"} & vars(c).keys())
-        if "plan" not in last and not {"stages", "plan"} & set(cls.plan.__code__.co_names):
-            raise InputError(f"{cls.__name__} inherits a plan that never calls its stages.")
         for field in dataclasses.fields(self):
             if getattr(cls, field.name, field.default) != field.default:
                 example = f'{field.name}: {type(field.default).__name__} = setting(VALUE, "Help.")'

@@ -5,19 +5,11 @@ from collections.abc import Sequence
 import jax
 import optax
 
-from saim2_jax.core.adversarial import domain_losses, reverse_gradient
-from saim2_jax.core.networks import Params, classification_loss, init_linear, linear
+from saim2_jax.core.adversarial import Discriminator, domain_losses, reverse_gradient
+from saim2_jax.core.networks import Params, classification_loss, embedding_width, init_linear, run
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
-
-
-def discriminate(discriminator: Params, embeddings: jax.Array) -> jax.Array:
-    """Embeddings `[n, p]` to the logits `[n, 1]` of their being the target's."""
-    inputs = embeddings - 0.5  # Sigmoids crowd around 0.5, which would drown their differences.
-    if "hidden" in discriminator:
-        inputs = jax.nn.relu(linear(discriminator["hidden"], inputs))
-    return linear(discriminator["output"], inputs)
 
 
 class DomainConfusion(Stage, kw_only=True):
@@ -32,7 +24,9 @@ class DomainConfusion(Stage, kw_only=True):
         embeddings = data.embed(params, batch.rows)
         source, _ = batch.split(embeddings)
         opposed = reverse_gradient(embeddings, self.domain_weight)
-        domain_loss = domain_losses(discriminate(params["discriminator"], opposed), len(source))
+        layers = params["discriminator"]
+        discriminator = Discriminator(len(layers["hidden"]["bias"]) if "hidden" in layers else 0)
+        domain_loss = domain_losses(run(discriminator, layers, opposed), len(source))
         source_loss = classification_loss(params, source, batch.labels)
         return {"source_loss": source_loss, "domain_loss": domain_loss.mean()}
 
@@ -61,11 +55,12 @@ class Dann(Method, kw_only=True):
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, hidden_key, output_key = jax.random.split(key, 3)
-        units = self.discriminator_units
-        discriminator = {"output": init_linear(output_key, units or self.hidden_units, 1)}
+        params = super().init(network_key, features, classes)
+        width, units = embedding_width(params), self.discriminator_units
+        discriminator = {"output": init_linear(output_key, units or width, 1)}
         if units:
-            discriminator["hidden"] = init_linear(hidden_key, self.hidden_units, units)
-        return {**super().init(network_key, features, classes), "discriminator": discriminator}
+            discriminator["hidden"] = init_linear(hidden_key, width, units)
+        return {**params, "discriminator": discriminator}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(DomainConfusion)]

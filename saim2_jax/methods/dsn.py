@@ -7,7 +7,13 @@ import jax.numpy as jnp
 import optax
 
 from saim2_jax.core.divergences import maximum_mean_discrepancy
-from saim2_jax.core.networks import Params, classification_loss, init_linear, linear
+from saim2_jax.core.networks import (
+    Params,
+    classification_loss,
+    embedding_width,
+    init_linear,
+    linear,
+)
 from saim2_jax.core.sparse import Rows, matmul, row_sums
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
@@ -85,12 +91,13 @@ class Dsn(PretrainedMethod, kw_only=True):
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, source_key, target_key = jax.random.split(key, 3)
+        width = embedding_width(params := super().init(network_key, features, classes))
         return {
-            **super().init(network_key, features, classes),
-            "private_source": init_linear(source_key, features, self.hidden_units),
-            "private_target": init_linear(target_key, features, self.hidden_units),
+            **params,
+            "private_source": init_linear(source_key, features, width),
+            "private_target": init_linear(target_key, features, width),
             # A random decoder would start with an error many times the rows' own length.
-            "decoder": jnp.zeros((features, self.hidden_units + 1), jnp.float32),
+            "decoder": jnp.zeros((features, width + 1), jnp.float32),
         }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:

@@ -1,11 +1,11 @@
 """What tells a method from every other, so that stored work is reused only by its like.
 
-Code counts by the digests of its files and of the files that they import. The files as shipped,
-which `shipped.sha256` lists, count by their `revision` instead. So an upgrade that leaves the
-numbers alone finds earlier checkpoints and sweeps, and an edit does not.
+A shipped method counts by its `revision`. A user's counts by the syntax trees of its files and of
+the files that they import, so that comments, docstrings and layout do not matter.
 """
 
 import ast
+import contextlib
 import dataclasses
 import hashlib
 import importlib.util
@@ -17,9 +17,7 @@ from typing import Any, NamedTuple
 
 from saim2_jax.methods.contract import Method
 
-# The parts of this package that compute a method's numbers from its problem.
-COMPUTING = ("saim2_jax.core", "saim2_jax.methods", "saim2_jax.stats", "saim2_jax.data.pivots")
-_SHIPPED = frozenset(Path(__file__).with_name("shipped.sha256").read_text().split())
+_DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef
 
 
 class Source(NamedTuple):
@@ -53,7 +51,7 @@ def naming_settings(method: Method) -> dict[str, Any]:
 
 
 def own_code(*classes: type) -> str | None:
-    """A digest of all that is not as shipped in the code of these classes; None if all is."""
+    """A digest of the user's code in these classes; None if all is shipped."""
     own = sorted({source.digest for source in own_sources(*classes).values()})
     return hashlib.sha256(" ".join(own).encode()).hexdigest()[:16] if own else None
 
@@ -61,19 +59,16 @@ def own_code(*classes: type) -> str | None:
 def own_sources(*classes: type) -> dict[str, Source]:
     """By module, the classes' own first."""
     modules = (base.__module__ for cls in classes for base in cls.__mro__)
-    names = list(
-        dict.fromkeys(name for name in modules if not name.startswith(("builtins", "flax.")))
-    )
+    shipped = "builtins", "flax.", "saim2_jax."
+    names = list(dict.fromkeys(name for name in modules if not name.startswith(shipped)))
     for name in names:  # It grows on the way.
         names += [other for other in dict.fromkeys(_source_of(name).imports) if other not in names]
-    return {name: _source_of(name) for name in names if _source_of(name).digest not in _SHIPPED}
+    return {name: _source_of(name) for name in names}
 
 
 def forget_if_edited(cls: type) -> bool:
     """If any of its files has changed, makes the next import read them all again."""
-    sources = {
-        n: s for n, s in own_sources(cls).items() if s.path and not n.startswith("saim2_jax.")
-    }
+    sources = {name: source for name, source in own_sources(cls).items() if source.path}
     if all(s.path and s.path.is_file() and _digest(s.path) == s.digest for s in sources.values()):
         return False
     for name in sources.keys() - {cls.__module__}:
@@ -83,7 +78,14 @@ def forget_if_edited(cls: type) -> bool:
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    content = path.read_bytes()
+    with contextlib.suppress(SyntaxError, ValueError):  # A compiled module counts by its bytes.
+        tree = ast.parse(content)
+        for node in ast.walk(tree):
+            if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+                del node.body[0]
+        content = ast.unparse(tree).encode()
+    return hashlib.sha256(content).hexdigest()
 
 
 def _source_of(name: str) -> Source:
@@ -114,15 +116,12 @@ def _imports(content: bytes, importer: str, package: str | None) -> Iterator[str
 
 def _counts(name: str, importer: str) -> bool:
     top, parent = name.partition(".")[0], name.rpartition(".")[0]
-    if "saim2_jax" in (top, importer.partition(".")[0]) and not name.startswith(COMPUTING):
-        return False
-    if top in sys.stdlib_module_names or not (found := importlib.util.find_spec(top)):
+    if top in ("saim2_jax", *sys.stdlib_module_names) or not (
+        found := importlib.util.find_spec(top)
+    ):
         return False
     place = Path(found.origin or next(iter(found.submodule_search_locations or ()), ""))
-    if {"site-packages", "dist-packages"} & set(place.parts) and top not in (
-        "saim2_jax",
-        importer.partition(".")[0],
-    ):
+    if {"site-packages", "dist-packages"} & set(place.parts) and top != importer.partition(".")[0]:
         return False
     # What is imported from a plain module is no module, and asking would run that one.
     if parent and not getattr(importlib.util.find_spec(parent), "submodule_search_locations", None):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import jax
-import jax.numpy as jnp
 import optax
+from flax import nnx
 
-from saim2_jax.core.networks import Params, linear
+from saim2_jax.core.networks import Logits, Params
 from saim2_jax.core.sparse import Rows
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.lstm_cnn import Annealed
@@ -34,13 +34,8 @@ class Logistic(Method, kw_only=True):
     learning_rate: float = setting(0.03, "Adam's first rate.", POSITIVE)
     weight_decay: float = setting(3e-5, "The L2 penalty.", NOT_NEGATIVE)
 
-    def init(self, key: jax.Array, features: int, classes: int) -> Params:
-        kernel = jnp.zeros((features, classes), jnp.float32)
-        return {"encoder": {"kernel": kernel, "bias": jnp.zeros(classes, jnp.float32)}}
-
-    def embed(self, params: Params, rows: Rows) -> jax.Array:
-        """The logits."""
-        return linear(params["encoder"], rows)
+    def encoder(self, features: int, rngs: nnx.Rngs) -> Logits:
+        return Logits()
 
     def predict(self, params: Params, rows: Rows) -> jax.Array:
         return jax.nn.softmax(self.embed(params, rows))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import jax
 import optax
+from flax import nnx
 
-from saim2_jax.core.networks import Params, classification_loss, init_linear
+from saim2_jax.core.networks import Params, classification_loss
 from saim2_jax.core.optimizers import annealed_adam
-from saim2_jax.core.sequences import convolve_and_pool, init_lstm, lstm_states, token_ids
-from saim2_jax.core.sparse import Rows
+from saim2_jax.core.sequences import LstmCnnEncoder, convolve_and_pool, lstm_states, token_ids
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
@@ -27,7 +27,7 @@ class Annealed(Stage, kw_only=True):
 
 class EndToEnd(Annealed, kw_only=True):
     name = "classify"
-    builds_on = "LstmCnn.embed"  # It drops words on the way.
+    builds_on = LstmCnnEncoder  # It drops words on the way.
     word_dropout: float
     batch_size: int = static()
 
@@ -62,18 +62,9 @@ class LstmCnn(Method, kw_only=True):
     def token_limits(self) -> TokenLimits:
         return TokenLimits(self.vocabulary, self.max_length)
 
-    def init(self, key: jax.Array, features: int, classes: int) -> Params:
-        lstm_key, filters_key, classifier_key = jax.random.split(key, 3)
-        filter_inputs = self.filter_width * self.lstm_units
-        return {
-            "lstm": init_lstm(lstm_key, self.vocabulary, self.word_units, self.lstm_units),
-            "encoder": init_linear(filters_key, filter_inputs, self.hidden_units),
-            "classifier": init_linear(classifier_key, self.hidden_units, classes),
-        }
-
-    def embed(self, params: Params, rows: Rows) -> jax.Array:
-        ids = token_ids(rows)
-        return convolve_and_pool(params["encoder"], lstm_states(params["lstm"], ids), ids)
+    def encoder(self, features: int, rngs: nnx.Rngs) -> LstmCnnEncoder:
+        sizes = self.word_units, self.lstm_units, self.filter_width, self.hidden_units
+        return LstmCnnEncoder(self.vocabulary, *sizes)
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(EndToEnd)]

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from saim2_jax.core.networks import Params, classification_loss
-from saim2_jax.core.sequences import convolve_and_pool, lstm_states, token_ids
+from saim2_jax.core.sequences import LstmCnnEncoder, convolve_and_pool, lstm_states, token_ids
 from saim2_jax.data.pivots import Pivots, choose_pivots, join_texts, next_pivots
 from saim2_jax.features.contract import UNLABELLED
 from saim2_jax.methods.contract import Stage, Terms
@@ -98,7 +98,7 @@ class FrozenClassification(Annealed, kw_only=True):
     """The CNN learns the source's labels from the states of the LSTM, which no longer changes."""
 
     name = "classify"
-    builds_on = "LstmCnn.embed"  # It keeps the LSTM's states.
+    builds_on = LstmCnnEncoder  # It keeps the LSTM's states.
     batch_size: int = static()
 
     def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array | None:

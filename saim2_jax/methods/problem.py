@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from saim2_jax.core.networks import Params, encode
+from saim2_jax.core.networks import encode
 from saim2_jax.core.sparse import Rows
+from saim2_jax.core.tuning import TunedRows
 from saim2_jax.features.problem import Problem, TargetLabels
 
 __all__ = ["Batch", "Data", "Problem"]
@@ -22,9 +23,12 @@ class Data(struct.PyTreeNode):
     labels: jax.Array  # [N]
     domains: jax.Array | None = None
     target_labels: TargetLabels | None = None
-    embed: Callable[[Params, Rows], jax.Array] = struct.field(pytree_node=False, default=encode)
+    # (params, rows). Within a step it applies dropout and the like, unless given train=False.
+    embed: Callable[..., jax.Array] = struct.field(pytree_node=False, default=encode)
     # [2]: each domain's true number of rows, if it ends in padding. Your own stages get none.
     sizes: jax.Array | None = None
+    tunable: TunedRows | None = None  # The loop makes these the features in steps that tune.
+    step: jax.Array | None = None  # The number of this step within its stage, from 0.
 
     @property
     def source(self) -> Rows:
@@ -38,7 +42,7 @@ class Data(struct.PyTreeNode):
         """A batch of each domain, drawn with replacement."""
         sizes = [source_size, target_size]
         first = np.repeat([0, len(self.labels)], sizes)
-        held = np.array([len(self.labels), self.target.shape[0]], np.uint32)
+        held = np.array([len(self.labels), self.features.shape[0] - len(self.labels)], np.uint32)
         counts = (held if self.sizes is None else self.sizes)[np.repeat([0, 1], sizes)]
         # Half the random bits of `randint`, for a bias of at most rows / 2³².
         rows = first + (jax.random.bits(key, first.shape, jnp.uint32) % counts).astype(jnp.int32)

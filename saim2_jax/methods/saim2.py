@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 
 from saim2_jax.core.gmm import Mixture, fit_mixture, support_sets
-from saim2_jax.core.networks import Params, classification_loss, classify
+from saim2_jax.core.modules import Module
+from saim2_jax.core.networks import Encoder, Params, classification_loss, classify
 from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch, draw_pseudo_dataset
 from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
 from saim2_jax.methods.contract import Stage, Terms
@@ -137,11 +139,9 @@ class Saim2(PretrainedMethod, kw_only=True):
         1.0, "Multiplies the first layer's initial weights.", POSITIVE, added=True
     )
 
-    def init(self, key: jax.Array, features: int, classes: int) -> Params:
+    def encoder(self, features: int, rngs: nnx.Rngs) -> Module:
         """At a gain of 1 the units start nearly alike on unit rows, and all learn one direction."""
-        params = super().init(key, features, classes)
-        params["encoder"]["kernel"] *= self.initial_gain
-        return params
+        return Encoder(self.hidden_units, self.depth, self.activation, self.initial_gain)
 
     def revised_parts(self) -> dict[str, int]:
         return {"the estimate of shares": 3} if self.target_prior == "estimate" else {}

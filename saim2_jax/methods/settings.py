@@ -40,7 +40,7 @@ def one_of(*choices: str) -> Range:
 
 
 def setting(default: Any, help: str, allowed: Range = ANY, added: bool = False) -> Any:
-    """A field of a method. A float is traced; anything else may decide shapes, so is static.
+    """A field of a method, and a flag of the commands.
 
     One that was `added` to a released method does not rename stored work while at its default.
     """

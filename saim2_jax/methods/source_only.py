@@ -13,7 +13,7 @@ class SourceOnly(Method, kw_only=True):
 
     name = "source_only"
     batch_size: int = setting(128, "Rows in a step.", POSITIVE)
-    steps: int = setting(300, "Training steps.", POSITIVE)
+    steps: int = setting(0, "Training steps; 0 takes as many as fit the source.", NOT_NEGATIVE)
     learning_rate: float = setting(3e-3, "Adam's rate.", POSITIVE)
     weight_decay: float = setting(1e-5, "Encoder's L2 penalty.", NOT_NEGATIVE)
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import optax
 
 from saim2_jax.core.adversarial import domain_losses
-from saim2_jax.core.networks import Params, classify, finish_encoding, init_network, linear
+from saim2_jax.core.networks import Encoder, Params, classify, finish_encoding, init_network, linear
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
@@ -22,7 +22,7 @@ from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, settin
 
 class TransferableTraining(Stage, kw_only=True):
     name = "adapt"
-    builds_on = "Method.embed"  # It needs the first layer's weights.
+    builds_on = Encoder  # It needs the first layer's weights.
     domain_rate: float
     class_rate: float
     pull_back: float
@@ -110,5 +110,5 @@ class Tat(Method, kw_only=True):
         return {**super().init(network_key, features, classes), "discriminator": discriminator}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
-        activation = None if (chosen := self.of_encoder("activation")) == "sigmoid" else chosen
+        activation = None if self.activation == "sigmoid" else self.activation
         return [self.make_stage(TransferableTraining, activation=activation)]

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from saim2_jax.core.networks import Params, init_linear, linear
+from saim2_jax.core.networks import Params, embedding_width, init_linear, linear
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.problem import Data, Problem
@@ -126,10 +126,11 @@ class TriTraining(PretrainedMethod, kw_only=True):
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, first_key, second_key = jax.random.split(key, 3)
+        width = embedding_width(params := super().init(network_key, features, classes))
         return {
-            **super().init(network_key, features, classes),
-            "first_head": init_linear(first_key, self.hidden_units, classes),
-            "second_head": init_linear(second_key, self.hidden_units, classes),
+            **params,
+            "first_head": init_linear(first_key, width, classes),
+            "second_head": init_linear(second_key, width, classes),
         }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:

@@ -25,6 +25,9 @@ class Options(NamedTuple):
     random_state: Any = 0
     kind: Kind | None = None
     middle_class: Any = None
+    tune_layers: int | None = None
+    tune_steps: int | None = None
+    tune_rate: float | None = None
 
 
 class Given(NamedTuple):

@@ -14,7 +14,7 @@ from saim2_jax.data.documents import Documents
 from saim2_jax.data.labels import class_order, label_text
 from saim2_jax.data.tables.table import shorten
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import FeatureRequest, Featurizer, View
+from saim2_jax.features.contract import FeatureRequest, Featurizer, TuningRequest, View
 from saim2_jax.features.joined import views_of, with_terms_of
 from saim2_jax.features.languages import language_warnings
 from saim2_jax.features.matrices import kind_of_numbers
@@ -91,8 +91,14 @@ def fit(
         problem = material.problem({"features": View(kind, source, target)})
     else:
         request = FeatureRequest(options.features, method.token_limits(), prefix=options.prefix)
+        to_tune = TuningRequest.of(options.tune_layers, options.tune_steps, options.tune_rate)
         request = resolved(request, material)
         featurizer, problem = prepare(request, material, method.takes_examples, progress, "X")
+        if to_tune:
+            from saim2_jax.model.tuned_features import tuned  # Slow to import.
+
+            how = to_tune, method, featurizer, material, problem, _seeds(options)[0], progress
+            featurizer, problem = tuned(*how)
         if material.is_text and (source or problem.examples):
             warnings = language_warnings(request.name, source, target)
     for warning in warnings:

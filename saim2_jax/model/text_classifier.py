@@ -40,6 +40,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
             "multilingual". Or "english-large", a model's name or folder, or "tfidf", which needs no
             download; or several, as in "tfidf+english".
         prefix: Put before each text that an encoder reads. None is the encoder's usual one.
+        tune_layers, tune_steps, tune_rate: To train the encoder's top; see docs/backbones.md.
         method, settings, seeds, random_state, middle_class: As for `SAIM2Classifier`.
 
     Attributes:
@@ -59,6 +60,9 @@ class SAIM2TextClassifier(AdaptingClassifier):
         random_state: int | np.random.RandomState | None = 0,
         prefix: str | None = None,
         middle_class: Any = None,
+        tune_layers: int | None = None,
+        tune_steps: int | None = None,
+        tune_rate: float | None = None,
     ) -> None:
         self.features = features
         self.method = method
@@ -67,6 +71,9 @@ class SAIM2TextClassifier(AdaptingClassifier):
         self.random_state = random_state
         self.prefix = prefix
         self.middle_class = middle_class
+        self.tune_layers = tune_layers
+        self.tune_steps = tune_steps
+        self.tune_rate = tune_rate
 
     def fit(
         self,

@@ -1,8 +1,8 @@
 """A checkpoint after each stage, named by its recipe. The only file that knows Orbax.
 
 <stage>-<digest of the recipe>/
-    checkpoint.json   format version, recipe, warnings, SHA-256 of every other file
-    arrays/           Orbax: `params`, `losses`, and any `terms` and `kept`, with the seed first
+    checkpoint.json   format version, recipe, origin, warnings, SHA-256 of every other file
+    arrays/           Orbax: `scale`; `params`, `losses`, `terms` and `kept`, with the seed first
 """
 
 import contextlib
@@ -21,10 +21,12 @@ import numpy as np
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import DamagedFileError, InputError, first_line
 from saim2_jax.files import sha256_of
+from saim2_jax.training.migration import upgrade_checkpoint
 from saim2_jax.training.recipes import Recipe, digest_recipe
 
-FORMAT_VERSION = 1
-_MANIFEST = "checkpoint.json"
+FORMAT_VERSION = 2
+MANIFEST = "checkpoint.json"
+_ARRAYS = "params", "losses", "terms", "kept", "scale"
 _ORBAX_LOCK = threading.Lock()
 _log = logging.getLogger(__name__)
 
@@ -34,9 +36,9 @@ class StageResult(NamedTuple):
     losses: np.ndarray  # [seeds, scans]: the mean loss of each equal stretch of the stage
     warnings: list[str]
     terms: dict[str, np.ndarray]  # the same for each of the loss's terms
-    kept: (
-        dict[str, np.ndarray] | None
-    )  # by `Stage.kept_arrays`; None in a checkpoint from before that
+    kept: dict[str, np.ndarray] | None  # by `Stage.kept_arrays`
+    scale: float = 1.0  # by which rows are multiplied before the network reads them
+    origin: dict[str, Any] | None = None  # its method and settings, features and classes
 
 
 class StageStore(Protocol):
@@ -60,7 +62,7 @@ class Checkpoints:
         shutil.rmtree(partial, ignore_errors=True)  # Left by a run that was killed.
         partial.mkdir(parents=True)
         try:
-            arrays = {name: getattr(result, name) for name in ("params", "losses", "terms", "kept")}
+            arrays = {name: getattr(result, name) for name in _ARRAYS}
             with _orbax() as orbax:
                 context = orbax.Context()
                 context.array.saving.use_compression = False  # Weights hardly shrink.
@@ -69,6 +71,7 @@ class Checkpoints:
             manifest = {
                 "format_version": FORMAT_VERSION,
                 "recipe": recipe,
+                "origin": result.origin,
                 "warnings": result.warnings,
                 "sha256": {
                     file.relative_to(partial).as_posix(): sha256_of(file)
@@ -76,7 +79,7 @@ class Checkpoints:
                     if file.is_file()
                 },
             }
-            (partial / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+            (partial / MANIFEST).write_text(json.dumps(manifest, indent=1))
             shutil.rmtree(path, ignore_errors=True)  # If it was trained again on request.
             partial.rename(path)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
@@ -90,15 +93,7 @@ class Checkpoints:
             if self._differences(recipe):
                 _log.info("Running %s anew: %s.", recipe["name"], self.why_missing(recipe))
             return None
-        try:
-            result = _read(path, recipe)
-        except InputError:
-            raise
-        except Exception as error:  # Orbax and TensorStore raise many kinds.
-            raise DamagedFileError(
-                f"The checkpoint {path} is damaged ({_cause(error)}). "
-                "Delete that folder, and its stage is trained again."
-            ) from error
+        result = read_checkpoint(path, recipe)
         _log.info("Reusing the checkpoint %s", path.name)
         return result
 
@@ -114,7 +109,7 @@ class Checkpoints:
     def _differences(self, recipe: Recipe) -> list[str]:
         """The entries in which the most similar checkpoint of the same stage differs."""
         candidates = []
-        for manifest in self._folder.glob(f"{recipe['name']}-*/{_MANIFEST}"):
+        for manifest in self._folder.glob(f"{recipe['name']}-*/{MANIFEST}"):
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
                 other = json.loads(manifest.read_text())["recipe"]
                 candidates.append([k for k in recipe | other if recipe.get(k) != other.get(k)])
@@ -129,25 +124,41 @@ def saving_in_background() -> Iterator[type[Checkpoints]]:
     """`Checkpoints` that write while the next stage trains. The next save or the exit waits."""
     pending: list[Future] = []
 
-    def finish() -> None:
-        while pending:
-            pending.pop().result()
-
     class InBackground(Checkpoints):
         def save(self, recipe: Recipe, result: StageResult) -> None:
-            finish()
+            while pending:
+                pending.pop().result()
             pending.append(writer.submit(super().save, recipe, result))
 
     with ThreadPoolExecutor(1) as writer:
-        yield InBackground
-        finish()
+        try:
+            yield InBackground
+        except BaseException:  # That error is the one to be raised, and must not hide this one.
+            for failure in filter(None, (save.exception() for save in pending)):
+                _log.warning("%s", failure)
+            raise
+        for save in pending:
+            save.result()
 
 
-def _read(path: Path, recipe: Recipe) -> StageResult:
-    manifest = json.loads((path / _MANIFEST).read_text())
+def read_checkpoint(path: Path, recipe: Recipe | None = None) -> StageResult:
+    """Of that recipe, if one is given."""
+    try:
+        return _read(path, recipe)
+    except InputError:
+        raise
+    except Exception as error:  # Orbax and TensorStore raise many kinds.
+        raise DamagedFileError(
+            f"The checkpoint {path} is damaged ({_cause(error)}). "
+            "Delete that folder, and its stage is trained again."
+        ) from error
+
+
+def _read(path: Path, recipe: Recipe | None) -> StageResult:
+    manifest = json.loads((path / MANIFEST).read_text())
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(f"The checkpoint {path} is from a newer saim2-jax. Upgrade to read it.")
-    if manifest["recipe"] != recipe:
+    if recipe and manifest["recipe"] != recipe:
         raise ValueError("it was made from other data or settings than its name says")
     # Checked first, since Orbax misses some damage and prints tracebacks for some.
     for name, checksum in manifest["sha256"].items():
@@ -155,13 +166,9 @@ def _read(path: Path, recipe: Recipe) -> StageResult:
             raise ValueError(f"{name} is missing or has changed")
     with _orbax() as orbax:
         arrays = jax.tree.map(np.asarray, orbax.load(path / "arrays"))
-    return StageResult(
-        arrays["params"],
-        arrays["losses"],
-        manifest["warnings"],
-        arrays.get("terms", {}),
-        arrays.get("kept"),
-    )
+    upgrade_checkpoint(manifest, arrays)
+    arrays["scale"] = float(arrays["scale"])
+    return StageResult(**arrays, warnings=manifest["warnings"], origin=manifest["origin"])
 
 
 @contextlib.contextmanager

@@ -1,13 +1,15 @@
 """Fits a method beside its baseline: the one road of `run`, `sweep`, `fit` and the estimators."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from saim2_jax.core.networks import Params
+from saim2_jax.core.modules import STATE
+from saim2_jax.core.networks import Encoder, Params
+from saim2_jax.core.tuning import TUNED
 from saim2_jax.features.matrices import Matrix, values_of
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods import baseline_of
@@ -15,7 +17,9 @@ from saim2_jax.methods.contract import Method
 from saim2_jax.methods.teacher.verdict import VERDICT, Verdict, share_findings
 from saim2_jax.training import inference
 from saim2_jax.training.checkpoints import StageStore
+from saim2_jax.training.inference import TunableRows
 from saim2_jax.training.loop import Trained, train
+from saim2_jax.training.network import shipped_encoder
 from saim2_jax.training.plain_network import PlainNetwork, mean_of_seeds
 
 # Adaptation matches distributions. With fewer rows it would force chance onto the classes.
@@ -33,12 +37,16 @@ class Ensemble(NamedTuple):
 
     def plain(self) -> PlainNetwork | None:
         """The same without JAX, if it is the paper's network."""
-        if not has_plain_network(self.method):
+        if type(self.method).predict is not Method.predict or STATE in self.params:
             return None
-        return PlainNetwork(self.params, self.method.of_encoder("activation"), self.scale)
+        if not isinstance(encoder := shipped_encoder(self.method, 1), Encoder):
+            return None
+        return PlainNetwork(self.params, encoder.activation, self.scale)
 
     def by_seed(self, matrix: Matrix, path: str = "auto") -> np.ndarray:
         """Probabilities `[seeds, rows, classes]`."""
+        if isinstance(matrix, TunableRows):
+            return np.concatenate([part.by_seed(rows, path) for part, rows in self._tuned(matrix)])
         if plain := self.plain():
             return plain.by_seed(matrix)
         return inference.predict(self.method, self.params, _scaled(matrix, self.scale), path)
@@ -47,18 +55,37 @@ class Ensemble(NamedTuple):
         """`[rows, classes]`: the mean over seeds."""
         return mean_of_seeds(self.by_seed(matrix))
 
-    def embeddings(self, matrix: Matrix, seed: int = 0, path: str = "auto") -> np.ndarray:
-        """`[rows, hidden units]` under one seed. Two seeds' units have nothing in common."""
+    def embeddings_by_seed(self, matrix: Matrix, path: str = "auto") -> np.ndarray:
+        """`[seeds, rows, hidden units]`. Two seeds' units have nothing in common."""
+        if isinstance(matrix, TunableRows):
+            parts = self._tuned(matrix)
+            return np.concatenate([part.embeddings_by_seed(rows, path) for part, rows in parts])
         if plain := self.plain():
-            return plain.embeddings(matrix, seed)
-        params = jax.tree.map(lambda leaf: leaf[seed : seed + 1], self.params)
-        return inference.embed(self.method, params, _scaled(matrix, self.scale), path)[0]
+            return np.stack([plain.embeddings(matrix, seed) for seed in self._seeds()])
+        return inference.embed(self.method, self.params, _scaled(matrix, self.scale), path)
+
+    def embeddings(self, matrix: Matrix, seed: int = 0, path: str = "auto") -> np.ndarray:
+        return self._only(seed).embeddings_by_seed(matrix, path)[0]
+
+    def _seeds(self) -> range:
+        return range(len(jax.tree.leaves(self.params)[0]))
+
+    def _only(self, seed: int) -> "Ensemble":
+        return self._replace(params=jax.tree.map(lambda leaf: leaf[seed][None], self.params))
+
+    def _tuned(self, rows: TunableRows) -> Iterator[tuple["Ensemble", Matrix]]:
+        """Its networks, each with the features that it reads."""
+        if TUNED not in self.params:
+            yield self, rows.frozen
+        else:
+            yield from ((one, rows.under(one.params)) for one in map(self._only, self._seeds()))
 
 
 class Fitted(NamedTuple):
     method_name: str  # the baseline's, if there was too little to adapt to
     adapted: Ensemble
     unadapted: Ensemble
+    unadapted_steps: int
     findings: dict[str, Any]  # JSON
     warnings: list[str]
     trained: Trained
@@ -70,9 +97,7 @@ def fit_beside_baseline(
     problem: Problem,
     seeds: Sequence[int],
     *,
-    checkpoints: StageStore | None = None,
     baseline_checkpoints: StageStore | None = None,
-    phase: str = "all",
     start: Ensemble | None = None,
     **options: Any,
 ) -> Fitted:
@@ -85,40 +110,45 @@ def fit_beside_baseline(
     if method is not baseline and rows < MIN_TARGET_ROWS:
         cause = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}"
         warnings.append(f"The classifier was not adapted: {cause}.")
-        method, problem = baseline, problem.without_examples()
+        method, problem = baseline, problem.without_examples().replace(tuning=None)
     elif problem.target_labels and not method.learns_from_target_labels:
         warnings.append(f"{method.name} does not learn from target labels. saim2_plus does.")
     scale = start.scale if start else 1.0 if method.token_limits() else unit_scale(problem.source)
-    target = problem.target if rows else problem.source[:1]  # Never read, but it cannot be empty.
-    problem = problem.replace(source=_scaled(problem.source, scale), target=_scaled(target, scale))
-    trained = train(
-        method,
-        problem,
-        seeds,
-        checkpoints=checkpoints,
-        phase=phase,
-        start=start and start.params,
-        **options,
-    )
+    problem = at_scale(problem, scale)
+    trained = train(method, problem, seeds, scale=scale, start=start and start.params, **options)
     for warning in (warnings := warnings + trained.warnings):
         _log.warning("%s", warning)
-    adapted = Ensemble(method, trained.params, scale)
+    adapted, of_baseline = Ensemble(method, trained.params, scale), trained
     if start and problem.inherited:
         adapted = adapted._replace(
             params=jax.tree.map(problem.inherited.moved, start.params, trained.params)
         )
     elif method is not baseline:
-        problem = problem.without_examples().replace(target_labels=None)
-        params = train(baseline, problem, seeds, checkpoints=baseline_checkpoints, **options).params
-        start = Ensemble(baseline, params, scale)
+        problem = problem.without_examples().replace(target_labels=None, tuning=None)
+        options |= {"checkpoints": baseline_checkpoints, "phase": "all"}
+        of_baseline = train(baseline, problem, seeds, scale=scale, **options)
+        start = Ensemble(baseline, of_baseline.params, scale)
     findings = dict(trained.findings)
     if verdict := findings.pop(VERDICT, None):
         findings |= share_findings(verdict.estimate, problem.classes)
-    return Fitted(method.name, adapted, start or adapted, findings, warnings, trained, verdict)
+    steps = sum(stage.steps for stage in of_baseline.planned)
+    return Fitted(
+        method.name, adapted, start or adapted, steps, findings, warnings, trained, verdict
+    )
 
 
-def has_plain_network(method: Method) -> bool:
-    return (type(method).embed, type(method).predict) == (Method.embed, Method.predict)
+def train_like(model: Ensemble, problem: Problem, seeds: Sequence[int], **options: Any) -> Trained:
+    """The same method at the same scale on another problem, with no baseline."""
+    return train(model.method, at_scale(problem, model.scale), seeds, scale=model.scale, **options)
+
+
+def at_scale(problem: Problem, scale: float) -> Problem:
+    # An empty target is never read, but the loop takes none.
+    target = problem.target if problem.target.shape[0] else problem.source[:1]
+    if tuning := problem.tuning:
+        top = tuning.top.replace(factor=scale * tuning.top.factor)
+        problem = problem.replace(tuning=tuning._replace(top=top))
+    return problem.replace(source=_scaled(problem.source, scale), target=_scaled(target, scale))
 
 
 def _scaled(matrix: Matrix, scale: float) -> Matrix:

@@ -1,171 +1,107 @@
-"""What the loop has to know of a method's network, found by tracing its `init` and `embed`."""
+"""What the loop has to know of a method's network."""
 
-import copy
 import dataclasses
-import functools
-import re
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax import nnx
 
-from saim2_jax.core.networks import ENCODE_SCOPE, Params
-from saim2_jax.core.sparse import Rows
+from saim2_jax.core import modules
+from saim2_jax.core.networks import Encoder, Params
 from saim2_jax.errors import InputError
-from saim2_jax.methods.contract import Method, Stage
-from saim2_jax.methods.identity import naming_settings, own_code
-from saim2_jax.methods.problem import Data
-from saim2_jax.training.steps import loss_and_terms
+from saim2_jax.methods.contract import Method
+from saim2_jax.methods.identity import own_code
+
+_OF_THE_PAPERS_ENCODER = "depth", "activation", "initial_gain"  # Settings, beside its width.
+_OF_THE_NETWORK = {"encoder", "init", "embed", "undecayed"}
 
 
 @dataclasses.dataclass(frozen=True)
-class Encoder:
-    """A method's `embed`. Those that read the same of their methods are equal, so that methods
-    and settings which differ elsewhere share a compilation."""
+class Function:
+    """Equal to another of the same meaning, so that their methods share a compilation."""
 
-    reads: tuple
-    embed: Callable[[Params, Rows], jax.Array] = dataclasses.field(compare=False)
+    meaning: Any  # hashable
+    call: Callable = dataclasses.field(compare=False)
 
-    def __call__(self, params: Params, rows: Rows) -> jax.Array:
-        return self.embed(params, rows)
+    def __call__(self, *arguments: Any, train: bool = False) -> Any:
+        """Nothing trains outside a step."""
+        return self.call(*arguments)
 
 
 class Network(NamedTuple):
     shapes: Params
-    encoder: Encoder
+    init: Function  # of a key
+    embed: Function
+    shipped: modules.Module | None  # as by `shipped_encoder`
     decayed: tuple[str, ...]  # the matrices that the encoder reads
     recipe: dict[str, Any]  # what decides it, beside its shapes
-    calls_encode: bool
-    warnings: list[str]
 
 
 def network_of(method: Method, features: int, classes: int) -> Network:
-    watched, in_init = _watched(method)
-    shapes = jax.eval_shape(lambda: watched.init(jax.random.key(0), features, classes))
-    watched, in_embed = _watched(method)
-    rows = jax.ShapeDtypeStruct((2, features), jnp.float32)
-    program = jax.make_jaxpr(lambda *arguments: watched.embed(*arguments))(shapes, rows).jaxpr
+    def init(key: jax.Array) -> Params:
+        return method.init(key, features, classes)
+
+    shapes, rows = jax.eval_shape(init, jax.random.key(0)), jnp.zeros((2, features))
+    program = jax.make_jaxpr(lambda params: method.embed(params, rows))(shapes).jaxpr
     used = {id(value) for equation in program.eqns for value in equation.invars}
+    leaves = zip(jax.tree.leaves_with_path(shapes), program.invars, strict=True)
     decayed = tuple(
         jax.tree_util.keystr(path)
-        for (path, leaf), value in zip(
-            jax.tree.leaves_with_path(shapes), program.invars, strict=False
-        )
+        for (path, leaf), value in leaves
         if leaf.ndim > 1 and id(value) in used and path[0].key not in method.undecayed
     )
-    read, settings, warnings = in_init | in_embed, dataclasses.asdict(method), []
-    if any(
-        name.startswith("encoder layer") and f"['{name}']['kernel']" not in decayed
-        for name in shapes
-    ):
-        read -= {"depth"}
-    for name in ("depth", "activation"):
-        if name not in read and settings[name] != getattr(Method, name):
-            if method.of_encoder(name) == settings[name]:
-                raise InputError(f"{method.name} has an encoder of its own, which takes no {name}.")
-            warnings.append(
-                f"{method.name}'s own {name} leaves the encoder alone. If it should not, "
-                "give its setting added=True."
-            )
-    # The shapes already tell a shipped network's first settings apart.
-    code = own_code(*_owners(method, read | {"undecayed"}))
-    added = {field.name for field in dataclasses.fields(method) if field.metadata.get("added")}
-    telling = read & naming_settings(method).keys() & (read if code else added)
-    recipe = {f"network {name}": settings[name] for name in sorted(telling)}
-    recipe |= {"network code": code} if code else {}
-    reads = (*_owners(method, in_embed), *((n, settings.get(n)) for n in sorted(in_embed)))
-    return Network(
-        shapes,
-        Encoder(reads, method.embed),
-        decayed,
-        recipe,
-        ENCODE_SCOPE in program.pretty_print(name_stack=True),
-        warnings,
-    )
+    shipped = shipped_encoder(method, features)
+    meaning: Any = shipped
+    if own_code(*(cls for cls in type(method).__mro__ if _OF_THE_NETWORK & vars(cls).keys())):
+        meaning = _digest(method, features, classes)
+        recipe = {"network program": meaning, "network decayed": decayed}
+        _require_settings_used(method, meaning, features, classes)
+    else:
+        recipe = {f"network {name}": value for name, value in _changed_settings(method).items()}
+        for name in () if isinstance(shipped, Encoder) else _changed_settings(method):
+            raise InputError(f"{method.name} has an encoder of its own, which takes no {name}.")
+    of_init = Function((type(method), meaning, features, str(shapes)), init)
+    return Network(shapes, of_init, Function(meaning, method.embed), shipped, decayed, recipe)
 
 
-def check_stages(
-    method: Method, stages: Sequence[Stage], network: Network, data: Data
-) -> list[str]:
-    """Refuses a stage that would train another encoder than the one that predicts.
+def shipped_encoder(method: Method, features: int) -> modules.Module | None:
+    """The module that is the whole of its `embed`, if that is one of the package's."""
+    found = []
 
-    Returns a warning where that cannot be told.
-    """
-    embed, warnings = type(method).embed, list(network.warnings)
-    is_own = embed is not Method.embed
-    is_changed = method.of_encoder("activation") != "sigmoid"
-    for stage in {type(stage): stage for stage in stages}.values():
-        name, is_shipped = type(stage).__name__, not own_code(type(stage))
-        order = "".join(
-            n[0]
-            for c in type(stage).__mro__
-            if c is not Stage
-            for n in ("loss", "terms")
-            if n in vars(c)
-        )
-        if re.search("t.*l.*t", order):
-            raise InputError(f"The stage {name} must define loss, as a class above it does.")
-        if (
-            is_shipped
-            and stage.builds_on
-            and (
-                stage.builds_on != embed.__qualname__
-                or not embed.__module__.startswith("saim2_jax.")
-            )
-        ):
-            raise InputError(f"The stage {name} can train no other encoder than {stage.builds_on}.")
-        if is_shipped and not own_code(type(method)):
-            continue
-        calls_embed, calls_encode = _trace(stage, network, data)
-        text = f"The stage {name} may not train the encoder with which {method.name} predicts"
-        if calls_encode and (is_own or is_changed):
-            text = f"The stage {name} calls encode, and {method.name} predicts with another encoder"
-            # Unless `embed` builds on `encode`: the stage may then add to it just what that adds.
-            if not (calls_embed or (is_own and network.calls_encode)):
-                raise InputError(f"{text}. To train that one, call data.embed(params, rows).")
-        elif is_shipped or calls_embed or calls_encode:
-            continue
-        if is_own or is_changed or method.of_encoder("depth") > 1:
-            warnings.append(f"{text}. To be sure, call data.embed(params, rows).")
-    return warnings
+    def build() -> None:  # An NNX module would draw its weights.
+        found.append(method.encoder(features, nnx.Rngs(0)))
+
+    if type(method).embed is Method.embed:
+        jax.eval_shape(build)
+    return next(filter(modules.is_shipped, found), None)
 
 
-def _trace(stage: Stage, network: Network, data: Data) -> tuple[bool, bool]:
-    """Whether it calls `data.embed`, and whether `encode`. Its faults show here too."""
-    calls = []
-    embedding = jax.eval_shape(network.encoder, network.shapes, data.features[:1])
-
-    def embed(params: Params, rows: Rows) -> jax.Array:
-        calls.append(rows)
-        return jnp.zeros((rows.shape[0], *embedding.shape[1:]), embedding.dtype)
-
-    def one_step(stage: Stage, params: Params, data: Data) -> Any:
-        key, data = jax.random.key(0), data.replace(embed=embed)
-        return loss_and_terms(params, stage, stage.prepare(key, params, data), key, data)
-
-    program = jax.make_jaxpr(one_step)(stage, network.shapes, data)
-    return bool(calls), ENCODE_SCOPE in program.pretty_print(name_stack=True)
+def _changed_settings(method: Method) -> dict[str, Any]:
+    usual = {name: getattr(Encoder, name) for name in _OF_THE_PAPERS_ENCODER}
+    return {n: getattr(method, n) for n in usual if getattr(method, n, usual[n]) != usual[n]}
 
 
-def _owners(method: Method, names: set[str]) -> list[type]:
-    """The classes that define any of these attributes."""
-    return [cls for cls in type(method).__mro__[:-1] if names & vars(cls).keys()]
+def _digest(method: Method, features: int, classes: int) -> str:
+    """Of the program that it traces to, which has in it just the code and settings that matter."""
+
+    def network(key: jax.Array, rows: jax.Array) -> Any:
+        def size(params: Params) -> jax.Array:
+            params = modules.in_training(params, key) if modules.STATE in params else params
+            return jnp.sum(method.embed(params, rows) ** 2)
+
+        params = method.init(key, features, classes)
+        return params, method.embed(params, rows), jax.value_and_grad(size)(params)
+
+    traced = jax.jit(network).trace(jax.random.key(0), jnp.zeros((2, features)))
+    text = traced.lower(lowering_platforms=("cpu",)).as_text()
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _watched(method: Method) -> tuple[Method, set[str]]:
-    """A copy, and the names of the attributes that are read from it."""
-    watched, read = copy.copy(method), set[str]()
-    vars(watched)["_read"] = read
-    object.__setattr__(watched, "__class__", _watching(type(method)))  # type: ignore[arg-type]
-    return watched, read
-
-
-@functools.cache
-def _watching(cls: type) -> type:
-    def __getattribute__(self: Method, name: str) -> Any:
-        state = object.__getattribute__(self, "__dict__")
-        state.get("_read", set()).update(state if name == "__dict__" else [name])
-        return object.__getattribute__(self, name)
-
-    return type(cls.__name__, (cls,), {"__getattribute__": __getattribute__})
+def _require_settings_used(method: Method, digest: str, features: int, classes: int) -> None:
+    for name in _changed_settings(method):
+        usual = method.replace(**{name: getattr(type(method), name)})
+        if usual != method and _digest(usual, features, classes) == digest:
+            raise InputError(f"{method.name} has an encoder of its own, which takes no {name}.")

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from saim2_jax.core.networks import Params
-from saim2_jax.features.problem import Problem, digest_arrays
+from saim2_jax.features.problem import Problem, Tuning, digest_arrays
 from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.identity import identity_of, own_code, revisions
 from saim2_jax.training.network import Network
@@ -48,8 +48,23 @@ def recipes_of(
             # So a stage may gain a field that defaults to None, and still find its checkpoints.
             if value is not None or field.default is not None:
                 recipe[f"stage {number} {field.name}"] = _describe(value, method)
+        if (tuning := problem.tuning) and (steps := tuned_steps(tuning, stages, number - 1)):
+            layers = digest_arrays(jax.tree.leaves(tuning.top.params))
+            recipe[f"stage {number} tuning"] = {
+                "layers": layers,
+                "steps": steps,
+                "rate": tuning.rate,
+            }
         recipes.append({"name": stage.name, **recipe})
     return json.loads(json.dumps(recipes))  # As they will be read back.
+
+
+def tuned_steps(tuning: Tuning | None, stages: Sequence[Stage], number: int) -> int:
+    """How many of that stage's last steps also train the pretrained encoder."""
+    if tuning and tuning.steps is None:
+        return stages[number].steps
+    is_last = number == len(stages) - 1
+    return min(tuning.steps, stages[number].steps) if tuning and tuning.steps and is_last else 0
 
 
 def digest_recipe(recipe: Recipe) -> str:

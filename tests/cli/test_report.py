@@ -13,6 +13,7 @@ from saim2_jax.experiments.report import figures
 from saim2_jax.experiments.report.claims import claims_table
 from saim2_jax.experiments.report.collection import read_bundle
 from saim2_jax.experiments.report.page import Contents, render_page, sheets_of
+from saim2_jax.experiments.scorers import SCORERS
 from tests.support import ROOT, assert_refused, quick_flags
 
 BUNDLE = ROOT / "benchmarks" / "results" / "paper.jsonl"
@@ -45,6 +46,34 @@ def test_from_a_sweep_to_its_tables_figures_and_bundle(saim2):
     assert saim2("report", "--workdir=all.jsonl", "--output=again", "--nofigures")[0] == 0
     for name in ("mine.tex", "mine_geometry.csv"):
         assert Path("again", name).read_text() == (report / name).read_text()
+
+
+def test_each_scorer_chooses_its_row_of_a_grid_whatever_the_accuracies_are(saim2):
+    grid = "--dataset=synthetic", "--task=novels:gadgets", "--seeds=2", "--swd_weight=0,100"
+    assert saim2("sweep", *grid, "--name=mine", *quick_flags())[0] == 0
+    paths = sorted(Path("runs").rglob("result.json"))
+    for path in paths:  # The better row gets the higher value of every scorer.
+        result = json.loads(path.read_text())
+        weight = result["config"]["swd_weight"]
+        path.write_text(json.dumps(result | {"selection": dict.fromkeys(SCORERS, weight)}))
+    status, stdout, _ = saim2("report", "--select=entropy", "--nofigures")
+    assert status == 0 and "swd_weight=0 " in stdout and "swd_weight=100" not in stdout
+
+    def table(name):
+        with Path(f"runs/sweep/report/{name}.csv").open() as file:
+            return list(csv.DictReader(file))
+
+    (chosen,), (worse, better) = table("mine_choices"), table("mine")
+    for scorer, highest in (SCORERS | {"oracle": True}).items():
+        row = better if highest else worse
+        (found,) = (r for r in table("mine_selection") if r["Chosen by"] == scorer)
+        assert (chosen[scorer], found["novels → gadgets"]) == (row[""], row["novels → gadgets"])
+    assert float(better["Gain"]) > 3 and better["Control"] == worse["Control"]
+    assert_refused(saim2("report", "--select=oracle"), "Unknown scorer", "entropy")
+    paths[0].unlink()
+    assert "missing" in saim2("report", "--select=entropy", "--nofigures")[1].splitlines()[2]
+    old = ROOT / "tests/stored_v1/bundle.jsonl"
+    assert_refused(saim2("report", f"--workdir={old}", "--select=bound"), "--retrain")
 
 
 def test_the_docs_are_what_the_committed_results_give(paper):

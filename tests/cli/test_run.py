@@ -65,6 +65,28 @@ def test_the_source_only_figure_is_that_of_the_tuned_method(saim2):
     assert result()["accuracy"] == beside
 
 
+def test_the_control_is_the_method_with_every_term_but_the_sources_gone(saim2):
+    _, table, _ = saim2(*QUICK, "--depth=2", "--activation=tanh")
+    control = result()["control"]
+    assert f"matched control   {control['mean']:.2f}" in table
+    Path("bare.py").write_text(
+        "from saim2_jax.methods.saim2 import Saim2\n"
+        "class Bare(Saim2, kw_only=True):\n"
+        "    def stages(self, problem):\n"
+        "        first = self.pretraining()\n"
+        "        return [first, self.make_stage(type(first))]"
+    )
+    assert saim2(*QUICK, "--depth=2", "--activation=tanh", "--method=bare.py")[0] == 0
+    assert result()["accuracy"] == result()["control"] == control
+
+
+def test_no_result_is_written_if_the_last_checkpoint_cannot_be(saim2):
+    Path("out/checkpoints").mkdir(parents=True)
+    Path("out/checkpoints/baseline").touch()
+    assert_refused(saim2(*QUICK), "checkpoints/baseline")
+    assert not Path("out/result.json").exists()
+
+
 def test_transductive_is_marked_in_every_output(saim2):
     _, table, log = saim2(*QUICK, "--transductive")
     assert "transductive" in table and "transductive" in log
@@ -153,7 +175,7 @@ def test_a_real_task_gains_over_source_only(saim2, real_data):
     assert result()["source_only"]["mean"] > 75
     assert result()["accuracy"]["mean"] > result()["source_only"]["mean"] + 3
     assert result()["warnings"] == []
-    assert len(result()["data"]["sha256"]) == 3
+    assert len(result()["data"]["sha256"]) == 4
     assert result()["data"]["test_rows_in_pool"] == 156
 
 

@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+import chex
 import filelock
 import jax
 import numpy as np
@@ -18,7 +19,7 @@ from saim2_jax.data.datasets.locations import DataFiles
 from saim2_jax.experiments.definitions import grid_axis, grid_rows
 from saim2_jax.experiments.sweep import worker
 from saim2_jax.experiments.sweep.folder import SweepFolder
-from saim2_jax.training import loop
+from saim2_jax.training.trainer import Trainer
 from tests.support import ROOT, assert_refused, quick_flags
 
 TASK = ["--dataset=synthetic", "--task=novels:gadgets", "--seeds=2"]
@@ -33,13 +34,13 @@ def results(folder="out"):
 
 @pytest.fixture
 def stages_trained(monkeypatch):
-    trained, train_stage = [], loop._Trainer.train_stage
+    trained, train_stage = [], Trainer._train
 
     def counted(run, stage, *rest):
-        trained.append(f"{run.method.name} {stage.name}")
+        trained.append(f"{run._name} {stage.name}")
         return train_stage(run, stage, *rest)
 
-    monkeypatch.setattr(loop._Trainer, "train_stage", counted)
+    monkeypatch.setattr(Trainer, "_train", counted)
     return trained
 
 
@@ -58,8 +59,9 @@ def test_a_grid_shares_its_work_equals_single_runs_and_is_not_repeated(saim2, st
         jax.monitoring.unregister_event_duration_listener(count)
     assert status == 0 and "4 done" in stdout and "[1/4]" in stderr and " left" in stderr
     assert compiled == []
-    expected = {"saim2 pretrain": 1, "source_only pretrain": 1, "saim2 adapt": 4}
-    assert collections.Counter(stages_trained) == expected
+    expected = {"saim2 pretrain": 1, "saim2 adapt": 4, "saim2 control": 1}
+    del (counts := collections.Counter(stages_trained))["source_only pretrain"]
+    assert counts == expected
 
     (same,) = (
         name
@@ -74,6 +76,28 @@ def test_a_grid_shares_its_work_equals_single_runs_and_is_not_repeated(saim2, st
     )
     _, stdout, _ = saim2(*SWEEP, "--tau=0.70", "--swd_weight=50.0,6")
     assert "2 skipped as finished, 2 done" in stdout
+
+
+def test_an_added_seed_is_trained_alone_and_the_run_is_as_if_made_at_once(saim2, monkeypatch):
+    sweep = *SWEEP, "--tau=0.9999999", "--analysis=geometry"
+    assert saim2(*sweep)[0] == saim2(*sweep, "--seeds=3", "--workdir=whole")[0] == 0
+    asked, measure = [], worker.measure
+    monkeypatch.setattr(
+        worker, "measure", lambda run, *r: asked.append(run.seeds) or measure(run, *r)
+    )
+    assert saim2(*sweep, "--seeds=3")[0] == 0 and asked == [range(2, 3)] * 2
+    for name, whole in results("whole").items():
+        joined = results()[name]
+        for key in ("config", "warnings"):
+            assert joined[key] == whole[key]
+        for key in ("scores", "control", "selection", "geometry"):
+            chex.assert_trees_all_close(joined[key], whole[key], rtol=1e-5)
+        np.testing.assert_allclose(joined["losses"][1]["mean"], whole["losses"][1]["mean"], 1e-5)
+        ours, theirs = (Path(folder, "runs", name) for folder in ("out", "whole"))
+        for file in ("losses.csv", "flags.txt"):
+            assert (ours / file).read_text() == (theirs / file).read_text()
+        np.testing.assert_equal(*(dict(np.load(f / "predictions.npz")) for f in (ours, theirs)))
+    assert saim2(*sweep, "--seeds=3", "--retrain")[0] == 0 and asked[2:] == [range(3)] * 2
 
 
 def test_a_dry_run_lists_the_combinations_and_writes_nothing(saim2):
@@ -136,13 +160,13 @@ def test_an_unset_share_is_a_line_of_its_own():
 
 
 def test_failed_runs_are_listed_and_stop_no_other(saim2, monkeypatch):
-    perform = worker.perform
+    measure = worker.measure
 
     def faulty(run, *rest):
-        return 1 / 0 if run.method.learning_rate == 0.02 else perform(run, *rest)
+        return 1 / 0 if run.method.learning_rate == 0.02 else measure(run, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(worker, "perform", faulty)
+        patch.setattr(worker, "measure", faulty)
         outcome = saim2(*BASELINES, "--learning_rate=1e38,0.02,0.01")
     assert outcome[0] == 2 and "Error: 2 of 3 runs failed" in outcome[2].splitlines()[-1]
     assert "learning_rate=1e+38: Training diverged" in outcome[1]
@@ -275,7 +299,12 @@ def test_an_element_reads_only_its_own_data(saim2, sbatch, monkeypatch):
     read, original = set(), DataFiles.read
     monkeypatch.setattr(DataFiles, "read", lambda *given: read.add(given[1:]) or original(*given))
     assert saim2(*sweep, "--outlined", "--shard=0/2")[0] == 0
-    assert read == {("gadgets", "source"), ("novels", "pool"), ("novels", "test")}
+    assert read == {
+        ("gadgets", "source"),
+        ("gadgets", "test"),
+        ("novels", "pool"),
+        ("novels", "test"),
+    }
     assert saim2(*sweep, "--dry_run")[1].count("finished  ") == 1
 
 

@@ -63,5 +63,8 @@ def test_the_paired_test_is_over_tasks():
     # Of the 2¹² ways to sign twelve differences, two are this one-sided.
     assert compare(better, reference) == pytest.approx((0.65, 2 / 4096, 12))
     assert compare(reference, reference).p == 1
+    # Four tasks could give no less than 2 / 2⁴, so there the eight pairs of task and seed count.
+    ahead = reference[:4] + 5 + np.arange(8).reshape(4, 2) / 10
+    assert compare(ahead, reference[:4]).p == pytest.approx(2 / 256)
     better[3, 0] = np.nan
     assert np.isnan(compare(better, reference)[:2]).all()

@@ -21,7 +21,7 @@ from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import ROOT, assert_refused, quick_flags, quick_settings, toy_problem
 
 PAGE = (ROOT / "docs" / "adding-a-method.md").read_text("utf-8")
-CORAL, COMMAND, GATED = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
+CORAL, COMMAND, _, _, _, GATED = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
 FIRST_CORAL = (Path(__file__).parent / "examples" / "from_the_first_guide.py").read_text()
 SAIM2 = (ROOT / "saim2_jax/methods/saim2.py").read_text("utf-8").replace('"saim2"', '"copy"')
 SUBCLASS = "from saim2_jax.methods.{0} import *\nclass Mine({1}, kw_only=True):\n"
@@ -103,31 +103,17 @@ def test_weight_decay_reaches_every_matrix_of_an_own_encoder():
         assert (ratio < 0.1) == (layer != "classifier")
 
 
-def test_a_stage_that_would_train_another_encoder_is_never_run_in_silence():
+def test_a_stage_or_a_setting_that_is_for_another_encoder_is_refused():
     def trained(code, **settings):
         Path("mine.py").write_text(IMPORTS + code)
         return train(make_method("mine.py", **settings), PROBLEM, [0], phase="pretrain")
 
-    with pytest.raises(InputError, match=r"CovarianceMatching calls encode.*data\.embed"):
-        trained(
-            FIRST_CORAL + "    def embed(self, p, x): return jax.nn.tanh(linear(p['encoder'], x))"
-        )
-    with pytest.raises(InputError, match="CovarianceMatching calls encode"):
-        trained(FIRST_CORAL, activation="relu")
-    with pytest.raises(InputError, match=r"no other encoder than Method\.embed"):
+    with pytest.raises(InputError, match="no other encoder than Encoder"):
         trained(SUBCLASS.format("tat", "Tat") + OWN_NETWORK)
     with pytest.raises(InputError, match="takes no depth"):
         trained(GATED, depth=2)
-    with pytest.raises(InputError, match="takes no depth"):
-        trained(
-            SUBCLASS.format("saim2", "Saim2")
-            + "    def embed(self, p, x): return linear(p['encoder'], x)",
-            depth=2,
-        )
-    by_hand = FIRST_CORAL.replace("encode(params, batch", "linear(params['encoder'], batch")
-    assert "may not train" in trained(by_hand, depth=2).warnings[0]
-    doubled = "    def embed(self, params, rows): return 2 * super().embed(params, rows)"
-    assert "calls encode" in trained(FIRST_CORAL + doubled).warnings[0]
+    with pytest.raises(InputError, match="takes no activation"):
+        train(make_method("logistic", activation="relu"), PROBLEM, [0])
 
 
 def test_a_subclass_of_saim2_has_the_stages_that_it_defines():
@@ -137,7 +123,7 @@ def test_a_subclass_of_saim2_has_the_stages_that_it_defines():
     assert "target_shares" in plan.findings
 
 
-def test_a_subclass_of_a_stage_is_trained_by_the_loss_that_it_defines():
+def test_a_loss_that_inherited_terms_would_hide_is_refused():
     code = (
         "from saim2_jax.methods.pretraining import Pretraining\n"
         "class Backwards(Pretraining, kw_only=True):\n"
@@ -145,7 +131,8 @@ def test_a_subclass_of_a_stage_is_trained_by_the_loss_that_it_defines():
         + SUBCLASS.format("source_only", "SourceOnly")
         + "    def stages(self, problem): return [self.make_stage(Backwards)]"
     )
-    assert (train(method_of(code, "source_only"), PROBLEM, [0]).stages[0].losses < 0).all()
+    with pytest.raises(InputError, match="Backwards has terms"):
+        train(method_of(code, "source_only"), PROBLEM, [0])
 
 
 def test_a_changed_copy_never_shares_a_result_and_an_edit_trains_anew(saim2):
@@ -167,12 +154,13 @@ def test_an_edited_method_trains_the_stages_that_it_touches_and_a_flag_trains_al
         assert status == 0, log
         return re.findall(r"Reusing the checkpoint (\w+)", log)
 
-    stock = SAIM2.replace("def init(", "def unused(")  # The file then has no network of its own.
-    assert reused(stock) == []
-    assert reused(stock) == ["pretrain", "adapt", "pretrain"]  # The last is the baseline's.
-    assert reused(stock, "--retrain") == []
-    assert reused(stock.replace("anchor.mixture.weights", "jnp.ones(2) / 2")) == ["pretrain"] * 2
-    assert reused(SAIM2) == ["pretrain"]  # Its own init touches all but the baseline.
+    everything = ["pretrain", "adapt", "pretrain", "control"]  # The third is the baseline's.
+    untouched = [name for name in everything if name != "adapt"]
+    assert reused(SAIM2) == []
+    assert reused(SAIM2.replace("Algorithm 1", "its algorithm") + "\n\n# A comment.") == everything
+    assert reused(SAIM2, "--retrain") == []
+    assert reused(SAIM2.replace("anchor.mixture.weights", "jnp.ones(2) / 2")) == untouched
+    assert reused(SAIM2.replace("self.initial_gain)", "2.0)")) == ["pretrain"]
 
 
 @pytest.mark.slow
@@ -224,7 +212,7 @@ def test_a_model_runs_no_code_that_was_not_named(saim2):
         "--features=tfidf",
         *QUICK,
     )
-    assert "predict --model=m --method=gated.py" in saim2(*fit)[1]
+    assert re.search("predict --model=m .*--method=gated.py", saim2(*fit)[1])
     expected = SAIM2TextClassifier.load("m", method="gated.py").predict(TARGET).tolist()
 
     Path("gated.py").write_text(GATED + "open('ran', 'w').close()")
@@ -262,13 +250,8 @@ def test_a_model_whose_method_changed_only_the_training_needs_no_file():
         (CORAL.replace(", weight_decay=1e-4", ""), r"mine.py, line \d+, TypeError.*weight_decay"),
         (CORAL.replace("int = static()", "int"), r"mine.py, line \d+, Tracer"),
         (GATED.replace('"classifier"', '"head"'), "KeyError.*classifier"),
-        (
-            SAIM2.replace("def stages(", "def plan(")
-            + "class Mine(Saim2):\n    def stages(self, p): ...",
-            "never calls its stages",
-        ),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_common_mistake_is_named_before_training(code, phrase):
     Path("mine.py").write_text(code, "utf-8")
@@ -290,14 +273,6 @@ def test_a_file_beside_a_method_is_its_own_and_is_read_again_after_an_edit(monke
             make_method("b/mine.py")
     finally:
         del sys.modules["beside"]
-
-
-def test_a_depth_from_before_the_setting_leaves_the_encoder_alone():
-    Path("mine.py").write_text(FIRST_CORAL + '    depth: int = setting(3, "Of something else.")')
-    trained = train(make_method("mine.py"), PROBLEM, [0], phase="pretrain")
-    assert (
-        trained.params.keys() == {"encoder", "classifier"} and "added=True" in trained.warnings[0]
-    )
 
 
 def test_parameters_in_a_list_are_saved():

@@ -79,10 +79,12 @@ def test_resumed_equals_uninterrupted(name, tmp_path):
     np.testing.assert_array_equal(resumed[0], ten_seeds(name)[3])
 
 
-def test_scrambling_all_target_labels_changes_no_prediction(name, tmp_path, monkeypatch):
+def test_scrambling_all_target_labels_changes_no_prediction_and_no_scorer(
+    name, tmp_path, monkeypatch
+):
     def scrambled(locate, domain, role):
         split = SYNTHETIC.read(locate, domain, role)
-        if role == "source":
+        if domain == "novels":
             return split
         return split._replace(labels=np.random.default_rng(0).integers(2, size=split.size))
 
@@ -92,7 +94,9 @@ def test_scrambling_all_target_labels_changes_no_prediction(name, tmp_path, monk
     monkeypatch.setitem(
         catalogue.DATASETS, "synthetic", dataclasses.replace(SYNTHETIC, read=scrambled)
     )
-    assert execute(run, tmp_path / "scrambled")["accuracy"] != honest["accuracy"]
+    other = execute(run, tmp_path / "scrambled")
+    assert other["accuracy"] != honest["accuracy"]
+    assert other["selection"] == honest["selection"] and len(other["selection"]) >= 4
     chex.assert_trees_all_equal(
         *(np.load(path)["probabilities"] for path in tmp_path.glob("*/predictions.npz"))
     )

@@ -3,10 +3,10 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from saim2_jax.core.networks import classification_loss, encode
-from saim2_jax.methods.dann import discriminate
+from saim2_jax.core.adversarial import Discriminator
+from saim2_jax.core.networks import classification_loss, encode, run
 from saim2_jax.training.placement import place_problem
-from tests.support import quick_method, toy_problem
+from tests.support import loss_of, quick_method, toy_problem
 
 
 @pytest.mark.parametrize("units", [0, 4])
@@ -20,7 +20,7 @@ def test_one_gradient_serves_both_sides_of_the_minimax(units):
     def objective(params, domain_weight):
         embeddings = encode(params, batch.rows)
         source, target = batch.split(
-            jax.nn.sigmoid(discriminate(params["discriminator"], embeddings))
+            jax.nn.sigmoid(run(Discriminator(units), params["discriminator"], embeddings))
         )
         domain_loss = -(jnp.log(1 - source).mean() + jnp.log(target).mean()) / 2
         class_loss = classification_loss(params, batch.split(embeddings)[0], batch.labels)
@@ -28,5 +28,5 @@ def test_one_gradient_serves_both_sides_of_the_minimax(units):
 
     params, gradient = method.init(key, 64, 3), jax.jit(jax.grad(objective))
     expected = gradient(params, -0.3) | {"discriminator": gradient(params, 1.0)["discriminator"]}
-    actual = jax.jit(jax.grad(stage.loss))(params, None, key, data)
+    actual = jax.jit(jax.grad(loss_of(stage)))(params, None, key, data)
     chex.assert_trees_all_close(actual, expected, atol=1e-6)

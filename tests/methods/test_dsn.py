@@ -6,7 +6,7 @@ import pytest
 
 from saim2_jax.methods.dsn import difference_loss, reconstruction_loss
 from saim2_jax.training.placement import place_problem, place_rows
-from tests.support import quick_method, toy_problem
+from tests.support import loss_of, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
 
@@ -40,7 +40,7 @@ def test_each_private_encoder_learns_from_its_own_domain_alone():
         target=PROBLEM.target.multiply(np.arange(64) >= 32).tocsr(),
     )
     method, key = quick_method("dsn"), jax.random.key(0)
-    loss = jax.jit(jax.grad(method.stages(in_halves)[-1].loss))
+    loss = jax.jit(jax.grad(loss_of(method.stages(in_halves)[-1])))
     gradient = loss(method.init(key, 64, 3), None, key, place_problem(in_halves, "dense"))
     assert gradient["decoder"].any()
     for name, expected in ("private_source", [True, False]), ("private_target", [False, True]):

@@ -14,7 +14,7 @@ from saim2_jax.methods import baseline_of, make_method
 from saim2_jax.methods.pblm import PivotModelling, pivot_outputs
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import place_problem
-from tests.support import assert_refused, quick_method, toy_problem, toy_token_problem
+from tests.support import assert_refused, loss_of, quick_method, toy_problem, toy_token_problem
 
 PROBLEM, KEY = toy_token_problem()[0], jax.random.key(0)
 
@@ -78,7 +78,7 @@ def test_kept_states_give_the_loss_and_gradient_of_recomputed_ones():
     method, data = quick_method("pblm"), place_problem(PROBLEM)
     params, stage = method.init(KEY, 16, 3), method.stages(PROBLEM)[-1]
     kept, recomputed = (
-        jax.jit(jax.value_and_grad(stage.loss))(params, states, KEY, data)
+        jax.jit(jax.value_and_grad(loss_of(stage)))(params, states, KEY, data)
         for states in (stage.prepare(KEY, params, data), None)
     )
     chex.assert_trees_all_close(kept, recomputed, atol=1e-6)

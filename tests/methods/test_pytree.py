@@ -1,6 +1,5 @@
 import jax
 import pytest
-from flax import serialization
 
 from saim2_jax.methods.pretraining import Pretraining
 from saim2_jax.methods.saim2 import Saim2
@@ -21,8 +20,3 @@ def test_a_stage_comes_through_jit_whole():
     after = jax.jit(lambda stage: stage.replace(learning_rate=2.0))(stage)
     assert isinstance(after, Pretraining) and after.steps == stage.steps
     assert (after.learning_rate, after.batch_size) == (2, stage.batch_size)
-
-
-def test_flax_serialises_the_traced_fields_of_a_method():
-    stored = serialization.to_bytes(Saim2(tau=0.5, hidden_units=7))
-    assert serialization.from_bytes(Saim2(), stored) == Saim2(tau=0.5)

@@ -11,7 +11,7 @@ from saim2_jax.methods import make_method
 from saim2_jax.methods.saim2 import TERMS
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import place_problem
-from tests.support import quick_method, toy_problem
+from tests.support import loss_of, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
 DATA = place_problem(PROBLEM, "dense")
@@ -58,10 +58,10 @@ def test_the_loss_is_the_four_terms_of_equation_6(params):
         3 * distance(source, pseudo, directions_key),
     ]
     assert min(terms) > 1e-3
-    assert jax.jit(stage.loss)(params, anchor, KEY, DATA) == pytest.approx(sum(terms), abs=1e-4)
+    assert jax.jit(loss_of(stage))(params, anchor, KEY, DATA) == pytest.approx(sum(terms), abs=1e-4)
     for name, term in zip(TERMS, terms, strict=True):
         ablated = quick_method("saim2", swd_weight=3.0, without=name).plan(PROBLEM).stages[1]
-        loss = jax.jit(ablated.loss)(params, anchor, KEY, DATA)
+        loss = jax.jit(loss_of(ablated))(params, anchor, KEY, DATA)
         assert loss == pytest.approx(sum(terms) - term, abs=1e-4)
 
 
@@ -72,7 +72,7 @@ def test_alignment_only_is_equation_2(params):
     source, target = np.split(embed(params, np.asarray(batch.rows)), 2)
     expected = cross_entropy(params, source, batch.labels)
     expected += 3 * distance(source, target, directions_key)
-    assert jax.jit(stage.loss)(params, None, KEY, DATA) == pytest.approx(expected, abs=1e-4)
+    assert jax.jit(loss_of(stage))(params, None, KEY, DATA) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_pretrained_classifier_is_confident_of_every_pseudo_sample(params):

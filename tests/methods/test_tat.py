@@ -4,7 +4,7 @@ import jax.numpy as jnp
 
 from saim2_jax.core.networks import classify, encode
 from saim2_jax.training.placement import place_problem
-from tests.support import quick_method, toy_problem
+from tests.support import loss_of, quick_method, toy_problem
 
 
 def plain_loss(params, method, batch):
@@ -41,7 +41,7 @@ def test_steps_in_the_weights_span_equal_steps_on_the_rows():
     plain = jax.jit(jax.value_and_grad(plain_loss))
     expected = plain(params, method, batch)
     sparse = place_problem(problem, "sparse")
-    actual = jax.jit(jax.value_and_grad(stage.loss))(params, None, key, sparse)
+    actual = jax.jit(jax.value_and_grad(loss_of(stage)))(params, None, key, sparse)
     chex.assert_trees_all_close(actual, expected, atol=1e-5)
     unmoved, _ = plain(params, method.replace(domain_rate=0.0, class_rate=0.0), batch)
     assert abs(actual[0] - unmoved) > 0.1

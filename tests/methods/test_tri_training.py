@@ -8,7 +8,7 @@ from saim2_jax.methods.mt_tri import majority_vote
 from saim2_jax.methods.tri_training import HEADS, PseudoLabels
 from saim2_jax.training.loop import train
 from saim2_jax.training.placement import place_problem
-from tests.support import quick_method, toy_problem
+from tests.support import loss_of, quick_method, toy_problem
 
 PROBLEM, KEY = toy_problem()[0], jax.random.key(0)
 # Each head's probability of class 1, for four rows.
@@ -70,7 +70,7 @@ def test_two_heads_learn_from_both_domains_and_the_third_from_the_target_alone()
     for head, labels, accepted in zip(HEADS, *context, strict=True):
         source = [] if head == "classifier" else losses(head, PROBLEM.source, PROBLEM.labels)
         expected += np.mean([*source, *losses(head, PROBLEM.target, labels)[accepted]])
-    loss = jax.jit(method.stages(PROBLEM)[1].loss)(params, context, KEY, place_problem(PROBLEM))
+    loss = jax.jit(loss_of(method.stages(PROBLEM)[1]))(params, context, KEY, place_problem(PROBLEM))
     assert loss == pytest.approx(expected, rel=0.01)
 
 

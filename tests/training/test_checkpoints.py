@@ -145,6 +145,13 @@ def test_a_failed_save_in_the_background_is_reported(tmp_path, monkeypatch, phas
     assert not list(tmp_path.iterdir())
 
 
+def test_a_failed_save_is_not_hidden_by_a_later_error(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("orbax.checkpoint.v1.save", lambda *_: 1 / 0)
+    with pytest.raises(InputError, match="diverged"), saving_in_background() as store:
+        train(quick_method("saim2", swd_weight=1e39), PROBLEM, (0, 1), checkpoints=store(tmp_path))
+    assert "Cannot save the checkpoint" in caplog.text
+
+
 def test_the_mixture_and_the_terms_come_back_from_a_checkpoint(folder):
     fresh, stored = (
         train(quick_method("saim2"), PROBLEM, (0, 1), checkpoints=store).stages[1]

@@ -8,11 +8,11 @@ import scipy.sparse
 
 from saim2_jax.errors import InputError
 from saim2_jax.methods.source_only import SourceOnly
-from saim2_jax.training import loop, steps
+from saim2_jax.training import steps
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
-from saim2_jax.training.network import network_of
-from saim2_jax.training.placement import choose_path, place_problem
+from saim2_jax.training.placement import choose_path
+from saim2_jax.training.trainer import Trainer
 from tests.support import python, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
@@ -63,6 +63,7 @@ def test_an_accelerator_gets_a_whole_stage_before_anything_is_read_back(monkeypa
     expected = train(method, PROBLEM, [0]).params  # Compiled here, for the real device.
     monkeypatch.setattr(steps, "advance", lambda *a: events.append("scan") or advance(*a))
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(Trainer, "_context_bytes", lambda *_: 0)
     report = lambda what, done, total: events.append(done)  # noqa: E731
     trained = train(method, PROBLEM, [0], progress=report, path="sparse")
     assert events == [0, "scan", "scan", 50, 100]
@@ -154,8 +155,7 @@ def test_a_deeper_encoder_learns_and_all_its_layers_decay(name):
         assert np.abs(held[layer]["kernel"]).mean() < 0.1 * np.abs(free[layer]["kernel"]).mean()
 
 
-def test_an_accelerators_groups_leave_room_for_their_contexts(monkeypatch):
+def test_an_accelerators_groups_leave_room_for_their_contexts():
     method = quick_method("saim2", pseudo_samples=5000)
-    shapes, stages = network_of(method, 64, 3).shapes, method.stages(PROBLEM)
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert loop._context_bytes(stages, shapes, place_problem(PROBLEM)) >= 4 * 3 * 5000 * 8
+    stages = method.stages(PROBLEM)
+    assert Trainer(method, stages, PROBLEM, [0])._context_bytes(stages[1]) >= 4 * 3 * 5000 * 8

@@ -6,26 +6,37 @@ import jax
 import numpy as np
 import pytest
 
+from saim2_jax.core.random_keys import root_key
 from saim2_jax.methods import METHODS
+from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training import steps
 from saim2_jax.training.network import network_of
 from saim2_jax.training.placement import place_problem
+from tests.features.test_embeddings import write_bert
+from tests.methods.test_flax import NNX
 from tests.support import quick_method, toy_problem, toy_token_problem
 
 CPU_ONLY = r"saim2_|lapack_|.*callback"
 
 
-def foreign_calls(method, path="auto"):
+def foreign_calls(method, path="auto", problem=None):
     """The names of all calls out of XLA in the stages of two seeds."""
-    problem, _ = (toy_token_problem if method.token_limits() else toy_problem)()
-    shape, seeds = (problem.source.shape[1], len(problem.classes)), np.arange(2, dtype=np.uint32)
+    problem = problem or (toy_token_problem if method.token_limits() else toy_problem)()[0]
+    shape, seeds = (
+        (problem.source.shape[1], len(problem.classes)),
+        steps.Seeds(np.uint32([0, 1]), root_key()),
+    )
     network, programs = network_of(method, *shape), []
-    data = place_problem(problem, path).replace(embed=network.encoder)
-    params = steps.initialise.trace(method, seeds, *shape).out_info
+    data = place_problem(problem, path).replace(embed=network.embed)
+    params = steps.initialise.trace(network.init, seeds).out_info
+    top = None
+    if problem.tuning:
+        both = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), problem.tuning.top.params)
+        top = steps.start_tuning.eval_shape(both, 1e-4)
     for number, planned in enumerate(method.plan(problem).stages):
         stage = planned.replace(findings=None, caveats=None, decayed=network.decayed)
-        begun = steps.begin.trace(stage, number, seeds, params, data)
-        programs += [begun, steps.advance.trace(stage, *begun.out_info, data, steps=2)]
+        begun = steps.begin.trace(stage, number, seeds, params, data, top)
+        programs += [begun, steps.advance.trace(stage, begun.out_info, data, steps=2)]
     texts = (program.lower(lowering_platforms=("cuda",)).as_text() for program in programs)
     return {name for text in texts for name in re.findall(r"custom_call @(\w+)", text)}
 
@@ -46,6 +57,19 @@ def forget_traces():
 def test_a_gpu_gets_no_call_that_only_a_cpu_has(name, path, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     calls = foreign_calls(quick_method(name), path)
+    assert not [call for call in calls if re.match(CPU_ONLY, call)]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("forget_traces")
+def test_nor_does_it_for_a_module_on_tuned_layers(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAIM2_CACHE_DIR", str(tmp_path))
+    task = load_task(
+        TaskSpec("synthetic", "novels:gadgets", write_bert(tmp_path / "tiny"), tune_layers=2)
+    )
+    exec(NNX, found := {"__name__": __name__})
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    calls = foreign_calls(found["WithNnx"](), "sparse", task.problem)
     assert not [call for call in calls if re.match(CPU_ONLY, call)]
 
 

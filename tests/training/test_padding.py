@@ -7,7 +7,7 @@ import pytest
 
 from saim2_jax.methods.pretraining import Pretraining
 from saim2_jax.methods.source_only import SourceOnly
-from saim2_jax.training import loop, steps
+from saim2_jax.training import loop, steps, trainer
 from tests.support import quick_method, toy_problem
 
 PROBLEM, _ = toy_problem(rows=90)
@@ -16,9 +16,9 @@ PROBLEM, _ = toy_problem(rows=90)
 @pytest.mark.parametrize(("name", "path"), [("saim2", "dense"), ("saim2_plus", "sparse")])
 def test_padding_changes_nothing(name, path, monkeypatch):
     method = quick_method(name, steps=5)
-    assert loop._may_pad(method, method.stages(PROBLEM))
+    assert trainer.Trainer(method, method.stages(PROBLEM), PROBLEM, [0])._is_padded
     padded = loop.train(method, PROBLEM, [0], path=path)
-    monkeypatch.setattr(loop, "_may_pad", lambda *_: False)
+    monkeypatch.setattr(trainer, "own_code", lambda *_: "a user's")
     unpadded = loop.train(method, PROBLEM, [0], path=path)
     for ours, exact in zip(padded.stages, unpadded.stages, strict=True):
         chex.assert_trees_all_close(ours.params, exact.params, atol=2e-3)

@@ -1,8 +1,6 @@
 """Two methods share a stage's result only if they compute the same."""
 
 import dataclasses
-import hashlib
-import shutil
 import sys
 
 import numpy as np
@@ -11,10 +9,10 @@ import pytest
 from saim2_jax.features.contract import View
 from saim2_jax.features.problem import Examples, Inherited, TargetLabels
 from saim2_jax.methods import METHODS, make_method
-from saim2_jax.methods.identity import identity_of, own_code
+from saim2_jax.methods.identity import identity_of
 from saim2_jax.training.network import network_of
 from saim2_jax.training.recipes import recipes_of
-from tests.support import ROOT, python, toy_problem
+from tests.support import python, toy_problem
 
 PROBLEM, _ = toy_problem()
 SCALED = """
@@ -72,8 +70,7 @@ def test_a_function_in_a_stage_does_not_hide_a_setting(method_of):
 
 
 @pytest.mark.slow
-def test_an_edit_to_an_imported_file_or_to_shipped_code_is_seen(tmp_path):
-    shutil.copytree(ROOT / "saim2_jax", tmp_path / "saim2_jax", ignore=lambda *_: ["__pycache__"])
+def test_an_edit_to_an_imported_file_is_seen_unless_it_is_a_comment(tmp_path):
     (tmp_path / "mine.py").write_text(SCALED + "        from helper import FACTOR")
     script = (
         "from saim2_jax.methods import method_class\n"
@@ -84,22 +81,11 @@ def test_an_edit_to_an_imported_file_or_to_shipped_code_is_seen(tmp_path):
     def digests(file, addition):
         with (tmp_path / file).open("a") as edited:
             edited.write(addition)
-        return python("-c", script, cwd=tmp_path, PYTHONPATH="").stdout.split()
+        return python("-c", script, cwd=tmp_path).stdout.split()
 
     before, after = digests("helper.py", "FACTOR = 1"), digests("helper.py", "0")
     assert before[0] != after[0] and before[1:] == after[1:] == ["None", "None"]
-    _, saim2, cmd = digests("saim2_jax/core/gmm.py", "_EXACT = None")
-    assert saim2 != "None" == cmd
-
-
-def test_the_list_of_shipped_files_is_current():
-    """If not, see "Changing a shipped method" in docs/architecture.md."""
-    package = ROOT / "saim2_jax"
-    for line in (package / "methods/shipped.sha256").read_text().splitlines():
-        digest, name = line.split()
-        content = (package / name).read_bytes().replace(b"\r\n", b"\n")
-        assert hashlib.sha256(content).hexdigest() == digest, name
-    assert [name for name, cls in METHODS.items() if own_code(cls)] == []
+    assert digests("helper.py", "  # Ten.") == after
 
 
 def test_every_field_that_training_can_read_is_in_a_problems_digest():
@@ -114,7 +100,7 @@ def test_every_field_that_training_can_read_is_in_a_problems_digest():
         "inherited": Inherited(np.full((120, 3), 1 / 3), np.eye(3), None, 0.5, 1.0),
         "examples": Examples(9, np.arange(3)),
     }
-    names_only = {"classes", "kind", "view_name"}
+    names_only = {"classes", "kind", "view_name", "tuning"}  # A recipe has the last apart.
     assert changes.keys() | names_only == {field.name for field in dataclasses.fields(PROBLEM)}
     digests = {PROBLEM.replace(**{name: value}).digest() for name, value in changes.items()}
     assert len(digests - {PROBLEM.digest()}) == len(changes)

@@ -39,6 +39,8 @@ class Split(NamedTuple):
         )
         if isinstance(self.documents, list):
             return Split([*self.documents, *other.documents], labels)
+        if isinstance(self.documents, np.ndarray):
+            return Split(np.vstack([self.documents, other.documents]), labels)
         return Split(scipy.sparse.vstack([self.documents, other.documents], format="csr"), labels)
 
 
@@ -50,6 +52,7 @@ class Dataset:
     url: str | None = None  # of the folder that holds its files
     classes: tuple[str, ...] = ("negative", "positive")
     pool_is_test: bool = False  # too small for a test split of its own, so always transductive
+    is_parallel: bool = False  # Its domains are translations, so their test rows share labels.
     default_task: str | None = None
     files_of: str | None = None  # another data set, whose files it reads in its own way
     # The rest is for a user's own folder, whose domains need not all have the same files.

@@ -36,4 +36,5 @@ NUSAX = Dataset(
     "https://raw.githubusercontent.com/IndoNLP/nusax/"
     "75b0be5d982348332509f296e10d9bf9cb66d60f/datasets/sentiment/",
     classes=_CLASSES,
+    is_parallel=True,
 )

@@ -5,7 +5,10 @@ import logging
 import tomllib
 from pathlib import Path
 
+import numpy as np
+
 from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled, read_texts
+from saim2_jax.data.datasets.arrays import Arrays, read_arrays
 from saim2_jax.data.datasets.dataset import Dataset, Locate, Role, Split
 from saim2_jax.data.labels import LabelMap, class_order, unify_labels
 from saim2_jax.data.tables.reading import COMPRESSED_SUFFIX
@@ -52,13 +55,20 @@ def _dataset(folder: Path, sources: tuple[str, ...], file_versions: tuple) -> Da
             raise InputError(f"{folder / domain} has no {wanted}, so it cannot be the {role}.")
         return domains[domain][part], part
 
-    classes = _classes([file_of(s, "source")[0] for s in sources], settings) if sources else ()
+    paths = [file_of(source, "source")[0] for source in sources]
+    of_sources = [arrays for path in paths if (arrays := _arrays(path, settings))]
+    if 0 < len(of_sources) < len(paths):
+        raise InputError(f"The files of {' and '.join(sources)} mix arrays of numbers and others.")
+    classes = _classes(paths, of_sources, settings) if sources else ()
+    columns = of_sources[0].columns if of_sources else None
 
     def read(locate: Locate, domain: str, role: Role) -> Split:
         path, part = file_of(domain, role)
         if settings:
             locate(SETTINGS)
         path = locate(path.relative_to(folder).as_posix())
+        if arrays := _arrays(path, settings):
+            return _split_of(arrays, path, part, columns, classes, settings)
         try:
             rows = _read([path], settings, labelled=bool(sources) and part != "unlabelled")
         except NoLabelsError:
@@ -141,8 +151,38 @@ def _read_settings(path: Path) -> dict[str, str]:
     return {name: str(value) for name, value in settings.items()}
 
 
-def _classes(paths: list[Path], settings: dict[str, str]) -> tuple[str, ...]:
-    rows = _read(paths, settings, labelled=True)
+def _arrays(path: Path, settings: dict[str, str]) -> Arrays | None:
+    is_text = "text_column" in settings and path.suffix.lower() != ".npz"
+    return None if is_text else read_arrays(path, settings.get("label_column"))
+
+
+def _split_of(
+    arrays: Arrays,
+    path: Path,
+    part: str,
+    columns: list[str] | None,
+    classes: tuple[str, ...],
+    settings: dict[str, str],
+) -> Split:
+    """With the `columns` and `classes` of the source, if one has been named."""
+    rows = arrays.in_order_of(columns, path) if columns else arrays.rows
+    if not classes or part == "unlabelled":
+        return Split(rows, None)
+    try:
+        labelled = arrays.labelled(settings.get("label_map", ""))
+    except NoLabelsError:
+        if part == "test":
+            raise
+        return Split(rows, None)
+    labels = labelled.class_indices(classes, "the source's", f"label_map in {SETTINGS}")
+    return Split(rows[np.array(labelled.texts)], labels)
+
+
+def _classes(paths: list[Path], arrays: list[Arrays], settings: dict[str, str]) -> tuple[str, ...]:
+    rows = Corpus() if arrays else _read(paths, settings, labelled=True)
+    for labelled in (each.labelled(settings.get("label_map", "")) for each in arrays):
+        rows.labels += labelled.labels
+        rows.origins += labelled.origins
     return tuple(sorted(set(unify_labels(rows.labels, rows.place)), key=class_order))
 
 

@@ -35,6 +35,9 @@ class TaskSpec:
     pool_from_test: float | None = None  # that share of the test rows moves to the pool
     pool_rows: int | None = None  # that many random rows of the pool are kept
     extra_source: str | None = None  # a data set with more texts of the source domain
+    tune_layers: int | None = None  # These three are a `TuningRequest`.
+    tune_steps: int | None = None
+    tune_rate: float | None = None
 
 
 class Splits(NamedTuple):
@@ -119,6 +122,8 @@ def identities(documents: Documents) -> list[Hashable]:
     """Equal for equal documents."""
     if isinstance(documents, list):
         return [frozenset(row.items()) if isinstance(row, dict) else row for row in documents]
+    if isinstance(documents, np.ndarray):
+        return [row.tobytes() for row in documents]
     columns, counts = documents.indices.astype(np.int64), documents.data
     rows = itertools.starmap(slice, itertools.pairwise(documents.indptr.tolist()))
     return [(columns[row].tobytes(), counts[row].tobytes()) for row in rows]

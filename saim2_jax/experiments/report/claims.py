@@ -9,6 +9,8 @@ import scipy.stats
 
 from saim2_jax.experiments.paper import (
     ALIGNMENT_ONLY,
+    BLIND,
+    BLIND_SCORER,
     LITERAL,
     SAIM2,
     SCALED,
@@ -18,6 +20,7 @@ from saim2_jax.experiments.paper import (
     TRANSDUCTIVE,
 )
 from saim2_jax.experiments.published import published_mean
+from saim2_jax.experiments.report.choices import ORACLE, choose
 from saim2_jax.experiments.report.formats import ResultTable
 from saim2_jax.experiments.report.sheet import Sheet, compare
 
@@ -80,6 +83,19 @@ def _table1(sheet: Sheet) -> Finding:
     return holds, f"{evidence} With the test rows as unlabelled data, {transductive:.2f}."
 
 
+def _beats_control(sheet: Sheet) -> Finding:
+    ours, control = sheet.scores(SAIM2), sheet.controls(SAIM2)
+    holds, evidence = _gain(ours, control)
+    over_baseline = ours.mean() - sheet.scores(SOURCE_ONLY).mean()
+    return holds, f"{evidence} Over source only it gains {over_baseline:.2f}."
+
+
+def _blind(sheet: Sheet) -> Finding:
+    ours, best = (choose(sheet, scorer).accuracy.mean() for scorer in (BLIND_SCORER, ORACLE))
+    theirs = published_mean("saim2")
+    return ours >= theirs - _CLOSE, f"{ours:.2f} against {theirs:.2f}. The oracle has {best:.2f}."
+
+
 def _literal(sheet: Sheet) -> Finding:
     holds, evidence = _reaches(sheet, LITERAL, "saim2")
     return holds, f"{evidence} Source only has {sheet.scores(SOURCE_ONLY).mean():.2f}."
@@ -130,8 +146,7 @@ def _insensitive(sheet: Sheet) -> Finding:
 
 def _rises_with_tau(sheet: Sheet) -> Finding:
     taus, scores = _along_axis(sheet)
-    # There are too few tasks, so here the pairs are the seeds.
-    difference, p, _ = compare(scores[-1][:, None], scores[0][:, None])
+    difference, p, _ = compare(scores[-1][None], scores[0][None])
     ends = (f"{scores[i].mean():.2f} at τ = {taus[i]:g}" for i in (0, -1))
     return difference > 0 and p < _LEVEL, "{} and {}; p = {:.2g} over seeds.".format(*ends, p)
 
@@ -183,7 +198,9 @@ def _mixture_fits(sheet: Sheet) -> Finding:
 
 _CLAIMS = (
     Claim("SAIM² beats source only", ("table1",), _beats(SAIM2, SOURCE_ONLY)),
+    Claim("It beats its matched control", ("table1",), _beats_control),
     Claim("It reaches Table 1's accuracy", ("table1",), _table1),
+    Claim("It does so with settings chosen blind", (BLIND,), _blind),
     Claim("It does so with the settings as stated", ("table1",), _literal),
     Claim(
         "It does so with a power of the idf",

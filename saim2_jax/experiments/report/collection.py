@@ -54,7 +54,7 @@ def read_bundle(path: Path) -> Collection:
     try:
         first, *rest = filter(bytes.strip, path.read_bytes().splitlines())
         head = results.read_versioned(path, FORMAT_VERSION, first)
-        runs = [results.read_versioned(path, results.FORMAT_VERSION, line) for line in rest]
+        runs = [results.parse_result(path, line) for line in rest]
         found = {result.pop("run"): result for result in runs}
         collection = Collection(head["experiments"], found, head["missing"])
         if set(run_names(*collection.outlines)) - found.keys() - collection.missing.keys():

@@ -11,6 +11,7 @@ from saim2_jax.experiments.report.collection import Collection
 from saim2_jax.experiments.sweep.jobs import Outline
 
 Result = dict[str, Any]
+FEWEST_TASKS = 6  # With fewer, no signed-rank test over the tasks can reach 0.05.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,16 @@ class Sheet:
     def scores(self, label: str, score: str = "accuracy", model: str = "final") -> np.ndarray:
         return self.values(label, lambda result: result["scores"][model][score]["per_seed"])
 
+    def controls(self, label: str) -> np.ndarray:
+        """The matched control's accuracy, NaN too where a run has none."""
+        unknown = {"per_seed": [np.nan] * len(self.outline["seeds"])}
+        return self.values(label, lambda result: (result["control"] or unknown)["per_seed"])
+
+    def beside(self, name: str) -> "Sheet | None":
+        """Another experiment of the same collection."""
+        outlines = (outline for outline in self.collection.outlines if outline["name"] == name)
+        return next((Sheet(outline, self.collection) for outline in outlines), None)
+
     def geometry(self, label: str, when: str, measure: str) -> np.ndarray:
         return self.values(label, lambda result: result["geometry"][when][measure])
 
@@ -51,18 +62,22 @@ class Sheet:
 
 class Comparison(NamedTuple):
     difference: float  # of the means; NaN if a run is missing
-    p: float  # NaN too if there is only one task
+    p: float  # NaN too if there is only one task and one seed
     wins: int  # tasks
 
 
 def compare(values: np.ndarray, reference: np.ndarray) -> Comparison:
-    """Wilcoxon's two-sided signed-rank test on the tasks' means, from `[tasks, seeds]` each.
+    """Wilcoxon's two-sided signed-rank test, from `[tasks, seeds]` each.
 
-    Seeds share their data, so a test over them would find nearly any difference significant.
+    It is over the tasks' means, and so speaks of other such tasks too. With few tasks it is over
+    the pairs of task and seed, and speaks only of other seeds on these.
     """
-    differences = np.round(values.mean(axis=1) - reference.mean(axis=1), 9)
-    if np.isnan(differences).any() or len(differences) < 2:
+    differences = paired = np.round(values.mean(axis=1) - reference.mean(axis=1), 9)
+    if len(values) < FEWEST_TASKS:
+        seeds = min(values.shape[1], reference.shape[1])
+        paired = np.round(values[:, :seeds] - reference[:, :seeds], 9).ravel()
+    if np.isnan(paired).any() or len(paired) < 2:
         p = np.nan
     else:
-        p = scipy.stats.wilcoxon(differences).pvalue if differences.any() else 1.0
+        p = scipy.stats.wilcoxon(paired).pvalue if paired.any() else 1.0
     return Comparison(float(differences.mean()), float(p), int(np.sum(differences > 0)))

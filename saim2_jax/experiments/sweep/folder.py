@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 
 from saim2_jax.errors import DamagedFileError, InputError
-from saim2_jax.experiments.results import PREDICTIONS, RESULT, read_result, read_versioned
+from saim2_jax.experiments.logs import read_losses
+from saim2_jax.experiments.results import PREDICTIONS, RESULT, Record, read_result, read_versioned
 from saim2_jax.files import atomic_file, is_foreign
 
 FORMAT_VERSION = 1
@@ -58,10 +60,32 @@ class SweepFolder:
         except (FileNotFoundError, NotADirectoryError, DamagedFileError):
             return None
 
+    def record(self, name: str) -> Record | None:
+        """All that a finished run wrote; None if any of it cannot be read."""
+        result = self.result(name) if self.is_finished(name) else None
+        with contextlib.suppress(OSError, ValueError, zipfile.BadZipFile):
+            if result:
+                with np.load(self.run_folder(name) / PREDICTIONS) as arrays:
+                    return Record(result, dict(arrays), read_losses(self.run_folder(name)))
+        return None
+
+    def seed_ranges(self) -> set[range]:
+        """Those of its results."""
+        ranges = set()
+        for path in self.path.glob("runs/*"):
+            with contextlib.suppress(
+                InputError, OSError, KeyError
+            ):  # It concerns only its own run.
+                config = read_result(path)["config"]
+                ranges.add(range(config["first_seed"], config["first_seed"] + config["seeds"]))
+        return ranges
+
     def is_finished(self, name: str) -> bool:
         is_whole = zipfile.is_zipfile(self.run_folder(name) / PREDICTIONS)
-        is_wanted = not (self.run_folder(name) / _OUTDATED).exists()
-        return is_whole and is_wanted and self.result(name) is not None
+        return is_whole and not self.is_outdated(name) and self.result(name) is not None
+
+    def is_outdated(self, name: str) -> bool:
+        return (self.run_folder(name) / _OUTDATED).exists()
 
     def outdate(self, name: str) -> None:
         """Has the run trained anew. Its result stays until the new one is whole."""
@@ -74,7 +98,7 @@ class SweepFolder:
         with contextlib.suppress(OSError):
             note = (self.run_folder(name) / _UNFINISHED).read_text("utf-8", "replace")
             return note.partition("\n")[0]
-        if (self.run_folder(name) / _OUTDATED).exists():
+        if self.is_outdated(name):
             return "It is to be trained anew."
         return "Its files are damaged." if (self.run_folder(name) / RESULT).exists() else None
 

@@ -9,23 +9,35 @@ from typing import Any, NamedTuple, TypeVar
 
 from saim2_jax.data.datasets.catalogue import find_dataset
 from saim2_jax.data.datasets.skew import check_share
-from saim2_jax.data.documents import FEATURE_ROWS, form_of
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.analyses import check_analyses
 from saim2_jax.experiments.definitions import Experiment
 from saim2_jax.experiments.run import Run
 from saim2_jax.experiments.tasks import TaskLoader
+from saim2_jax.features.contract import TuningRequest
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.identity import identity_of, naming_settings
-from saim2_jax.training.fitting import MIN_TARGET_ROWS, unit_scale
 
 
 class Job(NamedTuple):
-    name: str  # of its folder
     title: str
     run: Run
-    checksums: dict[str, str] | None  # of its files
+    identity: dict[str, Any]  # all that decides its result
     unreadable: str | None  # why its data cannot be read
+
+    @property
+    def name(self) -> str:
+        """Of its folder."""
+        config = self.identity["config"]
+        digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
+        readable = "{dataset}-{task}-{method}".format(**config)
+        readable = re.sub(r"[^\w.]+", "-", readable, flags=re.ASCII)
+        return f"{readable[:100].lstrip('.-')}-{digest[:16]}"
+
+    def with_seeds(self, seeds: range) -> "Job":
+        config = self.identity["config"] | {"seeds": len(seeds), "first_seed": seeds.start}
+        run = dataclasses.replace(self.run, seeds=seeds)
+        return self._replace(run=run, identity=self.identity | {"config": config})
 
 
 # An experiment as JSON, with the name of the job that fills each cell.
@@ -71,14 +83,17 @@ def shard_of(items: Sequence[Item], shard: int, shards: int) -> Sequence[Item]:
 
 def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
     """Its name depends on its data, so this reads them."""
-    dataset, task = find_dataset(run.task.dataset, loader.data_dir).name, run.task.task
-    unreadable, checksums, revision = None, None, {}
+    dataset, unreadable, checksums = (
+        find_dataset(run.task.dataset, loader.data_dir).name,
+        None,
+        None,
+    )
     check_analyses(run.analyses, run.method)
+    TuningRequest.of(run.task.tune_layers, run.task.tune_steps, run.task.tune_rate)
     check_share(run.task.target_positive_share, "target")
     check_share(run.task.test_positive_share, "test")
     try:
-        checksums = loader.checksums(run.task, bool(run.analyses))
-        revision = {"fitting": 2} if _was_fitted_otherwise(run, loader) else {}
+        checksums = loader.checksums(run.task)
     except (InputError, OSError) as error:
         unreadable = str(error)
     # Unset options are left out, so that a release which adds one still finds finished runs.
@@ -89,24 +104,10 @@ def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
         "config": config | {"dataset": dataset},
         "baseline": naming_settings(baseline) | identity_of(baseline),
         **identity_of(run.method),
-        **revision,
         "analyses": sorted(run.analyses),
         "data": checksums,
     }
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
-    readable = re.sub(r"[^\w.]+", "-", f"{dataset}-{task}-{run.method.name}", flags=re.ASCII)
-    return Job(f"{readable[:100].lstrip('.-')}-{digest}", title, run, checksums, unreadable)
-
-
-def _was_fitted_otherwise(run: Run, loader: TaskLoader) -> bool:
-    """0.1.0 neither scaled a run's rows nor minded a tiny pool. Only a user's data can tell."""
-    pool = loader.pool(run.task)
-    if form_of(pool.documents) == FEATURE_ROWS and not run.method.token_limits():
-        return (
-            pool.size < MIN_TARGET_ROWS
-            or unit_scale(loader.load(run.task, run.method, False).problem.source) != 1
-        )
-    return pool.size < MIN_TARGET_ROWS
+    return Job(title, run, identity, unreadable)
 
 
 def _neighbourhood(run: Run) -> tuple:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import logging
 import statistics
 import time
@@ -12,7 +13,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from saim2_jax.errors import InputError, first_line
-from saim2_jax.experiments.run import Options, perform
+from saim2_jax.experiments.more_seeds import joined
+from saim2_jax.experiments.results import Record
+from saim2_jax.experiments.run import Options, measure, write
 from saim2_jax.experiments.sweep.folder import SweepFolder
 from saim2_jax.experiments.sweep.jobs import Job
 from saim2_jax.experiments.sweep.shared_stages import RecentStages, SharedStages
@@ -79,8 +82,8 @@ class Worker:
 
     def _run(self, job: Job) -> float:
         run, workdir = job.run, self._folder.run_folder(job.name)
-        task = self._loader.load(run.task, run.method, bool(run.analyses))
-        if task.checksums != job.checksums:
+        task = self._loader.load(run.task, run.method)
+        if task.checksums != job.identity["data"]:
             raise InputError("Its data changed after the sweep began. Run the sweep again.")
         for warning in task.warnings:
             _log.warning("%s", warning)
@@ -90,9 +93,30 @@ class Worker:
         def store_in(folder: Path) -> SharedStages:
             return SharedStages(self._recent, Checkpoints(folder), self._checkpoint_after)
 
-        result = perform(run, task, workdir, store_in, self._options, self._progress)
-        assert result is not None
-        return result["accuracy"]["mean"]
+        parts, rest = self._stored_seeds(job)
+        if rest:
+            how = store_in, self._options, self._progress, bool(parts)
+            record = measure(job.with_seeds(rest).run, task, workdir, *how)
+            assert record is not None
+            parts.append(record)
+        write(run, record := functools.reduce(joined, parts), workdir, self._options)
+        return record.result["accuracy"]["mean"]
+
+    def _stored_seeds(self, job: Job) -> tuple[list[Record], range]:
+        """The same run's records for its first seeds, and the seeds that are left."""
+        parts, rest = [], job.run.seeds
+        for seeds in () if self._folder.is_outdated(job.name) else self._seed_ranges:
+            if rest[: len(seeds)] == seeds and seeds != job.run.seeds:
+                record = self._folder.record(job.with_seeds(seeds).name)
+                # One from before there were controls or scorers lacks what the others will have.
+                if record and record.result["scale"] is not None:
+                    parts.append(record)
+                    rest = rest[len(seeds) :]
+        return parts, rest
+
+    @functools.cached_property
+    def _seed_ranges(self) -> list[range]:
+        return sorted(self._folder.seed_ranges(), key=lambda seeds: (seeds.start, -len(seeds)))
 
     def _note_failure(self, job: Job, error: Exception) -> str:
         details = ""

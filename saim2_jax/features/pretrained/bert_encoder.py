@@ -1,18 +1,22 @@
 """A model of the BERT family, read from its files and run by JAX."""
 
 import concurrent.futures
+import copy
 import hashlib
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import jax
+import jax.flatten_util
 import numpy as np
 from safetensors import safe_open
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from saim2_jax.core import bert
 from saim2_jax.core.networks import Params
+from saim2_jax.core.tuning import TopLayers
+from saim2_jax.errors import InputError
 from saim2_jax.features.pretrained.hub import TOKENIZER, VOCABULARY, WEIGHTS, ModelFiles
 from saim2_jax.features.pretrained.packing import batches, shortened
 from saim2_jax.features.pretrained.presets import EncoderSpec
@@ -81,6 +85,7 @@ class BertEncoder:
         limit = spec.length or own.get("max_seq_length") or limit
         width = files.settings("config_sentence_transformers.json").get("truncate_dim")
         self._width = width if spec.rules > 1 else None
+        self.units = len(inputs["type"])
         self._length = int(min(limit, len(self._inputs["positions"])))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
@@ -104,19 +109,52 @@ class BertEncoder:
                         vectors = _pool(states, packed.texts, places.shape[1], self._pooling)
                         pooled[number - first, places[is_text]] = np.asarray(vectors)[is_text]
 
-        tokens = _BATCH_TOKENS.get(jax.default_backend(), _ACCELERATOR_TOKENS)
-        # Between its products a batch leaves cores idle, which another batch can use.
-        with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-            list(threads.map(run, batches(self._token_ids(texts), tokens)))
+        _in_batches(run, self.token_ids(texts))
         return pooled
 
-    def _token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+    def top(self, count: int) -> tuple[TopLayers, Params]:
+        """Its last layers, and their weights."""
+        if count > len(self._layers):
+            raise InputError(f"tune_layers is {count}, and the encoder has {len(self._layers)}.")
+        params = {f"layer {n}": layer for n, layer in enumerate(self._layers[-count:])}
+        return TopLayers(self._layer, count, self._pooling), params
+
+    def with_top(self, count: int, weights: np.ndarray) -> Self:
+        """With other weights there: those of `top`, one after another."""
+        params = jax.flatten_util.ravel_pytree(self.top(count)[1])[1](jax.device_put(weights))
+        changed = copy.copy(self)
+        changed._layers = [*self._layers[:-count], *(params[f"layer {n}"] for n in range(count))]
+        return changed
+
+    def write_states(self, ids: Sequence[list[int]], count: int, out: np.ndarray) -> None:
+        """Those that enter the last `count` layers, to the start of each row of `[texts, T, h]`."""
+
+        def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
+            packed = bert.Packed(*jax.device_put(list(batch[0])))
+            with jax.default_matmul_precision("highest"):
+                states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
+                for params in self._layers[:-count]:
+                    states = _apply_layer(self._layer, params, states, packed.texts)
+            for row, number in np.argwhere(batch[1] >= 0):
+                own = np.asarray(states)[row, batch[0][2, row] == number]
+                out[batch[1][row, number], : len(own)] = own
+
+        _in_batches(run, ids)
+
+    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         most = _CHARACTERS_PER_TOKEN * self._length
         texts = [t if len(t) <= 2 * most else f"{t[:most]} {t[-most:]}" for t in texts]
         texts = [t.encode(errors="replace").decode() for t in texts]  # Half an emoji is no text.
         texts = [t.lower() for t in texts] if self._lower_case else texts
         encodings = self._tokenizer.encode_batch_fast(texts)
         return [shortened(e.ids, self._length, keep_end=bool(self._spec.length)) for e in encodings]
+
+
+def _in_batches(run: Callable, ids: Sequence[list[int]]) -> None:
+    tokens = _BATCH_TOKENS.get(jax.default_backend(), _ACCELERATOR_TOKENS)
+    # Between its products a batch leaves cores idle, which another batch can use.
+    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        list(threads.map(run, batches(ids, tokens)))
 
 
 def _tokenizer(files: ModelFiles) -> Tokenizer:

@@ -55,17 +55,27 @@ def load(spec: EncoderSpec) -> tuple[EncoderSpec, Encode]:
     if spec.revision not in (None, files.revision):
         raise changed(spec)
     spec = spec._replace(revision=files.revision, digest=files.settings_digest())
-    return spec, _encoder(files, spec)
+    return spec, unit_vectors(spec, _encoder(files, spec))
+
+
+def bert_of(spec: EncoderSpec) -> bert_encoder.BertEncoder:
+    """The layers of an encoder that is loaded."""
+    encoder = _encoder(hub.locate(spec.model, spec.revision), spec)
+    if not isinstance(encoder, bert_encoder.BertEncoder):
+        raise InputError(f"{spec.model} runs in PyTorch, so its layers cannot be tuned here.")
+    return encoder
+
+
+def unit_vectors(spec: EncoderSpec, encode: Encode) -> Encode:
+    return lambda texts: normalize(encode([spec.prefix + text for text in texts]))
 
 
 @functools.lru_cache(maxsize=2)
 def _encoder(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
     with refusing_damage(spec.model, "loaded as an encoder"):
         if pooling := bert_encoder.pooling_of(files):
-            encode: Encode = bert_encoder.BertEncoder(files, spec, pooling)
-        else:
-            encode = _with_torch(files, spec)
-    return lambda texts: normalize(encode([spec.prefix + text for text in texts]))
+            return bert_encoder.BertEncoder(files, spec, pooling)
+        return _with_torch(files, spec)
 
 
 def changed(spec: EncoderSpec) -> InputError:

@@ -113,10 +113,10 @@ def test_a_folder_of_test_rows_is_not_passed_over(own_domains):
         load(own_domains)
 
 
-def test_a_source_without_test_rows_is_said_to_be_scored_on_its_training_rows(own_domains):
-    for dataset, warnings in ((str(own_domains), 1), ("synthetic", 0)):
+def test_a_source_without_test_rows_is_known_to_be_scored_on_its_training_rows(own_domains):
+    for dataset, has_some in ((str(own_domains), False), ("synthetic", True)):
         task = load_task(TaskSpec(dataset, "novels:gadgets"), with_source_test=True)
-        assert len(task.warnings) == warnings
+        assert task.source_test_is_new == (task.validation.problem is task.problem) == has_some
 
 
 def test_a_domain_without_training_rows_is_no_source(own_domains):

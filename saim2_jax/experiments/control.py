@@ -1,0 +1,74 @@
+"""A method's matched control: its own network and budget, on the source's loss alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.special import softmax
+
+from saim2_jax.core.optimizers import Adam, Optimizer
+from saim2_jax.features.matrices import Matrix
+from saim2_jax.features.problem import Problem
+from saim2_jax.methods.contract import Stage
+from saim2_jax.methods.pretraining import PretrainedMethod, Pretraining
+from saim2_jax.training.fitting import Ensemble, train_like
+from saim2_jax.training.loop import Trained
+
+
+class Control(Pretraining, kw_only=True):
+    """Eq. 1 in the place of a stage that may adapt."""
+
+    name = "control"
+    like: Stage | None  # whose optimiser it takes, if that is not Adam
+
+    @classmethod
+    def of(cls, stage: Stage) -> Stage:
+        """With that stage's steps, batch size, optimiser and decay."""
+        if type(stage) is Pretraining:
+            return stage
+        descent = stage.descent()
+        return cls(
+            steps=stage.steps,
+            learning_rate=descent.learning_rate if isinstance(descent, Adam) else 0.0,
+            # A decay for each feature may have been learnt from the target.
+            weight_decay=float(np.median(stage.weight_decay)),
+            batch_size=getattr(stage, "batch_size", PretrainedMethod.batch_size),
+            like=None if isinstance(descent, Adam) else stage,
+        )
+
+    def descent(self) -> Optimizer:
+        return self.like.descent() if self.like else super().descent()
+
+    def for_padded_data(self) -> Stage:
+        return self
+
+
+def has_classifier(model: Ensemble, problem: Problem) -> bool:
+    """Whether it has a softmax layer of that name on its embeddings."""
+    one_seed = jax.tree.map(lambda leaf: leaf[0], model.params)
+    row = np.zeros((1, problem.source.shape[1]), np.float32)
+    width, classes = (
+        jax.eval_shape(model.method.embed, one_seed, row).shape[1],
+        len(problem.classes),
+    )
+    shapes = jax.tree.map(np.shape, one_seed.get("classifier"))
+    return shapes == {"kernel": (width, classes), "bias": (classes,)}
+
+
+def train_control(
+    model: Ensemble, trained: Trained, problem: Problem, seeds: Sequence[int], **options: Any
+) -> Ensemble:
+    """It goes on from those of the model's first stages that learn the source alone."""
+    stages = [Control.of(stage) for stage in trained.planned]
+    shared = next((n for n, stage in enumerate(stages) if stage is not trained.planned[n]), None)
+    control = train_like(
+        model, problem, seeds, stages=stages, done=trained.stages[:shared], **options
+    )
+    return model._replace(params=control.params)
+
+
+def by_classifier(model: Ensemble, rows: Matrix, path: str = "auto") -> np.ndarray:
+    """Probabilities `[seeds, rows, classes]`. A control has trained no other head."""
+    layer, embeddings = model.params["classifier"], model.embeddings_by_seed(rows, path)
+    return softmax(embeddings @ layer["kernel"] + layer["bias"][:, None], axis=2)

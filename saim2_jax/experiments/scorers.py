@@ -1,0 +1,81 @@
+"""Scores of one trained model that need no label of the target, and so may choose a setting."""
+
+import numpy as np
+import scipy.sparse
+from scipy.special import entr, softmax
+
+from saim2_jax.experiments import geometry
+from saim2_jax.features.matrices import Kind, Matrix, stacked
+
+# Each with whether the highest value is the best.
+SCORERS = {
+    "held_out_accuracy": True,
+    "importance_weighted": True,
+    "entropy": False,
+    "neighbourhood_density": True,
+    "bound": False,
+}
+_TEMPERATURE = 0.05  # Saito et al.'s.
+
+
+def weighted_accuracy(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """100 Σ_i w_i [ŷ_i = y_i] / Σ_i w_i, from `[n, k]`, `[n]` and `[n]`."""
+    return 100 * float(np.average(probabilities.argmax(axis=1) == labels, weights=weights))
+
+
+def importance_weights(source: Matrix, target: Matrix, rows: Matrix, kind: Kind) -> np.ndarray:
+    """p_T(x) / p_S(x) of `rows`, up to a factor (Sugiyama et al., JMLR 2007).
+
+    That is the odds of a logistic regression which tells the domains apart. It reads the features,
+    at unit length on average, so that all models of them get the same weights.
+    """
+    from sklearn.linear_model import LogisticRegression  # Slow to import.
+
+    both = stacked(source, target, rows)
+    both = _bags_of_words(both) if kind == "token_ids" else both
+    squares = both.multiply(both) if scipy.sparse.issparse(both) else both**2
+    both = both / (np.sqrt(squares.sum() / both.shape[0]) or 1)
+    is_target = np.repeat([0, 1], [source.shape[0], target.shape[0]])
+    model = LogisticRegression(solver="liblinear").fit(both[: len(is_target)], is_target)
+    return softmax(model.decision_function(both[len(is_target) :]))
+
+
+def entropy(probabilities: np.ndarray) -> float:
+    """-(1/m) Σ_i Σ_c p_ic log p_ic, of the target's `[m, k]` (Morerio et al., ICLR 2018)."""
+    return float(entr(probabilities).sum(axis=1).mean())
+
+
+def neighbourhood_density(probabilities: np.ndarray) -> float:
+    """Soft neighbourhood density, of the target's `[m, k]` (Saito et al., ICCV 2021).
+
+    The `entropy` of softmax over j ≠ i of cos(p_i, p_j) / T
+    """
+    unit = probabilities / np.linalg.norm(probabilities, axis=1, keepdims=True)
+    similarities = unit @ unit.T / _TEMPERATURE
+    np.fill_diagonal(similarities, -np.inf)
+    return entropy(softmax(similarities, axis=1))
+
+
+def bound(
+    source_error: float,
+    pseudo_error: float,
+    source: np.ndarray,
+    target: np.ndarray,
+    pseudo: np.ndarray,
+    tau: float,
+) -> float:
+    """Eq. 7 without its constant: e_S + D(S, P) + D(T, P) + (1 - τ) + e_S,P.
+
+    The three arrays are embeddings `[n, p]`. e_S,P is the least e_S + e_P of any classifier.
+    The model's own stands in, which can only raise the bound.
+    """
+    distances = geometry.distance(source, pseudo) + geometry.distance(target, pseudo)
+    return source_error + distances + (1 - tau) + (source_error + pseudo_error)
+
+
+def _bags_of_words(ids: np.ndarray) -> scipy.sparse.csr_matrix:
+    rows, places = np.nonzero(ids)
+    bags = scipy.sparse.csr_matrix(
+        (np.ones(len(rows)), (rows, ids[rows, places].astype(int))), (len(ids), int(ids.max()) + 1)
+    )
+    return bags.sign()

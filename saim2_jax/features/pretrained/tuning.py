@@ -1,0 +1,71 @@
+"""Parts a pretrained encoder into frozen layers, which run once, and a top that a method trains."""
+
+import functools
+
+import numpy as np
+
+from saim2_jax.core.tuning import Top
+from saim2_jax.errors import InputError
+from saim2_jax.features.contract import Featurizer, TuningRequest
+from saim2_jax.features.embeddings import CentredEmbeddings
+from saim2_jax.features.examples import examples_of
+from saim2_jax.features.joined import Joined
+from saim2_jax.features.preparing import Material
+from saim2_jax.features.pretrained import encoders
+from saim2_jax.features.pretrained.presets import EncoderSpec
+from saim2_jax.features.problem import Problem, Tuning
+from saim2_jax.progress import Progress
+
+_TEXTS_PER_REPORT = 256
+
+
+def embeddings_in(featurizer: Featurizer) -> CentredEmbeddings:
+    """The encoder that gives its first columns."""
+    first = featurizer.parts[0] if isinstance(featurizer, Joined) else featurizer
+    if not isinstance(first, CentredEmbeddings):
+        raise InputError(
+            "tune_layers trains a pretrained encoder, so the features must be one, such as "
+            "english, or begin with one."
+        )
+    return first
+
+
+def with_tuning(
+    request: TuningRequest,
+    featurizer: Featurizer,
+    material: Material,
+    problem: Problem,
+    progress: Progress,
+) -> Problem:
+    """The problem that `prepare` made of the material, with its texts' frozen token states."""
+    embeddings = embeddings_in(featurizer)
+    layers, params = encoders.bert_of(embeddings.spec).top(request.layers)
+    factor = len(featurizer.parts) ** -0.5 if isinstance(featurizer, Joined) else 1.0
+    top = Top(layers, params, embeddings.mean, embeddings.radius, factor)  # type: ignore[arg-type]
+    examples = examples_of(len(problem.classes))[0] if problem.examples else []
+    source, target = (
+        token_states(featurizer, texts, request.layers, progress)
+        for texts in ([*material.source, *examples], material.target)
+    )
+    return problem.replace(tuning=Tuning(top, source, target, request.steps, request.rate))
+
+
+def token_states(
+    featurizer: Featurizer, texts: list[str], layers: int, progress: Progress
+) -> np.ndarray:
+    """`[texts, T, h]`, as they enter the top `layers`."""
+    return _states(embeddings_in(featurizer).spec, tuple(texts), layers, progress)
+
+
+# A task's pool is often its test rows, and a sweep's next task often has one of its domains.
+@functools.lru_cache(maxsize=4)
+def _states(spec: EncoderSpec, texts: tuple[str], layers: int, progress: Progress) -> np.ndarray:
+    encoder = encoders.bert_of(spec)
+    ids = encoder.token_ids([spec.prefix + text for text in texts])
+    states = np.zeros((len(ids), max(map(len, ids), default=1), encoder.units), np.float16)
+    for start in range(0, len(ids), _TEXTS_PER_REPORT):
+        progress("frozen layers", start, len(ids))
+        part = slice(start, start + _TEXTS_PER_REPORT)
+        encoder.write_states(ids[part], layers, states[part])
+    progress("frozen layers", len(ids), len(ids))
+    return states

@@ -1,0 +1,57 @@
+"""For `fit`: trains an encoder's top layers under the method, to be the model's features."""
+
+import dataclasses
+
+import jax
+import numpy as np
+
+from saim2_jax.core.tuning import TUNED
+from saim2_jax.errors import InputError
+from saim2_jax.features.contract import Featurizer, TuningRequest, View
+from saim2_jax.features.examples import examples_of
+from saim2_jax.features.joined import Joined, views_of
+from saim2_jax.features.preparing import Material
+from saim2_jax.features.pretrained.tuning import embeddings_in, with_tuning
+from saim2_jax.features.problem import Problem
+from saim2_jax.methods.contract import Method
+from saim2_jax.progress import Progress
+from saim2_jax.training.fitting import MIN_TARGET_ROWS, at_scale, unit_scale
+from saim2_jax.training.loop import train
+
+
+def tuned(
+    request: TuningRequest,
+    method: Method,
+    featurizer: Featurizer,
+    material: Material,
+    problem: Problem,
+    seed: int,
+    progress: Progress,
+) -> tuple[Featurizer, Problem]:
+    """One seed tunes them, since a model's networks all read one set of features.
+
+    The target's labels stay out. They later estimate shares and accuracy, which takes rows that the
+    features have not been fitted to.
+    """
+    embeddings = embeddings_in(featurizer)
+    if not (material.source or problem.examples) or len(material.target) < MIN_TARGET_ROWS:
+        raise InputError(
+            f"tune_layers needs {MIN_TARGET_ROWS} target texts or more, and a source unless the "
+            "classes are sentiments."
+        )
+    unlabelled = with_tuning(
+        request, featurizer, material, problem.replace(target_labels=None), progress
+    )
+    trained = train(
+        method, at_scale(unlabelled, unit_scale(problem.source)), [seed], progress=progress
+    )
+    weights = np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(trained.params[TUNED])])
+    examples = examples_of(len(problem.classes))[0] if problem.examples else []
+    domains = [*material.source, *examples], material.target
+    changed = dataclasses.replace(embeddings, tuned_layers=request.layers, tuned_weights=weights)
+    new: Featurizer = changed.centred_on([*domains[0], *domains[1]], progress)
+    if isinstance(featurizer, Joined):
+        new = dataclasses.replace(featurizer, parts=(new, *featurizer.parts[1:]))
+    view = View(problem.kind, *(new.transform(texts, progress) for texts in domains))
+    (_, first), *others = views_of(new, view).items()
+    return new, problem.replace(source=first.source, target=first.target, other_views=dict(others))

@@ -1,0 +1,30 @@
+"""Brings stored checkpoints and results to today's formats. Nothing else knows the older ones."""
+
+from typing import Any
+
+_NO_SCALE = "It does not record the scale of its features, so 1 is assumed, as for tf-idf."
+
+
+def upgrade_checkpoint(manifest: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """In place. Format 1 has no scale, so a run that finds another than 1 saves the stage again."""
+    if manifest["format_version"] < 2:
+        manifest["origin"] = _origin_of(manifest["recipe"])
+        # The first had no `kept` either. The loop then prepares the stage again to get them.
+        arrays |= {"terms": {}, "kept": None, "scale": 1.0} | arrays
+
+
+def _origin_of(recipe: dict[str, Any]) -> dict[str, Any] | None:
+    """Format 1 names no method. Its recipe shows whether the network is the paper's."""
+    layers = recipe["network"]
+    depth = sum(name.startswith("encoder") for name in layers)
+    if "network code" in recipe or "classifier" not in layers or len(layers) != depth + 1:
+        return None
+    settings = {"hidden_units": int(layers["encoder"]["bias"]), "depth": depth}
+    settings["activation"] = recipe.get("network activation", "sigmoid")
+    return {"method": "source_only", "settings": settings, "caveat": _NO_SCALE}
+
+
+def upgrade_result(result: dict[str, Any]) -> None:
+    """In place. What format 1 did not measure stays unknown."""
+    if result["format_version"] < 2:
+        result |= {"format_version": 2, "control": None, "selection": {}, "scale": None}
