@@ -28,6 +28,7 @@ from saim2_jax.model.model import Model
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import fingerprints
 from saim2_jax.model.shares import Shares
+from saim2_jax.model.survey import Batch
 from saim2_jax.stats.prediction_powered import wilson_interval
 
 _GROUPS, _ROWS, _LABELS = 10, 300, 200
@@ -125,7 +126,7 @@ class Counted(NamedTuple):
 
     @classmethod
     def of(cls, file: File, model: Model) -> "Counted":
-        probabilities, _, features = model.predict(file.texts)
+        probabilities, _, features = model.read(file.texts)
         features = model.seen.compared(features)
         features = features if model.kind == "terms" else scipy.sparse.csr_array(features).toarray()
         return cls(model, probabilities, features, fingerprints(file.texts), file.labels)
@@ -146,7 +147,7 @@ class Counted(NamedTuple):
             self.model.counter(grouping, sample),
             {c: grouping.key([c]) for c in set(cells)},
         )
-        counter.add(self.probabilities, self.features, self.prints, [keys[cell] for cell in cells])
+        counter.add(Batch(self.probabilities, self.features, self.prints, [keys[c] for c in cells]))
         return counter.result()
 
 

@@ -9,3 +9,8 @@ def processor_name() -> str:
     """Its model and a digest of its features, in letters, digits and underscores."""
     features = hashlib.sha256(binding.get_host_cpu_features().flatten().encode()).hexdigest()
     return f"{binding.get_host_cpu_name().replace('-', '_')}_{features[:8]}"
+
+
+def has_feature(name: str) -> bool:
+    """By LLVM's name for it."""
+    return binding.get_host_cpu_features().get(name, False)

@@ -34,8 +34,9 @@ def peak_bytes(work):
 
 
 def test_a_corpus_reaches_training_without_being_densified():
-    words = np.random.default_rng(0).integers(10_000, size=(2, 4_000, 5))
-    texts = [[" ".join(map(str, text)) for text in domain] for domain in words]
+    words = np.random.default_rng(0).integers(10_000, size=(2, 4_000, 12))
+    as_letters = str.maketrans("0123456789", "abcdefghij")  # A model keeps no long numbers.
+    texts = [[" ".join(map(str, text)).translate(as_letters) for text in each] for each in words]
 
     def prepare():
         _, view = fit_features(FeatureRequest(), *texts)
@@ -60,7 +61,7 @@ def test_placed_domains_are_their_stack_with_bounded_padding(monkeypatch, most_p
 
 
 def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
-    monkeypatch.setattr(corpus, "_CHUNK_ROWS", 500)
+    monkeypatch.setattr(corpus, "CHUNK_ROWS", 500)
 
     def peak(rows):
         write_csv(Path("in.csv"), text=["a sturdy gadget " + "_" * 300] * rows)

@@ -2,17 +2,19 @@
 
 import logging
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
 
-from saim2_jax.cli import file_flags
+from saim2_jax.cli import file_flags, streaming
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting, text_chunks
+from saim2_jax.data.corpus import CHUNK_ROWS, ColumnChoice, choose_text_column, expecting
 from saim2_jax.data.crossed_groups import Grouping
-from saim2_jax.data.documents import Document, is_blank
+from saim2_jax.data.documents import is_blank
 from saim2_jax.data.tables.columns import named_column
 from saim2_jax.data.tables.table import ReadOptions, Row, Table
 from saim2_jax.errors import InputError
-from saim2_jax.model.model import Model, Prediction
+from saim2_jax.features.joined import uses_encoder
+from saim2_jax.model.model import Model
+from saim2_jax.model.sample import Sample
+from saim2_jax.model.survey import Batch, Chunk
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.differences import Difference
 
@@ -33,15 +35,10 @@ def read_options(flags: Flags, text: ColumnChoice) -> ReadOptions:
     return expecting(file_flags.read_options(flags), text, *by)
 
 
-class Chunk(NamedTuple):
-    texts: list[Document]  # none is empty
-    prediction: Prediction
-    keys: list[Hashable] | None
-
-
 class GroupedInput:
     def __init__(self, flags: Flags, table: Table, text: ColumnChoice) -> None:
         values, self._table = flags.values, table
+        self._file = values.input, read_options(flags, text)
         self.column = choose_text_column(table, table.head, text)
         _log.info("Input: %s (%s), text in %r", table.name, table.describe(), self.column.name)
         self._by = [named_column(table, table.head, name, "--by") for name in values.by]
@@ -51,25 +48,32 @@ class GroupedInput:
         grouping = Grouping.of(cells, values.period, values.day_first)
         self.grouping = grouping if cells else None
 
-    def chunks(self, model: Model, progress: Progress) -> Iterator[Chunk]:
-        assert model.featurizer is not None
+    def batches(self, model: Model, given: Sample | None, progress: Progress) -> Iterator[Batch]:
         # Counting words is too quick to watch; embedding is not.
-        progress = progress if model.featurizer.name in ("embeddings", "joined") else silent
-        empty = unknown = 0
-        for rows, texts in text_chunks(self._table, self.column):
+        is_slow, unknown = uses_encoder(model.featurizer), 0
+        total = streaming.count_rows(self._table, *self._file) if is_slow else None
+        chunks = self._chunks(model, total, progress)
+        # With no shortcut each chunk is embedded as it comes, so the file's progress shows that.
+        is_watched = is_slow and (model.shortcut or not total or total <= CHUNK_ROWS)
+        for batch in model.survey(chunks, given, progress if is_watched else silent):
+            unknown += batch.unknown
+            yield batch
+        if unknown:
+            _log.warning("%s texts have no word that the model knows.", f"{unknown:,}")
+
+    def _chunks(self, model: Model, total: int | None, progress: Progress) -> Iterator[Chunk]:
+        assert model.featurizer is not None
+        empty = 0
+        for rows, texts, _ in streaming.watched_chunks(self._table, self.column, total, progress):
             kept = [place for place, document in enumerate(texts) if not is_blank(document)]
             empty, texts = empty + len(texts) - len(kept), [texts[place] for place in kept]
             if texts:
-                keys = [self._key(rows[place]) for place in kept] if self.grouping else None
-                prediction = predict(model, texts, self._table.name, progress)
-                unknown += int((~prediction.is_known).sum())
-                yield Chunk(texts, prediction, keys)
+                file_flags.require_form(model.featurizer.reads, self._table.name, texts)
+                yield texts, [self._key(rows[place]) for place in kept] if self.grouping else None
         for note in self._table.notes:
             _log.warning("%s", note)
         if empty:
             _log.info("%s rows have no text, and are not counted.", f"{empty:,}")
-        if unknown:
-            _log.warning("%s texts have no word that the model knows.", f"{unknown:,}")
 
     def _key(self, row: Row) -> Hashable:
         assert self.grouping is not None
@@ -77,12 +81,6 @@ class GroupedInput:
             return self.grouping.key([by.value(row) for by in self._by])
         except InputError as error:
             raise InputError(f"{self._table.place(row.number)}: {error}") from error
-
-
-def predict(model: Model, texts: list[Document], file: str, progress: Progress) -> Prediction:
-    assert model.featurizer is not None
-    file_flags.require_form(model.featurizer.reads, file, texts)
-    return model.predict(texts, progress)
 
 
 def difference_cells(change: Difference | None) -> list[str]:

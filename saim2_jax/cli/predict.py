@@ -14,17 +14,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saim2_jax.cli import file_flags, runtime
+from saim2_jax.cli import file_flags, runtime, streaming
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
-from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting, text_chunks
+from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting
 from saim2_jax.data.documents import Document, is_blank
-from saim2_jax.data.tables.columns import Column, text_of
+from saim2_jax.data.tables.columns import text_of
 from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.table import ABSENT, Table
+from saim2_jax.data.tables.table import ABSENT, Row, Table
 from saim2_jax.data.tables.writing import FORMATS, Block, format_of, unused_names, write_table
 from saim2_jax.errors import InputError
+from saim2_jax.features.joined import uses_encoder
 from saim2_jax.model.classes import UNSURE, decisions, ratings_of
 from saim2_jax.model.model import Model
 from saim2_jax.progress import Progress, silent
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str]) -> None:
     _check_paths(flags)
     model = Model.load(values.model, values.method)
     assert model.featurizer is not None
-    is_embedding = model.featurizer.name in ("embeddings", "joined")
+    is_embedding = uses_encoder(model.featurizer)
     if is_embedding or "jax" in sys.modules:
         runtime.keep_compilations()
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
@@ -67,11 +68,14 @@ def main(arguments: Sequence[str]) -> None:
         counts: collections.Counter[Any] = collections.Counter()
         unread: collections.Counter[str] = collections.Counter()
         # Counting words is too quick to watch; embedding is not.
-        embedding = progress if is_embedding else silent
+        total = streaming.count_rows(table, values.input, options) if is_embedding else None
+        chunks = streaming.watched_chunks(
+            table, column, total, progress if is_embedding else silent
+        )
         escaped = write_table(
             values.output,
             output_format,
-            _blocks(answers, table, column, counts, unread, embedding),
+            _blocks(answers, table, chunks, counts, unread),
             escape_formulas=values.escape_formulas,
             labels=list(map(str, classes)),
             types=table.types | types,
@@ -167,13 +171,12 @@ class _Answers(NamedTuple):
 def _blocks(
     answers: _Answers,
     table: Table,
-    column: Column,
+    chunks: Iterator[tuple[list[Row], list[Document], Progress]],
     counts: collections.Counter[Any],
     unread: collections.Counter[str],
-    progress: Progress,
 ) -> Iterator[Block]:
     """The output rows. `counts` gathers the predictions, and `unread` those of unknown words."""
-    for rows, texts in text_chunks(table, column):
+    for rows, texts, progress in chunks:
         added: list[list[Any]] = [[None] * len(answers.types())] * len(rows)
         columns = list(table.columns)
         if places := [place for place, text in enumerate(texts) if not is_blank(text)]:

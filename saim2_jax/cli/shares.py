@@ -100,13 +100,8 @@ def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares
             with_themes = values.themes and model.featurizer.reads == TEXTS
             overview = Overview(model, place, rows.grouping, given, draws, with_themes)
         counter = overview.counter if overview else model.counter(rows.grouping, given, draws)
-        for texts, prediction, keys in rows.chunks(model, progress):
-            if overview:
-                overview.add(texts, prediction, fingerprints(texts), keys)
-            else:
-                counter.add(
-                    prediction.probabilities, prediction.features, fingerprints(texts), keys
-                )
+        for batch in rows.batches(model, given, progress):
+            (overview or counter).add(batch)
     shares = counter.result()
     for warning in shares.warnings:
         _log.warning("%s", warning)
@@ -121,10 +116,12 @@ def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares
 def _sample(model: Model, rows: Sequence[labels_file.Labelled], progress: Progress) -> Sample:
     places: dict[Any, int] = {str(name): place for place, name in enumerate(model.classes)}
     texts = [row.text for row in rows]
+    assert model.featurizer is not None
+    file_flags.require_form(model.featurizer.reads, "A file of labels", texts)
     return Sample(
         fingerprints(texts),
         np.array([places.get(row.label, SKIPPED) for row in rows]),
-        grouped_input.predict(model, texts, "A file of labels", progress).probabilities,
+        model.read(texts, progress).probabilities,
         np.array([row.draw is not None for row in rows]),
         np.array([row.is_sifted for row in rows]),
     )

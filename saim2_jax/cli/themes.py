@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from saim2_jax.cli import file_flags, grouped_input
+from saim2_jax.cli import file_flags, grouped_input, streaming
 from saim2_jax.cli.console import format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
-from saim2_jax.data.corpus import ColumnChoice, text_chunks
+from saim2_jax.data.corpus import ColumnChoice
 from saim2_jax.data.tables.columns import Column
 from saim2_jax.data.tables.reading import PIPE, open_table
 from saim2_jax.data.tables.table import ABSENT, Table
@@ -46,12 +46,13 @@ def main(arguments: Sequence[str]) -> None:
     with show_progress() as progress:
         with open_table(values.input, options) as table:
             rows = grouped_input.GroupedInput(flags, table, text)
-            for texts, prediction, keys in rows.chunks(model, progress):
-                sample.add(texts, prediction.probabilities, keys)
+            for batch in rows.batches(model, None, progress):
+                sample.add(batch)
         themes = sample.result(rows.grouping, progress)
         if values.output:
             with open_table(values.input, options) as table:
-                blocks = _blocks(themes, table, rows.column, progress)
+                total = streaming.count_rows(table, values.input, options)
+                blocks = _blocks(themes, table, rows.column, total, progress)
                 types = table.types | dict.fromkeys(unused_names(_ADDED, table.columns), "string")
                 write_table(values.output, format_of(values.output) or "csv", blocks, types=types)
             _log.info("Wrote %s", values.output)
@@ -79,9 +80,11 @@ def _check_output(flags: Flags) -> None:
     check_replaceable(values.output, values.overwrite, [values.input], _ADDED)
 
 
-def _blocks(themes: Themes, table: Table, column: Column, progress: Progress) -> Iterator[Block]:
-    for rows, texts in text_chunks(table, column):
-        columns, found = list(table.columns), themes.of_texts(list(map(str, texts)), progress)
+def _blocks(
+    themes: Themes, table: Table, column: Column, total: int | None, progress: Progress
+) -> Iterator[Block]:
+    for rows, texts, of_chunk in streaming.watched_chunks(table, column, total, progress):
+        columns, found = list(table.columns), themes.of_texts(list(map(str, texts)), of_chunk)
         yield Block(
             [*columns, *unused_names(_ADDED, columns)],
             [

@@ -18,7 +18,7 @@ from saim2_jax.data.tables.roles import guess_label_column, guess_text_column
 from saim2_jax.data.tables.table import HEAD_ROWS, ReadOptions, Row, Table, shorten
 from saim2_jax.errors import InputError, NoLabelsError
 
-_CHUNK_ROWS, _CHUNK_CHARACTERS = 2_048, 10_000_000
+CHUNK_ROWS, _CHUNK_CHARACTERS = 2_048, 10_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,7 +146,7 @@ def text_chunks(table: Table, column: Column) -> Iterator[tuple[list[Row], list[
         rows.append(row)
         texts.append(text_of(table, column, row))
         characters += len(str(texts[-1]))
-        if len(rows) == _CHUNK_ROWS or characters > _CHUNK_CHARACTERS:
+        if len(rows) == CHUNK_ROWS or characters > _CHUNK_CHARACTERS:
             yield rows, texts
             rows, texts, characters = [], [], 0
     yield rows, texts

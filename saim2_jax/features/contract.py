@@ -29,6 +29,7 @@ class FeatureRequest(NamedTuple):
     idf_power: float | None = None  # for counts; above 1 it gives rare terms more weight
     keeps_lengths: bool = False  # of an encoder's vectors, once they are centred
     is_private: bool = True  # for a model that may be saved; see privacy.py
+    bits: int = 32  # of a preset encoder, as in `EncoderSpec`
 
     @property
     def is_default(self) -> bool:

@@ -16,7 +16,7 @@ from saim2_jax.progress import Progress, silent
 
 _TEXTS_PER_WRITE = 512
 _PROBE = "It works well, but the 2nd one broke! Très bon, 很好."
-_PROBE_TOLERANCE = 2e-4  # Devices differ by less.
+_PROBE_TOLERANCE = {32: 2e-4, 8: 0.04}  # By the bits. Devices differ by less.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,6 +36,7 @@ class CentredEmbeddings:
     probe: np.ndarray | None = None  # one fixed text's vector
     radius: float | None = None  # None gives every row unit length
     rules: int = 1  # as in `EncoderSpec`
+    bits: int = 32
     tuned_layers: int = 0
     tuned_weights: np.ndarray | None = None  # of those top layers, one after another
 
@@ -52,7 +53,7 @@ class CentredEmbeddings:
     ) -> tuple[Self, View]:
         from saim2_jax.features.pretrained import encoders  # Slow to import.
 
-        spec, encode = encoders.load(encoders.spec_of(request.name, request.prefix))
+        spec, encode = encoders.load(encoders.spec_of(request.name, request.prefix, request.bits))
         vectors = embed([*source, *target], spec, encode, progress)
         mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         radius = float(vectors.var(axis=0).sum() ** 0.5) or 1.0 if request.keeps_lengths else None
@@ -94,10 +95,11 @@ class CentredEmbeddings:
         usual = E5_PREFIX * encoders.is_named_e5(self.model)
         prefix = usual if self.prefix is None else self.prefix
         spec = EncoderSpec(self.model, self.revision, prefix, self.layer, self.length, self.rules)
-        spec, encode = encoders.load(spec)
+        spec, encode = encoders.load(spec._replace(bits=self.bits))
         [probe] = encode([_PROBE])
         if probe.shape != self.mean.shape or (
-            self.probe is not None and np.abs(probe - self.probe).max() > _PROBE_TOLERANCE
+            self.probe is not None
+            and np.abs(probe - self.probe).max() > _PROBE_TOLERANCE[self.bits]
         ):
             raise encoders.changed(spec)
         if (weights := self.tuned_weights) is not None:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from saim2_jax.data.documents import Documents
 from saim2_jax.features.contract import Featurizer, View
+from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.progress import Progress, silent
@@ -52,6 +53,12 @@ def views_of(featurizer: Featurizer, view: View) -> dict[str, View]:
             domains = (scale * matrix[:, ends[n] : ends[n + 1]] for matrix in view[1:])
             views[f"{n + 1} {part.name}"] = View(kind, *domains)
     return views
+
+
+def uses_encoder(featurizer: Featurizer | None) -> bool:
+    """Whether it is slow enough for its work to be watched, and bounded."""
+    parts = featurizer.parts if isinstance(featurizer, Joined) else [featurizer]
+    return any(isinstance(part, CentredEmbeddings) for part in parts)
 
 
 def with_terms_of(featurizer: Featurizer, texts: Sequence[str]) -> Featurizer:

@@ -9,6 +9,7 @@ import numpy as np
 from saim2_jax.features.contract import Featurizer
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.model.seen import Seen
+from saim2_jax.model.shortcut import Shortcut
 
 DEFAULT_METHOD = "saim2_plus"
 DEFAULT_SEEDS = 2  # A core each, so on a laptop the second costs no time.
@@ -74,3 +75,4 @@ class Contents:
     findings: Mapping[str, Any]  # JSON, for the user to read
     warnings: list[str]
     metadata: dict[str, Any] = dataclasses.field(default_factory=dict)  # the user's own JSON
+    shortcut: Shortcut | None = None

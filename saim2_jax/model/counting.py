@@ -5,21 +5,23 @@ no sample was drawn from are read against the model's own target.
 """
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.errors import InputError
-from saim2_jax.features.matrices import Kind, Matrix
+from saim2_jax.features.matrices import Kind
 from saim2_jax.features.profile import FAR, Profile
 from saim2_jax.model.sample import Sample, among, drawn_from_here, is_by_heart, is_even
 from saim2_jax.model.seen import Seen, checksum
 from saim2_jax.model.shares import Shares
+from saim2_jax.model.survey import Batch
 from saim2_jax.model.tally import Homes, Tally
 from saim2_jax.stats.differences import Difference, differences
-from saim2_jax.stats.groups import Drawn, group_shares
+from saim2_jax.stats.extrapolation import extrapolate
+from saim2_jax.stats.groups import Drawn, Groups, group_shares
 from saim2_jax.stats.prediction_powered import (
     FEWEST_RANDOM_LABELS,
     SKIPPED,
@@ -57,6 +59,30 @@ class _Measuring(NamedTuple):
     warnings: list[str]
 
 
+class _Surveyed(NamedTuple):
+    """The rows that the model read, of a stream that its words guessed."""
+
+    keys: Sequence[Hashable]
+    guesses: np.ndarray  # [n, k]
+    scores: np.ndarray  # [n, k]
+
+    def parts(self, guessed: Sequence[Moments], homes: np.ndarray) -> list[Moments]:
+        rows, sums = np.array([part.rows for part in guessed]), np.array([p.sums for p in guessed])
+        found = extrapolate(rows, sums, homes.astype(int), self.guesses, self.scores)
+        return [
+            Moments.of(self.scores[homes == n]).standing_for(
+                part.rows, found.sums[n], found.doubts[n]
+            )
+            for n, part in enumerate(guessed)
+        ]
+
+    def groups(self, guessed: Groups, read: Groups, place_of: Mapping[Hashable, int]) -> Groups:
+        homes = np.array([place_of[key] for key in self.keys])
+        found = extrapolate(guessed.rows, guessed.scores, homes, self.guesses, self.scores)
+        whole = Moments.of(self.scores).standing_for(guessed.rows.sum(), found.sums.sum(axis=0), 0)
+        return Groups(guessed.rows, found.sums, whole.products, read.styles, found.doubts)
+
+
 class ShareCounter:
     """`given` are labelled rows beside those that the model has `seen`, each of one of `draws`."""
 
@@ -77,29 +103,36 @@ class ShareCounter:
         kept = seen.sample.beside(given)
         self._kept = kept.take(kept.is_random)
         self._homes = Homes(np.r_[given.prints, self._kept.prints])
-        self._tally = Tally(len(classes), kind)
+        self._tally, self._guesses = Tally(len(classes), kind), Tally(len(classes), None)
+        self._surveyed: _Surveyed | None = None
         # Of the rows that are not of the model's own target, and of those that are.
         self._parts = [Moments.of(scores[:0])] * 2
         self._checksum = np.zeros(1, np.uint64)
         self._profile: Profile | None = None
 
-    def add(
-        self,
-        probabilities: np.ndarray,
-        features: Matrix,
-        prints: np.ndarray,
-        keys: Sequence[Hashable] | None = None,
-    ) -> None:
-        seen, keys = self._seen, keys or [()] * len(prints)
-        scores = seen.sample.in_place_of(prints, probabilities).astype(np.float64)
+    def add(self, batch: Batch) -> None:
+        """A sample of rows that came as guesses must be the last."""
+        seen, prints = self._seen, batch.prints
+        keys = batch.keys or [()] * len(prints)
+        scores = seen.sample.in_place_of(prints, batch.probabilities).astype(np.float64)
         is_own = among(prints, seen.target)
-        self._parts = [Moments.of(scores[is_own == n]).plus(p) for n, p in enumerate(self._parts)]
-        self._homes.add(prints, keys)
-        self._checksum += checksum(prints[~among(prints, seen.taught)])
-        if profile := seen.profile_of(features, self._kind):
+        if batch.guesses is None:
+            self._parts = [
+                Moments.of(scores[is_own == n]).plus(p) for n, p in enumerate(self._parts)
+            ]
+            self._homes.add(prints, keys)
+            self._checksum += checksum(prints[~among(prints, seen.taught)])
+        else:
+            guesses = seen.sample.in_place_of(prints, batch.guesses).astype(np.float64)
+            self._surveyed = _Surveyed(keys, guesses, scores)
+            self._parts = self._surveyed.parts(self._parts, is_own)
+        if batch.features is None:
+            self._guesses.add(keys, is_own, scores, None)
+            return
+        if profile := seen.profile_of(batch.features, self._kind):
             self._profile = profile.plus(self._profile) if self._profile else profile
         if self._grouping:
-            self._tally.add(keys, is_own, scores, seen.compared(features))
+            self._tally.add(keys, is_own, scores, seen.compared(batch.features))
 
     def estimate(self) -> Estimate | None:
         """None if the given rows are plainly no random sample."""
@@ -202,19 +235,20 @@ class ShareCounter:
         own, profiles = self._seen.estimate, self._seen.profiles
         if own is None or profiles is None:
             return Estimate(part.mean, 0 * part.mean, 0 * part.mean + 1, level=1), "predictions"
-        noise = self._whole.covariance / max(part.rows, 1)
+        noise = self._whole.covariance / max(part.rows, 1) + part.doubt
         found = shares_of_other_rows(own, profiles, part.mean, noise, own.shares)
         found = found.widened(_PROFILE_ERROR * (found.shares - own.shares))
         return found.widened(_FAR_MARGIN * (self._distance or 0)), "fit"
 
     def _with_groups(self, shares: Shares, overall: Estimate, measuring: _Measuring) -> Shares:
         assert self._grouping is not None
-        keys, classes, sample = self._tally.keys, list(shares.shares), measuring.sample
+        tally = self._guesses if self._guesses.keys else self._tally
+        keys, classes, sample = tally.keys, list(shares.shares), measuring.sample
         layout, places = self._grouping.arranged(keys)
-        (groups, own_shares), place_of = (
-            self._tally.groups(places),
-            dict(zip(keys, places, strict=True)),
-        )
+        place_of = dict(zip(keys, places, strict=True))
+        groups, own_shares = tally.groups(place_of)
+        if self._surveyed:
+            groups = self._surveyed.groups(groups, self._tally.groups(place_of)[0], place_of)
         homes = np.array([place_of[key] for key in measuring.keys], int)
         drawn = Drawn(homes, sample.labels, sample.probabilities)
         if not self._is_even(measuring.is_own):

@@ -11,6 +11,7 @@ from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import label_key
 from saim2_jax.data.tokens import tokens
 from saim2_jax.features.privacy import FEWEST_TEXTS, texts_with_terms
+from saim2_jax.model.bounding import shuffled
 from saim2_jax.model.model import Model
 
 MAX_TARGET_ROWS = 5_000
@@ -62,7 +63,10 @@ def inspect(
     index = {label_key(name): i for i, name in enumerate(classes)}
     index = {label: index[label_key(label)] for label in set(labels)}
     source_classes = np.array([index[label] for label in labels], int)
-    source_rows, target_rows = _sample(source, _PLOTTED_ROWS), _sample(target, MAX_TARGET_ROWS)
+    source_rows, target_rows = (
+        shuffled(len(source))[:_PLOTTED_ROWS],
+        shuffled(len(target))[:MAX_TARGET_ROWS],
+    )
     target_texts = [target[i] for i in target_rows]
     plotted = model.features([*(source[i] for i in source_rows), *target_texts[:_PLOTTED_ROWS]])
     target_matrix = model.features(target_texts)
@@ -81,11 +85,6 @@ def inspect(
             for i in np.argsort(after.max(axis=1), kind="stable")[:_LISTED]
         ],
     )
-
-
-def _sample(texts: Sequence[str], size: int) -> np.ndarray:
-    """Indices in random order, so that any first few are a sample too."""
-    return np.random.default_rng(0).permutation(len(texts))[:size]
 
 
 def _project(embeddings: np.ndarray, source_classes: np.ndarray) -> Projection:

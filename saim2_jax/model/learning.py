@@ -5,17 +5,17 @@ import json
 import logging
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from saim2_jax.data.documents import Documents
+from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import class_order, label_text
 from saim2_jax.data.tables.table import shorten
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, Featurizer, TuningRequest, View
-from saim2_jax.features.joined import views_of, with_terms_of
+from saim2_jax.features.joined import uses_encoder, views_of, with_terms_of
 from saim2_jax.features.languages import language_warnings
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.preparing import Material, prepare, resolved
@@ -24,9 +24,11 @@ from saim2_jax.features.stand_ins import with_stand_ins
 from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.teacher.verdict import Verdict, share_findings
+from saim2_jax.model import bounding
 from saim2_jax.model import classes as naming
 from saim2_jax.model.contents import DEFAULT_METHOD, Contents, Given, Options
 from saim2_jax.model.counting import NOT_RANDOM
+from saim2_jax.model.distilling import distilled
 from saim2_jax.model.inheriting import grown, inherited_by, settings_to_adapt
 from saim2_jax.model.marks import Marks
 from saim2_jax.model.networks import kept
@@ -37,7 +39,17 @@ from saim2_jax.stats.evaluation import evaluate
 from saim2_jax.training.fitting import MIN_TARGET_ROWS, Ensemble, Fitted, fit_beside_baseline
 
 MAX_SEEDS = 1_000
+_NO_PRINTS = fingerprints([])
 _log = logging.getLogger(__name__)
+
+
+class _Rows(NamedTuple):
+    """What a problem was made from. All but the first are fingerprints, as `remembered` takes."""
+
+    target: Documents
+    learnt: np.ndarray
+    prints: np.ndarray
+    others: np.ndarray
 
 
 def method_of(options: Options) -> Method:
@@ -77,9 +89,14 @@ def fit(
     target, marks = Marks.of(given, "y_target", len(labels), classes).without_blanks(target)
     if not (len(distinct) or target):
         raise InputError("X_target has only empty texts.")
+    of_source, others, places = fingerprints(source), _NO_PRINTS, np.argsort(order)[places]
+    if options.features and _has_encoder(options.features, method, source or target):
+        read = bounding.source_sample(places, domains)
+        source, places, domains = [source[row] for row in read], places[read], domains[read]
+        target, marks, others = bounding.target_sample(target, marks)
     material = Material(
         source,
-        np.argsort(order)[places],
+        places,
         target,
         tuple(map(str, classes)),
         numbered_domains(domains),
@@ -92,7 +109,7 @@ def fit(
     else:
         request = FeatureRequest(options.features, method.token_limits(), prefix=options.prefix)
         to_tune = TuningRequest.of(options.tune_layers, options.tune_steps, options.tune_rate)
-        request = resolved(request, material)
+        request = resolved(request, material)._replace(bits=32 if to_tune else 8)
         featurizer, problem = prepare(request, material, method.takes_examples, progress, "X")
         if to_tune:
             from saim2_jax.model.tuned_features import tuned  # Slow to import.
@@ -109,8 +126,8 @@ def fit(
         fitted = fit_beside_baseline(method, problem, _seeds(options), progress=progress)
         return fitted._replace(warnings=warnings + fitted.warnings)
 
-    prints = fingerprints(source), fingerprints(target)
-    return _contents(options, featurizer, classes, problem, learn, marks, *prints)
+    rows = _Rows(target, of_source, fingerprints(target), others)
+    return _contents(options, featurizer, classes, problem, learn, marks, rows)
 
 
 def adapt(
@@ -132,7 +149,14 @@ def adapt(
     network, all_settings = settings_to_adapt(old, settings or {})
     method = make_method(DEFAULT_METHOD, **all_settings)
     marks = marks.after(seen, prints)
-    placed = marks.target_labels()
+    others = _NO_PRINTS
+    if uses_encoder(featurizer):
+        target, marks, others = bounding.target_sample(target, marks)
+        prints = fingerprints(target)
+    placed, rows = (
+        marks.target_labels(),
+        _Rows(target, np.r_[seen.source, seen.taught], prints, others),
+    )
     if featurizer:
         featurizer = with_terms_of(featurizer, target)
         target = featurizer.transform(target, progress)
@@ -154,8 +178,7 @@ def adapt(
         seeds = _seeds(options)
         return fit_beside_baseline(method, problem, seeds, start=ensemble, progress=progress)
 
-    learnt = np.r_[seen.source, seen.taught]
-    new = _contents(options, featurizer, classes, problem, learn, marks, learnt, prints)
+    new = _contents(options, featurizer, classes, problem, learn, marks, rows)
     assert problem.inherited is not None
     findings = {
         "adaptations": old.findings.get("adaptations", 0) + 1,
@@ -176,23 +199,19 @@ def _contents(
     problem: Problem,
     learn: Callable[[Problem], Fitted],
     marks: Marks,
-    learnt: np.ndarray,
-    prints: np.ndarray,
+    rows: _Rows,
 ) -> Contents:
-    """With what a user asks first: the target's shares, and the accuracy there.
-
-    `learnt` and `prints` are the fingerprints of other labelled rows, and of the target's.
-    """
+    """With what a user asks first: the target's shares, and the accuracy there."""
     fitted = learn(problem)
     adapted, verdict = kept(fitted.adapted), fitted.verdict
-    if len(prints) >= MIN_TARGET_ROWS and problem.kind != "token_ids":
+    if len(rows.prints) >= MIN_TARGET_ROWS and problem.kind != "token_ids":
         verdict = verdict or Verdict.on(problem)
-    seen = remembered(problem, adapted.runner, verdict, marks, learnt, prints)
+    seen = remembered(problem, adapted.runner, verdict, marks, *rows[1:])
     if seen is None:  # Only a model could show that the sample is not random, and it misled that.
         _log.warning("%s", NOT_RANDOM)
         marks = marks.only_teaching()
         problem = problem.replace(target_labels=marks.target_labels())
-        again = _contents(options, featurizer, classes, problem, learn, marks, learnt, prints)
+        again = _contents(options, featurizer, classes, problem, learn, marks, rows)
         return dataclasses.replace(again, warnings=[NOT_RANDOM, *again.warnings])
     is_random = marks.is_labelled & marks.is_drawn
     findings = fitted.findings | {
@@ -216,7 +235,13 @@ def _contents(
         findings=findings
         | (share_findings(seen.estimate, problem.classes) if seen.estimate else {}),
         warnings=fitted.warnings,
+        shortcut=distilled(featurizer, adapted.runner, problem, rows.target) if verdict else None,
     )
+
+
+def _has_encoder(features: str, method: Method, documents: Documents) -> bool:
+    counts_terms = all(part.counts_terms for part in FeatureRequest(features).parts())
+    return form_of(documents) == TEXTS and not (counts_terms or method.token_limits())
 
 
 def _seeds(options: Options) -> range:

@@ -51,7 +51,10 @@ class Marks(NamedTuple):
         if not isinstance(rows, list):
             return rows, self
         is_kept = ~np.array([*map(is_blank, rows)], bool)
-        return list(itertools.compress(rows, is_kept)), Marks._make(c[is_kept] for c in self)
+        return list(itertools.compress(rows, is_kept)), self.take(is_kept)
+
+    def take(self, rows: np.ndarray) -> "Marks":
+        return Marks._make(column[rows] for column in self)
 
     def only_teaching(self) -> Self:
         return self._replace(is_drawn=np.zeros_like(self.is_drawn))

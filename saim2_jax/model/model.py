@@ -7,7 +7,7 @@ for a network that is not the paper's, since that takes seconds.
 import dataclasses
 import itertools
 import logging
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -29,6 +29,7 @@ from saim2_jax.model.marks import Marks
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import fingerprints
 from saim2_jax.model.shares import Shares
+from saim2_jax.model.survey import Batch, Chunk, sampled
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.calibration import calibration_error
 from saim2_jax.stats.evaluation import Evaluation, evaluate
@@ -42,7 +43,7 @@ _log = logging.getLogger(__name__)
 class Prediction(NamedTuple):
     probabilities: np.ndarray  # [n, k]
     is_known: np.ndarray  # [n]: whether a row has anything that the model knows
-    features: Matrix  # [n, d]
+    features: Matrix | None  # [n, d], unless the words settled some rows
 
 
 class Model(Contents):
@@ -84,7 +85,13 @@ class Model(Contents):
         unlabelled = self.seen.sample.take(np.zeros(0, int))
         seen = self.seen._replace(estimate=None, profiles=None, sample=unlabelled)
         return dataclasses.replace(
-            self, options=options, adapted=self.baseline, seen=seen, findings={}, warnings=[]
+            self,
+            options=options,
+            adapted=self.baseline,
+            seen=seen,
+            findings={},
+            warnings=[],
+            shortcut=None,
         )
 
     @property
@@ -103,6 +110,16 @@ class Model(Contents):
         return self.featurizer.transform(rows, progress) if self.featurizer else rows
 
     def predict(self, rows: Documents, progress: Progress = silent) -> Prediction:
+        """An encoder reads only the texts that their words do not settle."""
+        if not (self.shortcut and len(rows)):
+            return self.read(rows, progress)
+        probabilities, is_known = self.shortcut.guess(rows), np.ones(len(rows), bool)
+        if len(left := np.flatnonzero(~self.shortcut.settles(rows, probabilities))):
+            probabilities[left], is_known[left], _ = self.read([rows[n] for n in left], progress)
+        return Prediction(probabilities, is_known, None)
+
+    def read(self, rows: Documents, progress: Progress = silent) -> Prediction:
+        """With all features of every row."""
         matrix = self.features(rows, progress)
         is_known = has_entries(matrix)
         if self.featurizer:
@@ -125,7 +142,19 @@ class Model(Contents):
         if not (reads_texts and all(isinstance(text, str) for text in texts)):
             raise InputError("That takes texts, and a model that was fitted on texts.")
         trials = _TRIALS_OF_TFIDF if isinstance(self.featurizer, Tfidf) else _TRIALS_OF_ENCODER
-        return deciding_words(texts, lambda each: self.predict(each)[0], _DECIDING_WORDS, trials)
+        by_words, is_settled = iter(list[list[str]]()), np.zeros(len(texts), bool)
+        if (shortcut := self.shortcut) and len(texts):
+            is_settled = shortcut.settles(texts, shortcut.guess(texts))
+        # Each text is explained by whichever answered for it.
+        if shortcut and (settled := list(itertools.compress(texts, is_settled))):
+            by_words = iter(
+                deciding_words(settled, shortcut.guess, _DECIDING_WORDS, _TRIALS_OF_TFIDF)
+            )
+        left = list(itertools.compress(texts, ~is_settled))
+        by_all = iter(
+            left and deciding_words(left, lambda t: self.read(t)[0], _DECIDING_WORDS, trials)
+        )
+        return [next(by_words if settles else by_all) for settles in is_settled]
 
     def class_to_explain(self, name: Any = None) -> int:
         """Its place. With no `name`, the class that example complaints get most, beside praise."""
@@ -153,6 +182,30 @@ class Model(Contents):
         """For the shares of rows that stream past."""
         return ShareCounter(self.classes, self.kind, self.seen, grouping, given, draws)
 
+    def sample_of(self, rows: Documents, marks: Marks) -> Sample:
+        """The rows that are labelled, or were drawn to be."""
+        places = np.flatnonzero(marks.is_labelled | marks.is_drawn)
+        if not len(places):
+            return self.seen.sample.take(places)
+        rows = [rows[place] for place in places] if isinstance(rows, list) else rows[places]
+        return marks.take(places).sample(fingerprints(rows), self.read(rows).probabilities)
+
+    def survey(
+        self, chunks: Iterable[Chunk], given: Sample | None = None, progress: Progress = silent
+    ) -> Iterator[Batch]:
+        """Rows for a `counter`. `given` are the labelled ones, as there."""
+
+        def read(rows: Documents) -> Batch:
+            probabilities, is_known, features = self.read(rows, progress)
+            return Batch(
+                probabilities, features, fingerprints(rows), None, rows, int(sum(~is_known))
+            )
+
+        if not self.shortcut:
+            return (read(rows)._replace(keys=keys) for rows, keys in chunks)
+        labels = len(self.seen.sample.prints) + (len(given.prints) if given else 0)
+        return sampled(chunks, self.shortcut.guess, read, labels)
+
     def shares(
         self,
         rows: Documents,
@@ -164,9 +217,10 @@ class Model(Contents):
         size = len(rows) if isinstance(rows, list) else rows.shape[0]
         _, keys = without_empty(rows, keys)
         rows, marks = Marks.of(given, "y", size, self.classes).without_blanks(rows)
-        (probabilities, _, matrix), prints = self.predict(rows), fingerprints(rows)
-        counter = self.counter(grouping, marks.sample(prints, probabilities))
-        counter.add(probabilities, matrix, prints, keys)
+        sample = self.sample_of(rows, marks)
+        counter = self.counter(grouping, sample)
+        for batch in self.survey([(rows, keys)], sample):
+            counter.add(batch)
         shares = counter.result()
         for warning in shares.warnings:
             _log.warning("%s", warning)
@@ -186,9 +240,17 @@ class Model(Contents):
             raise InputError(f"{cause}, so none can score it. Label other rows of the target.")
         if is_learnt.any():
             _log.warning("Left out %s rows that the model was trained on.", f"{is_learnt.sum():,}")
-        matrix, truth = self.features(rows, progress)[scored], truth[scored]
+        rows, truth = (
+            [rows[n] for n in scored] if isinstance(rows, list) else rows[scored],
+            truth[scored],
+        )
+        matrix = self.features(rows, progress)
         models = {"adapted": self, "unadapted": self.unadapted()}
         both = {name: model.adapted.runner.probabilities(matrix) for name, model in models.items()}
+        if self.shortcut:  # What is scored is what `predict` gives.
+            guesses = self.shortcut.guess(rows)
+            is_settled = self.shortcut.settles(rows, guesses)
+            both["adapted"][is_settled] = guesses[is_settled]
         errors = {}
         if (ratings := ratings_of(self.classes)) is not None:
             errors = {

@@ -4,7 +4,6 @@ import datetime
 import importlib.resources
 import logging
 import math
-from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
@@ -13,9 +12,10 @@ import numpy as np
 from saim2_jax import __version__
 from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.errors import InputError
-from saim2_jax.model.model import Model, Prediction
+from saim2_jax.model.model import Model
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.shares import Share, Shares
+from saim2_jax.model.survey import Batch
 from saim2_jax.model.themes import ThemeSample
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.differences import Difference
@@ -75,21 +75,16 @@ class Overview:
         self._sample = ThemeSample(model, place) if with_themes else None
         self._told = grouping.time or 0 if grouping else 0  # The column of the themes' changes.
 
-    def add(
-        self,
-        texts: Sequence[Any],
-        prediction: Prediction,
-        prints: np.ndarray,
-        keys: Sequence[Any] | None,
-    ) -> None:
-        def part(column: int) -> list[Hashable] | None:
-            return [key[column : column + 1] for key in keys] if keys else None
+    def add(self, batch: Batch) -> None:
+        def part(column: int) -> Batch:
+            keys: Any = batch.keys
+            return batch._replace(keys=keys and [key[column : column + 1] for key in keys])
 
-        self.counter.add(prediction.probabilities, prediction.features, prints, keys)
+        self.counter.add(batch)
         for column, counter in enumerate(self._counters):
-            counter.add(prediction.probabilities, prediction.features, prints, part(column))
+            counter.add(part(column))
         if self._sample:
-            self._sample.add(texts, prediction.probabilities, part(self._told))
+            self._sample.add(part(self._told))
 
     def page(self, title: str, progress: Progress = silent) -> str:
         """The template escapes everything that it is given."""

@@ -1,6 +1,7 @@
 """What a new model keeps of its target, with its shares by the road that `shares` takes."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from saim2_jax.features.problem import Problem
 from saim2_jax.features.profile import Profile
@@ -10,6 +11,7 @@ from saim2_jax.model.counting import ShareCounter
 from saim2_jax.model.marks import Marks
 from saim2_jax.model.sample import as_the_network_would
 from saim2_jax.model.seen import Seen, checksum
+from saim2_jax.model.survey import Batch
 from saim2_jax.training.fitting import MIN_TARGET_ROWS
 
 
@@ -20,20 +22,22 @@ def remembered(
     marks: Marks,
     learnt: np.ndarray,
     prints: np.ndarray,
+    others: np.ndarray,
 ) -> Seen | None:
     """None if the rows that are marked as drawn are plainly no random sample.
 
-    `learnt` and `prints` are the fingerprints of other labelled rows, and of the target's.
+    `learnt` and `prints` are the fingerprints of other labelled rows, and of the target's. If
+    those are a sample, the `others` are of the rows that it stands for.
     """
     taught, counted = prints[marks.is_labelled], np.flatnonzero(marks.is_counted)
     is_taught, nothing = np.isin(prints, taught), Seen.nothing(len(problem.classes))
     seen = nothing._replace(
         source=np.unique(learnt),
-        target=np.unique(prints[counted]),
+        target=np.unique(np.r_[prints[counted], others]),
         taught=np.unique(taught),
-        target_checksum=checksum(prints[~is_taught]),
+        target_checksum=checksum(np.r_[prints[~is_taught], others[~np.isin(others, taught)]]),
         profile=_profile(problem, len(prints) >= MIN_TARGET_ROWS),
-        rows=len(counted),
+        rows=len(counted) + len(others),
     )
     if verdict is None:
         return seen
@@ -51,9 +55,14 @@ def remembered(
         profiles=profiles,
     )
     counter = ShareCounter(problem.classes, None, untaught, given=sample.take(sample.is_random))
-    counter.add(probabilities[counted], None, prints[counted])
-    estimate = counter.estimate()
-    return estimate and seen._replace(sample=sample, estimate=estimate, profiles=profiles)
+    counter.add(Batch(probabilities[counted], None, prints[counted]))
+    if (estimate := counter.estimate()) is None:
+        return None
+    variance = (
+        estimate.shares * (1 - estimate.shares) * len(others) / max(len(counted) * seen.rows, 1)
+    )
+    estimate = estimate.widened(ndtri((1 + estimate.level) / 2) * variance.clip(0) ** 0.5)
+    return seen._replace(sample=sample, estimate=estimate, profiles=profiles)
 
 
 def _profile(problem: Problem, has_target: bool) -> Profile | None:

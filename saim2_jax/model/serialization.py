@@ -17,6 +17,7 @@ from saim2_jax.features.registry import FEATURIZERS
 from saim2_jax.model.contents import Contents, Network, Options
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import Seen
+from saim2_jax.model.shortcut import Shortcut, words_beside_encoder
 from saim2_jax.model.storage import Arrays, Description, damaged, from_newer_version
 from saim2_jax.stats.shares import Estimate
 from saim2_jax.training.plain_network import PlainNetwork
@@ -48,6 +49,9 @@ def to_stored(model: Contents) -> tuple[Description, Arrays]:
         "tokens_version": tokens.VERSION,
         "featurizer": featurizer,
     }
+    if model.shortcut:
+        names = (field.name for field in dataclasses.fields(Shortcut)[1:])
+        arrays["shortcut"] = {name: np.asarray(vars(model.shortcut)[name]) for name in names}
     return description, arrays | {"seen": _present(model.seen)}
 
 
@@ -71,9 +75,12 @@ def from_stored(
             runner = restored(folder, description, stored, arrays[role], file)
         return Network(stored["name"], stored["settings"], runner, stored.get("file"))
 
+    featurizer = _featurizer(folder, description["featurizer"], arrays.get("featurizer", {}))
+    words = words_beside_encoder(featurizer) if "shortcut" in arrays else None
     return Contents(
         options=options._replace(method=file or options.method),
-        featurizer=_featurizer(folder, description["featurizer"], arrays.get("featurizer", {})),
+        featurizer=featurizer,
+        shortcut=Shortcut(words, **arrays["shortcut"]) if words else None,
         classes=tuple(description["classes"]),
         adapted=network("adapted"),
         baseline=network("unadapted"),

@@ -1,7 +1,7 @@
 """Sums over rows that stream past. Memory grows with the groups and the labelled rows alone."""
 
 import collections
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,26 +37,34 @@ class Tally:
         style = sketch(features) if self._style else scores[:, :0]
         rows = np.column_stack([np.ones(len(keys)), is_own, scores, style])
         places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        for key, sums in zip(places, _summed(rows, [places[key] for key in keys]), strict=True):
+        summed = _summed(rows, [places[key] for key in keys], len(places))
+        for key, sums in zip(places, summed, strict=True):
             self._sums[key] = sums + self._sums.get(key, 0)
         if len(self._sums) > MAX_GROUPS:
             raise InputError(f"There are over {MAX_GROUPS:,} groups. Group by something coarser.")
         self._squares += np.sum(style**2)
         self._products = self._products + scores.T @ rows[:, 2:]
 
-    def groups(self, places: Sequence[int]) -> tuple[Groups, np.ndarray]:
+    def groups(self, place_of: Mapping[Hashable, int]) -> tuple[Groups, np.ndarray]:
         """With each key in its place; and the share of each group that is of the own target."""
-        sums, k = _summed(np.array(list(self._sums.values())), places), self._classes
+        places, size, k = (
+            [*map(place_of.get, self._sums)],
+            max(place_of.values()) + 1,
+            self._classes,
+        )
+        sums = _summed(np.array(list(self._sums.values())), places, size)
         rows, own, scores, products = sums[:, 0], sums[:, 1], sums[:, 2 : 2 + k], self._products
-        styles = np.full(len(rows), _UNKNOWN_STYLE)
+        styles, has_rows = np.full(size, _UNKNOWN_STYLE), rows > 0
         if self._style:
-            found = Styles(sums[:, 2 + k :], self._squares, products[:, k:])
-            styles = self._style * found.distances(rows, scores, products[:, :k])
-        return Groups(rows, scores, products[:, :k], styles), own / rows
+            found = Styles(sums[has_rows, 2 + k :], self._squares, products[:, k:])
+            distances = found.distances(rows[has_rows], scores[has_rows], products[:, :k])
+            styles[has_rows] = self._style * distances
+        return Groups(rows, scores, products[:, :k], styles), own / rows.clip(1)
 
 
-def _summed(rows: np.ndarray, places: Sequence[int]) -> np.ndarray:
-    return scipy.sparse.csr_array((np.ones(len(rows)), (places, range(len(rows))))) @ rows
+def _summed(rows: np.ndarray, places: Sequence[Any], size: int) -> np.ndarray:
+    members = np.ones(len(rows)), (places, range(len(rows)))
+    return scipy.sparse.csr_array(members, (size, len(rows))) @ rows
 
 
 class Homes:

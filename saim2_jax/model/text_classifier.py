@@ -23,7 +23,6 @@ from saim2_jax.model.estimator import SAIM2Classifier
 from saim2_jax.model.marks import Marks
 from saim2_jax.model.model import Model, without_empty
 from saim2_jax.model.report import render_report
-from saim2_jax.model.seen import fingerprints
 from saim2_jax.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
 
     Attributes:
         classes_, method_, shares_, findings_, warnings_: As for `SAIM2Classifier`.
-        classifier_: The same model as a `SAIM2Classifier`.
+        classifier_: The same model as a `SAIM2Classifier`. No words settle a row for it.
         featurizer_: Its `transform(texts)` gives the rows that `classifier_` takes.
         metadata_: A dictionary of JSON values that is saved and loaded with the model.
     """
@@ -123,7 +122,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
     def classifier_(self) -> SAIM2Classifier:
         options = self.model_.options._replace(kind=self.model_.kind)
         return SAIM2Classifier.of(
-            dataclasses.replace(self.model_, featurizer=None, options=options)
+            dataclasses.replace(self.model_, featurizer=None, options=options, shortcut=None)
         )
 
     @property
@@ -179,7 +178,8 @@ class SAIM2TextClassifier(AdaptingClassifier):
         grouping, keys = grouped(by, len(texts), period, day_first)
         texts, keys = without_empty(texts, keys)
         sample = ThemeSample(model, model.class_to_explain(of))
-        sample.add(texts, model.predict(texts, progress).probabilities, keys)
+        for batch in model.survey([(texts, keys)], progress=progress):
+            sample.add(batch)
         return sample.result(grouping, progress)
 
     def overview(
@@ -202,10 +202,10 @@ class SAIM2TextClassifier(AdaptingClassifier):
         grouping, keys = grouped(by, len(texts), period, day_first)
         marks = Marks.of(Given(y, skipped=skipped), "y", len(texts), model.classes)
         (_, keys), (texts, marks) = without_empty(texts, keys), marks.without_blanks(texts)
-        prediction, prints = model.predict(texts), fingerprints(texts)
-        given = marks.sample(prints, prediction.probabilities)
+        given = model.sample_of(texts, marks)
         page = Overview(model, model.class_to_explain(of), grouping, given, None, themes)
-        page.add(texts, prediction, prints, keys)
+        for batch in model.survey([(texts, keys)], given):
+            page.add(batch)
         return page.page(title)
 
     def report(

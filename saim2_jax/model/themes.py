@@ -16,6 +16,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.model import topics as topic_model
 from saim2_jax.model.model import Model
 from saim2_jax.model.shares import Share
+from saim2_jax.model.survey import Batch
 from saim2_jax.model.topics import NO_TOPIC, Topics
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.differences import Difference, differences_of_counts
@@ -43,7 +44,7 @@ class Theme(NamedTuple):
 @dataclasses.dataclass(frozen=True, eq=False)
 class Themes:
     of: str  # the class
-    rows: int  # that the model puts in it
+    rows: int  # that the model puts in it; an estimate, if it read only a sample
     sampled_rows: int
     themes: list[Theme]  # the commonest first
     without_theme: float  # percent of the sampled rows
@@ -85,19 +86,18 @@ class ThemeSample:
         self._own, self._others = list[_Kept](), list[_Kept]()
         self._rows = 0
 
-    def add(
-        self, texts: Sequence[Any], probabilities: np.ndarray, keys: Sequence[Hashable] | None
-    ) -> None:
-        is_own, lots = probabilities.argmax(axis=1) == self._place, self._rng.random(len(texts))
-        for text, key, own, lot in zip(
-            texts, keys or itertools.repeat(()), is_own, lots, strict=False
-        ):
+    def add(self, batch: Batch) -> None:
+        if batch.features is None:  # The words' guesses would choose other texts than the model.
+            return
+        is_own = batch.probabilities.argmax(axis=1) == self._place
+        keys, lots = batch.keys or [()] * len(is_own), self._rng.random(len(is_own))
+        for text, key, own, lot in zip(batch.texts, keys, is_own, lots, strict=True):
             kept, most = (self._own, _MOST_TEXTS) if own else (self._others, _MOST_OTHERS)
             if len(kept) < most:
                 heapq.heappush(kept, (lot, text[:LONGEST_TEXT], key))
             elif lot > kept[0][0]:
                 heapq.heapreplace(kept, (lot, text[:LONGEST_TEXT], key))
-        self._rows += int(is_own.sum())
+        self._rows += round(batch.weight * is_own.sum())
 
     @property
     def is_enough(self) -> bool:

@@ -42,6 +42,7 @@ class Groups(NamedTuple):
     scores: np.ndarray  # [G, k]: the sums of their probabilities
     products: np.ndarray  # [k, k]: Σ f fᵀ, over all rows
     styles: np.ndarray  # [G]: the usual size of each one's s, in a score's noise
+    doubts: np.ndarray | None = None  # [G, k, k]: of their mean f, if only a sample was read
 
 
 class Drawn(NamedTuple):
@@ -75,6 +76,7 @@ class _Evidence(NamedTuple):
     truth: np.ndarray  # the labelled rows' mean y
     slips: np.ndarray  # their mean f - gap · y
     score: np.ndarray  # the other rows' mean f
+    doubt: np.ndarray  # the variance of that, if it was extrapolated
     gap: float
     noise: float  # the variance of f within a class
 
@@ -111,10 +113,14 @@ def group_shares(
     of_others = means(groups.scores - scores, rows - labelled, whole.mean) @ unmixing
     spreads = np.diag(unmixing.T @ whole.covariance @ unmixing).clip(0)
     noises = np.maximum(spreads - gaps**2 * _variance(overall.shares), 0.05 * spreads + 1e-6)
+    doubts = np.zeros_like(of_others)
+    if groups.doubts is not None:
+        doubts = np.einsum("ik,gij,jk->gk", unmixing, groups.doubts, unmixing)
+        doubts *= (rows / (rows - labelled).clip(1))[:, None] ** 2
     found = [
         _beliefs(_Evidence._make([labelled, rows - labelled, groups.styles, *each]), share)
         for *each, share in zip(
-            of_labels.T, slips.T, of_others.T, gaps, noises, overall.shares, strict=True
+            of_labels.T, slips.T, of_others.T, doubts.T, gaps, noises, overall.shares, strict=True
         )
     ]
     *beliefs, variances = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
@@ -163,7 +169,8 @@ def _posterior(
 
     The axes are δ's scale, the style's, the hidden style's, the two tails, and the groups.
     """
-    labelled, others, styles, truth, slips, score, gap, noise = evidence
+    labelled, others, styles, truth, slips, score, unread, gap, noise = evidence
+    of_a_score = gap**2 * variance + noise + others * unread  # The variance for one other row.
     hidden = _HIDDEN if labelled.any() else (np.zeros(1), np.ones(1))
     grids = spreads, _STYLES, hidden, _TAILS, _STYLE_TAILS
     spread, style, unseen, tail, style_tail, _ = np.ix_(
@@ -174,7 +181,7 @@ def _posterior(
     prior_s = noise * style_tail**2 * ((style * styles) ** 2 + unseen**2) + 1e-12
 
     # The precision [[a, b], [b, c]] of (δ, s), and its product (u, v) with their mean.
-    of_score = others / (gap**2 * variance + noise)
+    of_score = others / of_a_score
     a, b = 1 / prior_δ + labelled / variance + gap**2 * of_score, gap * of_score
     c = 1 / prior_s + labelled / noise + of_score
     u, v = labelled * truth / variance + b * score, labelled * slips / noise + of_score * score
@@ -194,7 +201,7 @@ def _posterior(
         return Belief(mean, (squares - mean**2).clip(0))
 
     # What the score shows beyond δ and s is partly the chance in these very rows' classes.
-    gain = gap * variance / (gap**2 * variance + noise)
+    gain = gap * variance / of_a_score
     kept = 1 - gain * gap
     doubt = (kept**2 * c + 2 * kept * gain * b + gain**2 * a) / determinant
     of_others = mixed(kept * δ + gain * (score - s), doubt + kept * variance / others.clip(1))

@@ -4,7 +4,7 @@ This is PPI++ (Angelopoulos, Duchi and Zrnic 2023), for the rows at hand and not
 of such rows, with an interval that suits few labels.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,15 +23,22 @@ class Moments(NamedTuple):
     rows: int
     sums: np.ndarray  # [k]
     products: np.ndarray  # [k, k]
+    doubt: Any = 0  # [k, k]: the covariance of their mean, if that is extrapolated from a sample
 
     @classmethod
     def of(cls, probabilities: np.ndarray) -> "Moments":
         values = probabilities.astype(np.float64)
         return cls(len(values), values.sum(axis=0), values.T @ values)
 
-    def plus(self, other: "Moments", sign: int = 1) -> "Moments":
-        sums, products = self.sums + sign * other.sums, self.products + sign * other.products
-        return Moments(self.rows + sign * other.rows, sums, products)
+    def plus(self, other: "Moments") -> "Moments":
+        rows = self.rows + other.rows
+        doubt = (self.rows**2 * self.doubt + other.rows**2 * other.doubt) / max(rows, 1) ** 2
+        return Moments(rows, self.sums + other.sums, self.products + other.products, doubt)
+
+    def standing_for(self, rows: int, sums: np.ndarray, doubt: Any) -> "Moments":
+        """Of more rows, which have those sums and scatter as these do."""
+        products = rows * self.covariance + np.outer(sums, sums) / max(rows, 1)
+        return Moments(rows, sums, products, doubt)
 
     @property
     def mean(self) -> np.ndarray:
@@ -75,6 +82,9 @@ def _powered(drawn: np.ndarray, truth: np.ndarray, whole: Moments) -> tuple[np.n
     least = counted * (1 - unknown)  # If no other row were of the class.
     shares = np.clip(counted + weight * (whole.mean - drawn.mean(axis=0)), least, least + unknown)
     low, high = wilson_interval(shares, worth / max(unknown, 1e-12), LEVEL_WITH_LABELS)
+    unread = weight * np.diag(whole.doubt + 0 * whole.products).clip(0) ** 0.5
+    margin = ndtri((1 + LEVEL_WITH_LABELS) / 2) * unread
+    _, low, high, *_ = Estimate(shares, low, high).widened(margin)
     return shares, np.maximum(low, least), np.minimum(high, least + unknown)
 
 

@@ -168,7 +168,7 @@ def test_a_real_embedding_model_knows_words_that_the_source_lacks(fit, saim2, mo
 
 @pytest.mark.parametrize("chunk_rows", [2, 3, 100])
 def test_predict_keeps_every_row_and_column(with_model, model, monkeypatch, chunk_rows):
-    monkeypatch.setattr(corpus, "_CHUNK_ROWS", chunk_rows)
+    monkeypatch.setattr(corpus, "CHUNK_ROWS", chunk_rows)
     texts = ["great, sturdy", "", 'flimsy\n"awful"', "=bad()", "NA", " "]
     ids = ["007", "-1", "1e5", "", "2024-01-02", "x"]
     write_csv(Path("in.csv"), id=ids, body=texts)
@@ -197,7 +197,7 @@ def test_predict_through_a_pipe(with_model, monkeypatch):
 
 
 def test_predict_writes_before_it_has_read_everything(with_model, monkeypatch):
-    monkeypatch.setattr(corpus, "_CHUNK_ROWS", 1000)
+    monkeypatch.setattr(corpus, "CHUNK_ROWS", 1000)
     Path("in.csv").write_text("id,body\n" + "1,good one\n" * 2500 + "2,a,broken,row\n")
     outcome = with_model("predict", "--input=in.csv")
     assert_refused(outcome, "in.csv, line 2502")

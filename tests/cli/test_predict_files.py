@@ -127,7 +127,7 @@ def test_escaped_formulas_are_counted(predict):
 
 
 def test_texts_with_no_known_word_are_counted_once(predict, monkeypatch):
-    monkeypatch.setattr(corpus, "_CHUNK_ROWS", 2)
+    monkeypatch.setattr(corpus, "CHUNK_ROWS", 2)
     write_csv(Path("in.csv"), id=range(5), text=["чайник", TARGET[0], "", "水壶", "καλό"])
     status, stdout, stderr = predict()
     assert (status, len(stdout.splitlines())) == (0, 6)

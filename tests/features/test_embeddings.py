@@ -28,7 +28,7 @@ from saim2_jax.features.pretrained.packing import batches, shortened
 from saim2_jax.features.pretrained.presets import PRESETS, EncoderSpec
 from saim2_jax.features.problem import Problem
 from saim2_jax.features.registry import fit_features
-from tests.reviews import LABELS, SOURCE, TARGET, skip_without_embeddings
+from tests.reviews import LABELS, REVIEWS, SOURCE, TARGET, skip_without_embeddings
 from tests.support import assert_refused, python, quick_method, quick_settings
 
 WORDS = ["[UNK]", "[CLS]", "[SEP]", "query", *sorted({*" ".join(SOURCE + TARGET).split()})]
@@ -124,6 +124,25 @@ def encoded(monkeypatch):
 
 def fitted(name, **options):
     return fit_features(FeatureRequest(name, **options), ["good", "bad plot"], ["good"])[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["english", "multilingual"])
+def test_a_preset_in_8_bits_is_near_its_floats_and_alike_in_any_batch(name, monkeypatch, tmp_path):
+    monkeypatch.setenv("SAIM2_CACHE_DIR", str(tmp_path))
+    located(PRESETS[name].model)
+    texts = [*AWKWARD, *(row["text"] for row in REVIEWS)]
+    rounded, view = fit_features(FeatureRequest(name, bits=8), texts, texts[:1])
+    spec, encode = rounded._encoder
+    together = encode(texts)
+    alone = np.vstack([encode([text]) for text in texts[:12]])
+    np.testing.assert_allclose(alone, together[:12], atol=1e-6 * (not bert_encoder.rounds(spec)))
+    # As on another processor, which must neither refuse the model nor take those cached vectors.
+    monkeypatch.setenv("SAIM2_NATIVE", "0")
+    elsewhere = dataclasses.replace(rounded).transform(texts)
+    assert np.sum(elsewhere * view.source, axis=1).min() > 0.98
+    floats = encoders.load(PRESETS[name])[1](texts)
+    np.testing.assert_allclose(elsewhere, rounded._centred(floats), atol=1e-5)
 
 
 def located(name):

@@ -8,6 +8,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.model.counting import NOT_RANDOM, ShareCounter
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import Seen, checksum, fingerprints
+from saim2_jax.model.survey import Batch
 from saim2_jax.stats.prediction_powered import SKIPPED
 from saim2_jax.stats.shares import Estimate
 from tests.support import population
@@ -36,7 +37,8 @@ def sample_of(rows, **columns):
 def count(seen=SEEN, given=None, rows=OWN, chunks=8):
     counter = ShareCounter("ab", None, seen, Grouping.as_given(["name"]), given)
     for part in np.array_split(rows, chunks):
-        counter.add(PREDICTED[part], None, PRINTS[part], [(name,) for name in NAMES[part].tolist()])
+        keys = [(name,) for name in NAMES[part].tolist()]
+        counter.add(Batch(PREDICTED[part], None, PRINTS[part], keys))
     return counter.result()
 
 
@@ -135,7 +137,7 @@ def test_labels_that_are_plainly_no_random_sample_measure_nothing():
 def test_too_many_groups_are_refused():
     counter = ShareCounter("ab", None, SEEN, Grouping.as_given(["id"]))
     with pytest.raises(InputError, match="over 10,000 groups"):
-        counter.add(np.ones((10_001, 2)), None, np.zeros(10_001, "u8"), range(10_001))
+        counter.add(Batch(np.ones((10_001, 2)), None, np.zeros(10_001, "u8"), range(10_001)))
 
 
 def test_a_fingerprint_survives_a_spreadsheet_and_a_matrixs_type():

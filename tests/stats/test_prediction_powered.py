@@ -44,4 +44,4 @@ def test_moments_add_up():
     rows = np.random.default_rng(0).dirichlet([1, 1, 1], 50)
     whole = Moments.of(rows[:20]).plus(Moments.of(rows[20:]))
     np.testing.assert_allclose(whole.covariance, np.cov(rows.T, bias=True))
-    np.testing.assert_allclose(whole.plus(Moments.of(rows[20:]), -1).mean, rows[:20].mean(axis=0))
+    np.testing.assert_allclose(whole.mean, rows.mean(axis=0))

@@ -54,4 +54,4 @@ def test_a_stage_of_your_own_sees_the_true_rows():
 
     sizes = set()
     loop.train(Mine(), PROBLEM, [0])
-    assert sizes == {(90, 90)}
+    assert sizes == {(72, 90), (90, 90)}  # The pilot that chooses the steps holds a fifth out.

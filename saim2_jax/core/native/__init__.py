@@ -6,14 +6,17 @@ and when `SAIM2_NATIVE=0` is set.
 
 import ctypes
 import functools
+import hashlib
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+
+from saim2_jax.processor import has_feature, processor_name
 
 _log = logging.getLogger(__name__)
 # The versions of XLA's C interface whose layout `call_frame` was checked against.
@@ -22,8 +25,17 @@ _KNOWN_MAJOR_VERSION = 0
 
 def available() -> bool:
     """Whether the kernels serve the default device. Loads them on first use."""
-    wanted = os.environ.get("SAIM2_NATIVE") != "0"
-    return wanted and jax.default_backend() == "cpu" and _register()
+    return _is_wanted() and _register()
+
+
+def multiplies_bytes() -> bool:
+    """Whether `byte_bert` can run on the default device. numba may be set to another processor."""
+    is_for_this_processor = not {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"} & os.environ.keys()
+    return _is_wanted() and is_for_this_processor and has_feature("avx512vnni")
+
+
+def _is_wanted() -> bool:
+    return os.environ.get("SAIM2_NATIVE") != "0" and jax.default_backend() == "cpu"
 
 
 def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -> jax.Array:
@@ -40,6 +52,16 @@ def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tupl
         f"saim2_{name}", results, vmap_method="broadcast_all", input_output_aliases=aliases
     )
     return tuple(kernel(*arrays, *operands))
+
+
+def named_for_cache(function: Callable) -> Callable:
+    """numba's cache watches only a function's own file, so its name stands for the whole folder.
+
+    With the processor in it too, unlike machines never write to one file.
+    """
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}_{processor_name()}"
+    return function
 
 
 @functools.cache

@@ -1,15 +1,13 @@
 """The functions through which XLA calls the kernels. An item is one place on vmap's axes."""
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
 import numba
 import numpy as np
 
-from saim2_jax.core.native import kernels, threads
+from saim2_jax.core.native import kernels, named_for_cache, threads
 from saim2_jax.core.native.call_frame import (
     answer_metadata_query,
     argument,
@@ -18,7 +16,6 @@ from saim2_jax.core.native.call_frame import (
     result,
     vector,
 )
-from saim2_jax.processor import processor_name
 
 _SUCCESS = 0
 _PRODUCT, _TRANSPOSED_PRODUCT, _ADAM, _RANKS, _THREEFRY = range(5)
@@ -116,11 +113,7 @@ def _threefry(frame: int) -> int:
 
 
 def _compiled(function: Callable[[int], int | None], signature: str) -> Any:
-    # numba's cache watches only the function's own file, so the name stands for the whole folder.
-    # With the processor in it too, unlike machines never write to one file.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}_{processor_name()}"
-    return numba.cfunc(signature, cache=True, error_model="numpy")(function)
+    return numba.cfunc(signature, cache=True, error_model="numpy")(named_for_cache(function))
 
 
 _TASK = _compiled(_task, "void(int64)")

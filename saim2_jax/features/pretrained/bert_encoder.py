@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import safe_open
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
-from saim2_jax.core import bert
+from saim2_jax.core import bert, native
 from saim2_jax.core.networks import Params
 from saim2_jax.core.tuning import TopLayers
 from saim2_jax.errors import InputError
@@ -59,6 +59,11 @@ def pooling_of(files: ModelFiles) -> str | None:
     chosen = [k.removeprefix("pooling_mode_") for k, on in flags.items() if "_mode_" in k and on]
     modes = [_POOLING_FLAGS.get(k, k) for k in chosen] or [flags.get("pooling_mode", "mean")]
     return modes[0] if len(modes) == 1 and modes[0] in bert.POOLINGS else None
+
+
+def rounds(spec: EncoderSpec) -> bool:
+    """Whether its dense products are in 8 bits on this machine."""
+    return spec.bits == 8 and native.multiplies_bytes()
 
 
 class BertEncoder:
@@ -111,6 +116,19 @@ class BertEncoder:
 
         _in_batches(run, self.token_ids(texts))
         return pooled
+
+    def in_bytes(self) -> Callable[[Sequence[str]], np.ndarray]:
+        """The same vectors but for rounding, four times as fast. Its pooling must be the mean."""
+        from saim2_jax.core.native.byte_bert import ByteBert  # Slow to import.
+
+        assert self._pooling == "mean"
+        network = ByteBert(self._inputs, self._layers, self._layer.heads, self._layer.epsilon)
+
+        def encode(texts: Sequence[str]) -> np.ndarray:
+            with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
+                return np.array(list(threads.map(network, self.token_ids(texts))))[:, : self._width]
+
+        return encode
 
     def top(self, count: int) -> tuple[TopLayers, Params]:
         """Its last layers, and their weights."""

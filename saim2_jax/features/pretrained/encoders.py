@@ -19,10 +19,13 @@ Encode = Callable[[Sequence[str]], np.ndarray]
 _log = logging.getLogger(__name__)
 
 
-def spec_of(name: str, prefix: str | None) -> EncoderSpec:
-    """What `--features` and `--prefix` stand for today, in a form that will not change."""
+def spec_of(name: str, prefix: str | None, bits: int = 32) -> EncoderSpec:
+    """What `--features` and `--prefix` stand for today, in a form that will not change.
+
+    Only a preset takes the `bits`, since only their vectors are known to bear rounding.
+    """
     if name.lower() in PRESETS:
-        spec = PRESETS[name.lower()]
+        spec = PRESETS[name.lower()]._replace(bits=bits)
     else:
         # A saved classifier must find a local model from any working directory.
         model = str(path.resolve()) if (path := Path(name).expanduser()).is_dir() else name
@@ -54,7 +57,8 @@ def load(spec: EncoderSpec) -> tuple[EncoderSpec, Encode]:
     files = hub.locate(spec.model, spec.revision)
     if spec.revision not in (None, files.revision):
         raise changed(spec)
-    spec = spec._replace(revision=files.revision, digest=files.settings_digest())
+    digest = files.settings_digest() + " in bytes" * bert_encoder.rounds(spec)
+    spec = spec._replace(revision=files.revision, digest=digest)
     return spec, unit_vectors(spec, _encoder(files, spec))
 
 
@@ -74,7 +78,8 @@ def unit_vectors(spec: EncoderSpec, encode: Encode) -> Encode:
 def _encoder(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
     with refusing_damage(spec.model, "loaded as an encoder"):
         if pooling := bert_encoder.pooling_of(files):
-            return bert_encoder.BertEncoder(files, spec, pooling)
+            encoder = bert_encoder.BertEncoder(files, spec, pooling)
+            return encoder.in_bytes() if bert_encoder.rounds(spec) else encoder
         return _with_torch(files, spec)
 
 
