@@ -115,7 +115,7 @@ def main() -> None:
     device = "cuda" if is_real else "cpu"
     os.environ.update(HF_HUB_OFFLINE="1", XLA_PYTHON_CLIENT_PREALLOCATE="false", PEER_DEVICE=device)
     if is_real and jax.default_backend() != "gpu":
-        sys.exit("JAX sees no GPU. docs/cluster.md says how to install it for one.")
+        sys.exit("JAX sees no GPU. docs/experiments.md says how to install it for one.")
     print(jax.devices()[0].device_kind, flush=True)
     tests = [sys.executable, "-m", "pytest", "-q", "-m", "", "tests/test_gpu.py", "tests/core"]
     failed = subprocess.call(

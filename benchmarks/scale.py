@@ -8,6 +8,7 @@ about 1.5 GB. Each result joins the JSON file as soon as it is measured.
 """
 
 import argparse
+import collections
 import functools
 import json
 import sys
@@ -30,7 +31,7 @@ from saim2_jax.files import atomic_file
 FIT_ROWS, PREDICT_ROWS = 2_000, 10_000  # At a scale of 1.
 _DOMAINS = {"source": "electronics", "target": "kitchen", "input": "kitchen"}
 _SAIM2, _PEER = ("-m", "saim2_jax"), ("-m", "benchmarks.sklearn_pipeline")
-RESULTS, PAGE = Path("benchmarks/results/scale.json"), Path("docs/scale.md")
+RESULTS, PAGE = Path("benchmarks/results/scale.json"), Path("docs/measurements.md")
 HUGE, FIVE, PARQUET, XLSX = "one of them huge", "five classes", "Parquet", "XLSX"
 LABELS = "a tenth of the target labelled"
 # The commands of each part, and their variants.
@@ -112,20 +113,17 @@ class Bench:
 
 
 def tables(results: dict[Case, Result], hardware: Result) -> str:
-    fits = [["`fit`: source + target", "Input MB", "Seconds", "Peak GB"]]
-    others = [["Rows", "Input MB", "Seconds", "Rows a second", "Peak GB"]]
-    for case in sorted(results, key=lambda c: (c.command == "shares", c.variant, c.rows)):
-        result, note = results[case], f", {case.variant}" * bool(case.variant)
-        size, peak = f"{result['input_mb']:,.0f}", f"{result['peak_gb']:.2f}"
-        seconds = f"{result['seconds']:.1f}"
-        if case.command == "fit":
-            fits.append([f"{case.rows:,} + {case.rows:,}{note}", size, seconds, peak])
-        else:
-            name = "scikit-learn" if case.command == "peer" else f"`{case.command}`"
-            speed = f"{case.rows / result['seconds']:,.0f}"
-            others.append([f"{name}, {case.rows:,}{note}", size, seconds, speed, peak])
-    filled = (markdown(rows) for rows in (fits, others) if rows[1:])
-    return "\n\n".join([describe(hardware), *filled])
+    """A row for each command and variant, and a column for each size."""
+    cells: dict[str, dict[float, str]] = collections.defaultdict(dict)
+    for case in sorted(results, key=lambda case: (case.command, case.variant)):
+        name = "scikit-learn's `predict`" if case.command == "peer" else f"`{case.command}`"
+        title = name + f", {case.variant}" * bool(case.variant)
+        size = case.rows / (FIT_ROWS if case.command == "fit" else PREDICT_ROWS)
+        cells[title][size] = "{seconds:.1f} ({peak_gb:.2f})".format(**results[case])
+    sizes = sorted({size for row in cells.values() for size in row})
+    rows = [["Seconds (peak GB)", *(f"Size {size:g}" for size in sizes)]]
+    rows += [[title, *(row.get(size, "") for size in sizes)] for title, row in cells.items()]
+    return f"{describe(hardware)}\n\n{markdown(rows)}"
 
 
 def earlier_results(path: Path, hardware: Result) -> dict[Case, Result]:
@@ -168,7 +166,7 @@ def main() -> None:
                 file.write(f"{json.dumps(stored, indent=1)}\n".encode())
     print(text := tables(results, hardware))
     if options.output == RESULTS:
-        PAGE.write_text(fill_in(PAGE.read_text("utf-8"), {"tables": text}), "utf-8")
+        PAGE.write_text(fill_in(PAGE.read_text("utf-8"), {"scale": text}), "utf-8")
 
 
 if __name__ == "__main__":

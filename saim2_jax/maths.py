@@ -1,4 +1,4 @@
-"""The paper's maths as pure JAX functions, for use in other projects. See docs/maths.md."""
+"""The paper's maths as pure JAX functions, for use in other projects. See docs/python.md."""
 
 from saim2_jax.core.gmm import Mixture, fit_mixture, sample_gaussian, square_root, support_sets
 from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch, draw_pseudo_dataset

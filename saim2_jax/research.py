@@ -1,4 +1,4 @@
-"""The public names for working with a run's checkpoints and tasks. See docs/running.md."""
+"""The public names for working with a run's checkpoints and tasks. See docs/experiments.md."""
 
 from saim2_jax.core.networks import Classifier, Encoder, Linear
 from saim2_jax.data.datasets.tasks import TaskSpec

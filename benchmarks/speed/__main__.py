@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed
 
-Each part joins the JSON file as it ends, and the tables in docs/speed.md are then rewritten.
+Each part joins the JSON file as it ends, and docs/measurements.md is then rewritten.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from benchmarks.speed.tables import TABLES
 from benchmarks.stopwatch import cache_kernels, describe, machine
 from saim2_jax.files import atomic_file
 
-RESULTS, PAGE = Path("benchmarks/results/speed.json"), Path("docs/speed.md")
+RESULTS, PAGE = Path("benchmarks/results/speed.json"), Path("docs/measurements.md")
 _PEERS = ("torch", "keras", "tensorflow", "tensorflow-cpu", "skada", "pot", "ott-jax")
 
 

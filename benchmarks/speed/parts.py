@@ -14,7 +14,6 @@ from benchmarks.speed import jax_peer
 from benchmarks.speed.contenders import CONTENDERS, SCAN_STEPS
 from benchmarks.speed.limit import step_limit
 from benchmarks.speed.peer import Settings
-from benchmarks.speed.release import beside_the_release
 from benchmarks.stopwatch import run_python
 from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
 from saim2_jax.data.datasets.tasks import TaskSpec
@@ -35,12 +34,7 @@ def step(options: argparse.Namespace) -> dict[str, Any]:
 
 def wide(options: argparse.Namespace) -> dict[str, Any]:
     """30,000 features."""
-    found = race("processed_acl", options.task, options.contenders or _WIDE_CONTENDERS)
-    return found | {"whole": _saim2("run", "--dataset=processed_acl", f"--task={options.task}")}
-
-
-def release(options: argparse.Namespace) -> list[dict[str, Any]]:
-    return beside_the_release()
+    return race("processed_acl", options.task, options.contenders or _WIDE_CONTENDERS)
 
 
 def whole(options: argparse.Namespace) -> dict[str, Any]:
@@ -48,21 +42,6 @@ def whole(options: argparse.Namespace) -> dict[str, Any]:
     tasks = list(AMAZON_TASKS)[: options.torch_tasks]
     figures, output = run_python("-m", "benchmarks.speed.torch_job", SEEDS, *tasks)
     return {"ours": ours, "torch": figures | {"accuracy": float(output[-1]), "tasks": len(tasks)}}
-
-
-def seeds(options: argparse.Namespace) -> list[dict[str, Any]]:
-    runs = [("saim2", 1), ("saim2", 10), ("saim2", 100), ("saim2_plus", 10)]
-    return [
-        {"method": method, "seeds": count}
-        | _saim2("run", f"--task={options.task}", f"--method={method}", f"--seeds={count}")
-        for method, count in runs
-    ]
-
-
-def start(options: argparse.Namespace) -> dict[str, float]:
-    """The slowest of five."""
-    times = [run_python("-m", "saim2_jax", "--help").figures for _ in range(5)]
-    return max(times, key=lambda figures: figures["seconds"])
 
 
 def distance(options: argparse.Namespace) -> list[dict[str, Any]]:
@@ -73,9 +52,7 @@ def skada(options: argparse.Namespace) -> list[dict[str, Any]]:
     return _in_new_process("skada_peer", "time_against_accuracy")
 
 
-PARTS = {
-    part.__name__: part for part in (step, wide, release, whole, seeds, start, distance, skada)
-}
+PARTS = {part.__name__: part for part in (step, wide, whole, distance, skada)}
 
 
 def race(dataset: str, task_name: str, names: Any, seeds: int = SEEDS) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""SAIM² for a target whose class shares are unknown. docs/saim2-plus.md explains each part.
+"""SAIM² for a target whose class shares are unknown. docs/methods.md explains each part.
 
 Once for all seeds, a linear teacher estimates the shares and labels the target. Each seed then
 pretrains, adapts to a mixture with those shares under the teacher's guidance, and is calibrated.

@@ -40,7 +40,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
             "multilingual". Or "english-large", a model's name or folder, or "tfidf", which needs no
             download; or several, as in "tfidf+english".
         prefix: Put before each text that an encoder reads. None is the encoder's usual one.
-        tune_layers, tune_steps, tune_rate: To train the encoder's top; see docs/backbones.md.
+        tune_layers, tune_steps, tune_rate: To train the encoder's top; see docs/experiments.md.
         method, settings, seeds, random_state, middle_class: As for `SAIM2Classifier`.
 
     Attributes:

@@ -7,7 +7,7 @@ from saim2_jax import maths
 from saim2_jax.core.sorting import sort_rows
 from tests.support import ROOT
 
-PAGE = (ROOT / "docs" / "maths.md").read_text("utf-8")
+PAGE = (ROOT / "docs" / "python.md").read_text("utf-8").partition("## The maths on its own")[2]
 
 
 def test_the_page_names_all_that_is_public():

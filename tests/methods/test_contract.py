@@ -51,7 +51,7 @@ def test_learns_three_classes(name):
 
 
 def test_numbers_change_only_with_a_revision(name):
-    """If they have, see "Changing a shipped method" in docs/architecture.md."""
+    """If they have, see "Changing a shipped method" in docs/internals.md."""
     now = ten_seeds(name)[:, :8, 0].mean(axis=0, dtype=float).round(4).tolist()
     revision = ", ".join([name, *(f"{k} {v}" for k, v in revisions(quick_method(name)).items())])
     assert revision in NUMBERS, f'Add to numbers.json: "{revision}": {now}'

@@ -1,4 +1,4 @@
-"""A researcher's own folder of domains as a data set. docs/running.md gives the layout."""
+"""A researcher's own folder of domains as a data set. See docs/experiments.md."""
 
 import functools
 import logging

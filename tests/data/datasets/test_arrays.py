@@ -85,7 +85,7 @@ def test_with_31_classes_the_baseline_fits_and_the_docs_open_the_checkpoint(saim
     predicted = np.load("runs/k2e/predictions.npz")["probabilities"]
 
     (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text("utf-8"), re.S
+        r"```python\n(.*?)```", (ROOT / "docs/experiments.md").read_text("utf-8"), re.S
     )
     code = code.replace('"amazon5k", "K2E")).test.toarray()', '"gaussians", "source:target")).test')
     exec(code, found := {})
