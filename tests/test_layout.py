@@ -37,14 +37,22 @@ def test_top_level_help_imports_nothing_heavy():
 
 
 def test_no_files_import_each_other_in_a_circle():
-    def imported(path):
-        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-        imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
-        return {node.module for node in imports} | {
-            f"{node.module}.{alias.name}" for node in imports for alias in node.names
-        }
+    """An import within a function counts too, and a package stands for its `__init__.py`."""
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "saim2_jax").rglob("*.py")
+    }
 
-    paths = (path for layer in LAYERS for path in (ROOT / "saim2_jax" / layer).rglob("[!_]*.py"))
-    graph = {".".join(p.relative_to(ROOT).with_suffix("").parts): imported(p) for p in paths}
+    def imported(path):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import."
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                yield from (name if name in files else node.module for name in names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+
+    graph = {name: set(imported(path)) for name, path in files.items()}
+    graph["saim2_jax"] = set()  # It loads the estimators only when they are asked for.
     order = graphlib.TopologicalSorter(graph).static_order()  # It raises on a circle.
-    assert "saim2_jax.features.joined" in order
+    assert {"saim2_jax.features.joined", "saim2_jax.methods"} <= set(order)
