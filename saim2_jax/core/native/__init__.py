@@ -28,8 +28,8 @@ def available() -> bool:
     return _is_wanted() and _register()
 
 
-def multiplies_bytes() -> bool:
-    """Whether `byte_bert` can run on the default device. numba may be set to another processor."""
+def runs_bert() -> bool:
+    """Whether `native.bert` can run on the default device. numba may aim at another CPU."""
     is_for_this_processor = not {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"} & os.environ.keys()
     return _is_wanted() and is_for_this_processor and has_feature("avx512vnni")
 

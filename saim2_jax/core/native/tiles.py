@@ -29,8 +29,8 @@ def product(
 ) -> Any:
     """out = aᵀ b, for a and b `[depth, 16]` and out `[16, 16]`, each at a place in a flat array.
 
-    If a and b are int32, an entry holds four bytes, signed in a and unsigned in b, and a product
-    of entries is the sum of their bytes' products. One instruction of AVX-512 VNNI does 64 of them.
+    If a is int32, an entry holds four bytes, signed in a and unsigned in b, and a product of
+    entries is the sum of their bytes' products. One instruction of AVX-512 VNNI does 64 of them.
     """
     kind = _WORDS if a.dtype == numba.int32 else _FLOATS
 
@@ -63,7 +63,7 @@ def product(
 
 @intrinsic
 def store_bytes(typing_context: Any, array: Any, start: Any, vectors: Any) -> Any:
-    """Four vectors of 0 to 255, rounded down, as the bytes of 16 entries of a flat int32 array."""
+    """Four vectors of 0 to 255, rounded down, as the bytes of 16 entries of a flat array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         words = _WORDS(None)

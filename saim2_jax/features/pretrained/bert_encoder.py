@@ -1,4 +1,4 @@
-"""A model of the BERT family, read from its files and run by JAX."""
+"""A model of the BERT family, read from its files and run by JAX or by our native kernels."""
 
 import concurrent.futures
 import copy
@@ -63,7 +63,7 @@ def pooling_of(files: ModelFiles) -> str | None:
 
 def rounds(spec: EncoderSpec) -> bool:
     """Whether its dense products are in 8 bits on this machine."""
-    return spec.bits == 8 and native.multiplies_bytes()
+    return spec.bits == 8 and native.runs_bert()
 
 
 class BertEncoder:
@@ -92,10 +92,25 @@ class BertEncoder:
         self._width = width if spec.rules > 1 else None
         self.units = len(inputs["type"])
         self._length = int(min(limit, len(self._inputs["positions"])))
+        self._native = self._natively()
+
+    def _natively(self) -> Callable[[list[int]], np.ndarray] | None:
+        layer = self._layer
+        fits = self.units % (16 * layer.heads) == 0 and layer.inner_units % 16 == 0
+        if not (fits and self._pooling == "mean" and native.runs_bert()):
+            return None
+        from saim2_jax.core.native.bert import NativeBert  # Slow to import.
+
+        return NativeBert(
+            self._inputs, self._layers, layer.heads, layer.epsilon, rounds(self._spec)
+        )
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """`[texts, h]`."""
-        return self.by_layer(texts, len(self._layers))[0, :, : self._width]
+        if not (self._native and len(texts)):
+            return self.by_layer(texts, len(self._layers))[0, :, : self._width]
+        with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
+            return np.array([*threads.map(self._native, self.token_ids(texts))])[:, : self._width]
 
     def by_layer(self, texts: Sequence[str], first: int = 1) -> np.ndarray:
         """`[layers, texts, h]`, pooled from the layer `first` on."""
@@ -117,19 +132,6 @@ class BertEncoder:
         _in_batches(run, self.token_ids(texts))
         return pooled
 
-    def in_bytes(self) -> Callable[[Sequence[str]], np.ndarray]:
-        """The same vectors but for rounding, four times as fast. Its pooling must be the mean."""
-        from saim2_jax.core.native.byte_bert import ByteBert  # Slow to import.
-
-        assert self._pooling == "mean"
-        network = ByteBert(self._inputs, self._layers, self._layer.heads, self._layer.epsilon)
-
-        def encode(texts: Sequence[str]) -> np.ndarray:
-            with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
-                return np.array(list(threads.map(network, self.token_ids(texts))))[:, : self._width]
-
-        return encode
-
     def top(self, count: int) -> tuple[TopLayers, Params]:
         """Its last layers, and their weights."""
         if count > len(self._layers):
@@ -142,6 +144,7 @@ class BertEncoder:
         params = jax.flatten_util.ravel_pytree(self.top(count)[1])[1](jax.device_put(weights))
         changed = copy.copy(self)
         changed._layers = [*self._layers[:-count], *(params[f"layer {n}"] for n in range(count))]
+        changed._native = changed._natively()
         return changed
 
     def write_states(self, ids: Sequence[list[int]], count: int, out: np.ndarray) -> None:

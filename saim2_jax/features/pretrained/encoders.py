@@ -78,8 +78,7 @@ def unit_vectors(spec: EncoderSpec, encode: Encode) -> Encode:
 def _encoder(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
     with refusing_damage(spec.model, "loaded as an encoder"):
         if pooling := bert_encoder.pooling_of(files):
-            encoder = bert_encoder.BertEncoder(files, spec, pooling)
-            return encoder.in_bytes() if bert_encoder.rounds(spec) else encoder
+            return bert_encoder.BertEncoder(files, spec, pooling)
         return _with_torch(files, spec)
 
 

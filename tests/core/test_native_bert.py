@@ -1,4 +1,4 @@
-"""The 8-bit layers, beside their twin in JAX."""
+"""The native layers, beside their twin in JAX."""
 
 import jax
 import numpy as np
@@ -6,13 +6,13 @@ import pytest
 
 from saim2_jax.core import bert, native
 
-pytestmark = pytest.mark.skipif(not native.multiplies_bytes(), reason="needs AVX-512 VNNI")
+pytestmark = pytest.mark.skipif(not native.runs_bert(), reason="needs AVX-512 VNNI")
 UNITS, TOKENS = 64, 50
 
 
-@pytest.mark.parametrize("heads", [1, 2, 4])
-def test_it_gives_the_float_layers_vector_but_for_rounding(heads):
-    from saim2_jax.core.native.byte_bert import ByteBert
+@pytest.mark.parametrize(("heads", "in_bytes"), [(1, False), (4, False), (2, True)])
+def test_it_gives_the_same_vector_but_for_rounding(heads, in_bytes):
+    from saim2_jax.core.native.bert import NativeBert
 
     rng, layer = np.random.default_rng(heads), bert.BertLayer(heads, 96, 1e-12)
     shapes = jax.eval_shape(
@@ -37,9 +37,9 @@ def test_it_gives_the_float_layers_vector_but_for_rounding(heads):
             states = bert.apply_layer(layer, params, states, packed.texts)
         return bert.pool(states, packed.texts, 1, "mean")[0, 0]
 
-    network = ByteBert(inputs, layers, heads, layer.epsilon)
+    network = NativeBert(inputs, layers, heads, layer.epsilon, in_bytes)
     for length in 1, 2, 15, 16, 17, 33, TOKENS:  # About the ends of the blocks.
         ids = rng.integers(30, size=TOKENS)
-        expected = in_floats(ids, np.where(np.arange(TOKENS) < length, 0, -1)) / length
+        expected = in_floats(ids, np.where(np.arange(TOKENS) < length, 0, -1))
         error = np.linalg.norm(network(ids[:length].tolist()) - expected)
-        assert error < 0.03 * np.linalg.norm(expected)
+        assert error < (0.03 if in_bytes else 1e-5) * np.linalg.norm(expected)

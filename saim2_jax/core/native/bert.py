@@ -1,0 +1,140 @@
+"""The layers of `core.bert` for one text at a time, with their dense products in floats or bytes.
+
+No sum runs across texts, and in bytes every token is rounded on a scale of its own. So a text's
+result is the same to the last bit whatever is read beside it. Nothing here checks bounds.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numba
+import numpy as np
+
+from saim2_jax.core.native import named_for_cache
+from saim2_jax.core.native.dense import Dense, aligned, at, dense, kernel
+from saim2_jax.core.native.simd import LANES, exp2, larger, sqrt, store, zeros
+from saim2_jax.core.native.tiles import product
+from saim2_jax.core.networks import Params
+
+_DENSE = "query_key_value", "attention_output", "inner", "output"
+_NORMS = "attention_norm", "output_norm"
+_LOG2_E = float(np.log2(np.e))
+_LEAST_POWER = -60.0  # Products of such numbers are still no denormals, which are slow.
+
+
+class NativeBert:
+    """Its units, inner units and each head's units must be multiples of 16."""
+
+    def __init__(
+        self, inputs: Params, layers: Sequence[Params], heads: int, epsilon: float, in_bytes: bool
+    ) -> None:
+        self._inputs, self._heads, self._epsilon = jax.device_get(inputs), heads, epsilon
+        self._layers = [
+            (
+                tuple(tuple(Dense.of(layer[name], in_bytes)) for name in _DENSE),
+                np.array([[layer[name]["scale"], layer[name]["bias"]] for name in _NORMS]),
+            )
+            for layer in layers
+        ]
+
+    def __call__(self, ids: Sequence[int]) -> np.ndarray:
+        """`[h]`: the sum of the tokens' last states. Threads may share it."""
+        inputs, tokens, units = self._inputs, len(ids), len(self._inputs["type"])
+        if not tokens:
+            return np.zeros(units, np.float32)
+        summed = inputs["words"][ids] + inputs["positions"][:tokens] + inputs["type"]
+        summed -= summed.mean(axis=1, keepdims=True)
+        summed /= np.sqrt(np.mean(summed**2, axis=1, keepdims=True) + self._epsilon)
+        states = np.zeros((-(-tokens // LANES) * LANES, units), np.float32)
+        states[:tokens] = summed * inputs["norm"]["scale"] + inputs["norm"]["bias"]
+        blocks = states.reshape(-1, LANES, units).swapaxes(1, 2).copy()
+        for products, norms in self._layers:
+            _layer(blocks.ravel(), tokens, products, norms, self._heads, self._epsilon)
+        return blocks.swapaxes(1, 2).reshape(-1, units)[:tokens].sum(axis=0)
+
+
+@kernel
+def _attend(joined: np.ndarray, tokens: int, units: int, heads: int) -> np.ndarray:
+    """softmax(q kᵀ / √d) v, from the queries, keys and values `[blocks, 3 units, 16]`."""
+    blocks, width = -(-tokens // LANES), units // heads
+    out, weights, values = (
+        aligned(blocks * units),
+        aligned(blocks * LANES),
+        aligned(blocks * width),
+    )
+    of_blocks, by_token = (
+        joined.reshape(blocks, -1, LANES),
+        values.reshape(-1, blocks, LANES, LANES),
+    )
+    scale = np.float32(_LOG2_E / width**0.5)
+    for head in range(0, units, width):
+        for block in range(blocks):
+            for unit in range(width):
+                for lane in range(LANES):
+                    value = of_blocks[block, 2 * units + head + unit, lane]
+                    by_token[unit // LANES, block, lane, unit % LANES] = value
+        for block in range(blocks):
+            queries = LANES * (3 * units * block + head)
+            for other in range(blocks):
+                keys = LANES * (3 * units * other + units + head)
+                product(joined, keys, joined, queries, width, weights, LANES * LANES * other)
+            most, total = at(weights, 0), zeros(LANES)
+            for token in range(tokens):
+                most = larger(most, at(weights, token))
+            for token in range(tokens):
+                weight = exp2(larger((at(weights, token) - most) * scale, _LEAST_POWER))
+                store(weights, LANES * token, weight)
+                total = total + weight
+            first, share = block * units + head, 1 / total
+            for unit in range(0, width, LANES):
+                product(
+                    values, unit * blocks * LANES, weights, 0, tokens, out, LANES * (first + unit)
+                )
+            for unit in range(first, first + width):
+                store(out, LANES * unit, at(out, unit) * share)
+    return out
+
+
+@kernel
+def _add_and_norm(states: np.ndarray, change: np.ndarray, norm: np.ndarray, epsilon: float) -> None:
+    """states = LayerNorm(states + change), with the scale and bias `[2, units]`."""
+    units = norm.shape[1]
+    for first in range(0, len(states) // LANES, units):
+        total, squares = zeros(LANES), zeros(LANES)
+        for unit in range(first, first + units):
+            store(states, LANES * unit, at(states, unit) + at(change, unit))
+            total = total + at(states, unit)
+        mean = total / units
+        for unit in range(first, first + units):
+            squares = squares + (at(states, unit) - mean) * (at(states, unit) - mean)
+        gain = 1 / sqrt(squares / units + epsilon)
+        for unit in range(units):
+            value = (at(states, first + unit) - mean) * gain * norm[0, unit] + norm[1, unit]
+            store(states, LANES * (first + unit), value)
+
+
+@kernel
+def _gelu(x: Any) -> Any:
+    """x Φ(x), with the normal tail to within 1e-7 (Abramowitz and Stegun, 26.2.17)."""
+    size = larger(x, 0 - x)
+    t = 1 / (1 + 0.2316419 * size)
+    series = 0.31938153 + t * (
+        -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))
+    )
+    density = exp2(larger(x * x * (-_LOG2_E / 2), _LEAST_POWER)) * (2 * np.pi) ** -0.5
+    return larger(x, 0) - size * density * t * series
+
+
+@numba.njit(error_model="numpy", nogil=True, cache=True)
+@named_for_cache
+def _layer(
+    states: np.ndarray, tokens: int, products: tuple, norms: np.ndarray, heads: int, epsilon: float
+) -> None:
+    blocks = -(-tokens // LANES)
+    attended = _attend(dense(states, blocks, *products[0]), tokens, norms.shape[2], heads)
+    _add_and_norm(states, dense(attended, blocks, *products[1]), norms[0], epsilon)
+    inner = dense(states, blocks, *products[2])
+    for unit in range(len(inner) // LANES):
+        store(inner, LANES * unit, _gelu(at(inner, unit)))
+    _add_and_norm(states, dense(inner, blocks, *products[3]), norms[1], epsilon)

@@ -1,0 +1,84 @@
+"""A dense layer on states `[blocks, units, 16]`, flat, where a vector holds a unit of 16 tokens."""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from saim2_jax.core.native.simd import LANES, larger, load, store, zeros
+from saim2_jax.core.native.tiles import product, store_bytes
+from saim2_jax.core.networks import Params
+
+kernel = numba.njit(error_model="numpy")
+
+
+class Dense(NamedTuple):
+    weights: np.ndarray  # [outputs / 16, depth, 16], flat: an entry is a float, or four bytes
+    bias: np.ndarray  # [outputs]
+    rounding: np.ndarray | None  # [2, outputs]: the worth of a weight's step, and the weights' sum
+
+    @classmethod
+    def of(cls, params: Params, in_bytes: bool) -> "Dense":
+        weights, rounding = np.asarray(params["kernel"]).T, None
+        if in_bytes:
+            scales = np.abs(weights).max(axis=1).clip(1e-30) / 127
+            steps = np.rint(weights / scales[:, None]).astype(np.int8, order="C")
+            rounding = np.array([scales, scales * steps.sum(axis=1, dtype=np.float32)])
+            weights = steps.view(np.int32)
+        tiles = weights.reshape(len(weights) // LANES, LANES, -1).swapaxes(1, 2)
+        return cls(tiles.flatten(), np.array(params["bias"]), rounding)
+
+
+@kernel
+def at(array: np.ndarray, vector: int) -> Any:
+    return load(array, LANES * vector, zeros(LANES))
+
+
+@kernel
+def aligned(vectors: int) -> np.ndarray:
+    """Room for so many, none of which crosses a cache line."""
+    room = np.empty(LANES * (vectors + 1), np.float32)
+    return room[-np.int64(room.ctypes.data) // 4 % LANES :][: LANES * vectors]
+
+
+@kernel
+def dense(
+    states: np.ndarray, blocks: int, weights: np.ndarray, bias: np.ndarray, rounding: Any
+) -> np.ndarray:
+    """W x + b. With x = low + step · byte for each token, that is step · W byte + low · Σ W + b."""
+    rows, ranges = states, states
+    if rounding is not None:
+        rows, ranges = _in_bytes(states, blocks)
+    outputs, size, out = len(bias), len(rows) // blocks, aligned(blocks * len(bias))
+    for tile in range(0, outputs, LANES):  # Its weights stay in the nearest cache.
+        for block in range(blocks):
+            first, depth = block * outputs, size // LANES
+            product(weights, tile * depth, rows, block * size, depth, out, LANES * (first + tile))
+            for unit in range(tile, tile + LANES):
+                value = at(out, first + unit)
+                if rounding is not None:
+                    step, low = at(ranges, block), at(ranges, blocks + block)
+                    value = value * step * rounding[0, unit] + low * rounding[1, unit]
+                store(out, LANES * (first + unit), value + bias[unit])
+    return out
+
+
+@kernel
+def _in_bytes(states: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Four to an entry; and each token's step, followed by each one's lowest value."""
+    units = len(states) // LANES // blocks
+    rounded, ranges = aligned(blocks * units // 4), aligned(2 * blocks)
+    for block in range(blocks):
+        first, high, minus_low = block * units, zeros(LANES) + 1e-9, zeros(LANES)
+        for unit in range(first, first + units):
+            high = larger(high, at(states, unit))
+            minus_low = larger(minus_low, 0 - at(states, unit))
+        gain = 255 / (high + minus_low)
+        shift = minus_low * gain + 0.5
+        for unit in range(first, first + units, 4):
+            a, b = at(states, unit) * gain + shift, at(states, unit + 1) * gain + shift
+            c, d = at(states, unit + 2) * gain + shift, at(states, unit + 3) * gain + shift
+            store_bytes(rounded, unit // 4 * LANES, (a, b, c, d))
+        store(ranges, LANES * block, 1 / gain)
+        store(ranges, LANES * (blocks + block), 0 - minus_low)
+    return rounded, ranges
