@@ -124,7 +124,7 @@ def _settled(model: Model, own: list[Review], mixed: Path) -> Table:
         texts, labels = map(list, zip(*reviews, strict=True))
         truth = np.searchsorted(HATN_AMAZON.classes, labels)
         ours, whole = (how(texts).probabilities.argmax(1) for how in (model.predict, model.read))
-        is_settled = model.shortcut.settles(texts, model.shortcut.guess(texts))
+        _, is_settled = model.shortcut.settle(texts)
         shares = 100 * is_settled.mean(), 100 * np.mean(ours != whole)
         yield name, *(f"{x:.2f}" for x in (*shares, macro_f1(truth, ours), macro_f1(truth, whole)))
 

@@ -65,7 +65,7 @@ def _chosen(collection: Collection, scorer: str) -> list[str]:
     if not grids:
         raise InputError(
             f"No grid here has runs that record {scorer}. Sweep two settings or more, and add "
-            "--retrain if their runs are from 0.1.0 or had --noscorers."
+            "--retrain if their runs were made without scorers."
         )
     texts = []
     for grid in grids:

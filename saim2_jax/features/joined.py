@@ -55,10 +55,14 @@ def views_of(featurizer: Featurizer, view: View) -> dict[str, View]:
     return views
 
 
+def encoders_in(featurizer: Featurizer | None) -> list[CentredEmbeddings]:
+    parts = featurizer.parts if isinstance(featurizer, Joined) else [featurizer]
+    return [part for part in parts if isinstance(part, CentredEmbeddings)]
+
+
 def uses_encoder(featurizer: Featurizer | None) -> bool:
     """Whether it is slow enough for its work to be watched, and bounded."""
-    parts = featurizer.parts if isinstance(featurizer, Joined) else [featurizer]
-    return any(isinstance(part, CentredEmbeddings) for part in parts)
+    return bool(encoders_in(featurizer))
 
 
 def with_terms_of(featurizer: Featurizer, texts: Sequence[str]) -> Featurizer:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from saim2_jax.errors import InputError
+
 _ENGLISH = "en"
 _TEXTS, _CHARACTERS = 300, 500  # So many texts are read, and so much of each.
 _LEAST_ENGLISH = 0.9  # Of the characters. Short English texts are taken for others now and then.
@@ -36,6 +38,15 @@ class Languages(NamedTuple):
 
 def encoder_for(*domains: Sequence[str]) -> str:
     return "english" if all(Languages.of(texts).is_english for texts in domains) else "multilingual"
+
+
+def require_english(target: Sequence[str]) -> None:
+    """For a model that got the English encoder because all its texts were English."""
+    if (met := Languages.of(target).main) not in (None, _ENGLISH):
+        raise InputError(
+            f"The model reads English, and the new texts are in another language ({met}). "
+            "Fit a new model on them, which takes a multilingual encoder."
+        )
 
 
 def language_warnings(features: str, source: Sequence[str], target: Sequence[str]) -> list[str]:

@@ -14,11 +14,12 @@ from saim2_jax.data.documents import TEXTS, Documents, form_of
 from saim2_jax.data.labels import class_order, label_text
 from saim2_jax.data.tables.table import shorten
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import FeatureRequest, Featurizer, TuningRequest, View
-from saim2_jax.features.joined import uses_encoder, views_of, with_terms_of
-from saim2_jax.features.languages import language_warnings
+from saim2_jax.features.contract import AUTO, FeatureRequest, Featurizer, TuningRequest, View
+from saim2_jax.features.joined import encoders_in, uses_encoder, views_of, with_terms_of
+from saim2_jax.features.languages import language_warnings, require_english
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.preparing import Material, prepare, resolved
+from saim2_jax.features.pretrained.presets import PRESETS
 from saim2_jax.features.problem import Problem, numbered_domains
 from saim2_jax.features.stand_ins import with_stand_ins
 from saim2_jax.methods import make_method
@@ -146,6 +147,8 @@ def adapt(
         raise InputError(
             f"Adapting takes {MIN_TARGET_ROWS} target rows or more, and there are {len(prints)}."
         )
+    if _chose_english(old):
+        require_english(target)
     network, all_settings = settings_to_adapt(old, settings or {})
     method = make_method(DEFAULT_METHOD, **all_settings)
     marks = marks.after(seen, prints)
@@ -242,6 +245,13 @@ def _contents(
 def _has_encoder(features: str, method: Method, documents: Documents) -> bool:
     counts_terms = all(part.counts_terms for part in FeatureRequest(features).parts())
     return form_of(documents) == TEXTS and not (counts_terms or method.token_limits())
+
+
+def _chose_english(model: Contents) -> bool:
+    is_auto = (model.options.features or "").lower() == AUTO
+    return is_auto and any(
+        e.model == PRESETS["english"].model for e in encoders_in(model.featurizer)
+    )
 
 
 def _seeds(options: Options) -> range:

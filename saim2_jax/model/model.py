@@ -24,7 +24,7 @@ from saim2_jax.model import migration, serialization, storage
 from saim2_jax.model.classes import class_places, ratings_of
 from saim2_jax.model.contents import Contents, Given, Options
 from saim2_jax.model.counting import ShareCounter
-from saim2_jax.model.explanation import deciding_words
+from saim2_jax.model.explanation import Predict, deciding_words
 from saim2_jax.model.marks import Marks
 from saim2_jax.model.sample import Sample
 from saim2_jax.model.seen import fingerprints
@@ -113,9 +113,9 @@ class Model(Contents):
         """An encoder reads only the texts that their words do not settle."""
         if not (self.shortcut and len(rows)):
             return self.read(rows, progress)
-        probabilities, is_known = self.shortcut.guess(rows), np.ones(len(rows), bool)
-        if len(left := np.flatnonzero(~self.shortcut.settles(rows, probabilities))):
-            probabilities[left], is_known[left], _ = self.read([rows[n] for n in left], progress)
+        (probabilities, is_settled), is_known = self.shortcut.settle(rows), np.ones(len(rows), bool)
+        if len(left := np.flatnonzero(~is_settled)):
+            probabilities[left], is_known[left], _ = self.read(_take(rows, left), progress)
         return Prediction(probabilities, is_known, None)
 
     def read(self, rows: Documents, progress: Progress = silent) -> Prediction:
@@ -142,19 +142,18 @@ class Model(Contents):
         if not (reads_texts and all(isinstance(text, str) for text in texts)):
             raise InputError("That takes texts, and a model that was fitted on texts.")
         trials = _TRIALS_OF_TFIDF if isinstance(self.featurizer, Tfidf) else _TRIALS_OF_ENCODER
-        by_words, is_settled = iter(list[list[str]]()), np.zeros(len(texts), bool)
-        if (shortcut := self.shortcut) and len(texts):
-            is_settled = shortcut.settles(texts, shortcut.guess(texts))
-        # Each text is explained by whichever answered for it.
-        if shortcut and (settled := list(itertools.compress(texts, is_settled))):
-            by_words = iter(
-                deciding_words(settled, shortcut.guess, _DECIDING_WORDS, _TRIALS_OF_TFIDF)
-            )
-        left = list(itertools.compress(texts, ~is_settled))
-        by_all = iter(
-            left and deciding_words(left, lambda t: self.read(t)[0], _DECIDING_WORDS, trials)
-        )
-        return [next(by_words if settles else by_all) for settles in is_settled]
+        found, is_settled = dict[int, list[str]](), np.zeros(len(texts), bool)
+
+        def explain(is_chosen: np.ndarray, predict: Predict, trials: int) -> None:
+            if len(rows := np.flatnonzero(is_chosen)):
+                words = deciding_words(_take(list(texts), rows), predict, _DECIDING_WORDS, trials)
+                found.update(zip(rows.tolist(), words, strict=True))
+
+        if self.shortcut and len(texts):  # A text is explained by whichever answers for it.
+            _, is_settled = self.shortcut.settle(texts)
+            explain(is_settled, self.shortcut.guess, _TRIALS_OF_TFIDF)
+        explain(~is_settled, lambda each: self.read(each).probabilities, trials)
+        return [found[row] for row in range(len(texts))]
 
     def class_to_explain(self, name: Any = None) -> int:
         """Its place. With no `name`, the class that example complaints get most, beside praise."""
@@ -187,7 +186,7 @@ class Model(Contents):
         places = np.flatnonzero(marks.is_labelled | marks.is_drawn)
         if not len(places):
             return self.seen.sample.take(places)
-        rows = [rows[place] for place in places] if isinstance(rows, list) else rows[places]
+        rows = _take(rows, places)
         return marks.take(places).sample(fingerprints(rows), self.read(rows).probabilities)
 
     def survey(
@@ -240,16 +239,12 @@ class Model(Contents):
             raise InputError(f"{cause}, so none can score it. Label other rows of the target.")
         if is_learnt.any():
             _log.warning("Left out %s rows that the model was trained on.", f"{is_learnt.sum():,}")
-        rows, truth = (
-            [rows[n] for n in scored] if isinstance(rows, list) else rows[scored],
-            truth[scored],
-        )
+        rows, truth = _take(rows, scored), truth[scored]
         matrix = self.features(rows, progress)
         models = {"adapted": self, "unadapted": self.unadapted()}
         both = {name: model.adapted.runner.probabilities(matrix) for name, model in models.items()}
         if self.shortcut:  # What is scored is what `predict` gives.
-            guesses = self.shortcut.guess(rows)
-            is_settled = self.shortcut.settles(rows, guesses)
+            guesses, is_settled = self.shortcut.settle(rows)
             both["adapted"][is_settled] = guesses[is_settled]
         errors = {}
         if (ratings := ratings_of(self.classes)) is not None:
@@ -281,6 +276,10 @@ class Model(Contents):
         with storage.complaining_of(folder):
             migration.upgrade(description, arrays)
             return cls(**vars(serialization.from_stored(folder, description, arrays, method)))
+
+
+def _take(rows: Documents, places: np.ndarray) -> Documents:
+    return [rows[place] for place in places] if isinstance(rows, list) else rows[places]
 
 
 def without_empty(

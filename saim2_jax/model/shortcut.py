@@ -32,12 +32,13 @@ class Shortcut:
         """Probabilities `[n, k]`."""
         return softmax(self.words.transform(texts) @ self.weights + self.bias, axis=1)
 
-    def settles(self, texts: Sequence[str], guesses: np.ndarray) -> np.ndarray:
-        """`[n]`. In another domain, the few words that it knows may mean something else."""
+    def settle(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The guesses, and which stand. In another domain, known words may mean something else."""
+        guesses = self.guess(texts)
         is_sure = guesses.max(axis=1) >= self.least_confidence
         familiarity = self.familiarity(list(itertools.compress(texts, is_sure)))
         is_sure[is_sure] = (familiarity >= self.least_familiarity) & (familiarity > 0)
-        return is_sure
+        return guesses, is_sure
 
     def familiarity(self, texts: Sequence[str]) -> np.ndarray:
         """`[n]`: about the share of a text's words that the target uses; less for a short one."""

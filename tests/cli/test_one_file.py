@@ -141,3 +141,5 @@ def test_stars_get_ratings_that_follow_their_own_probabilities(fit, saim2):
     np.testing.assert_allclose(ratings, model.predict_proba(TEXTS) @ np.arange(1, 6))
     assert np.mean((ratings > 3) == np.equal(TRUTH, "positive")) > 0.8
     assert json.loads(Path("m/model.json").read_text())["parameters"]["features"] == "auto"
+    with pytest.raises(InputError, match=r"reads English.*\(fr\)"):
+        model.adapt(FRENCH)

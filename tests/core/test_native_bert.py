@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from saim2_jax.core import bert, native
+from saim2_jax.processor import has_feature
 
-pytestmark = pytest.mark.skipif(not native.runs_bert(), reason="needs AVX-512 VNNI")
+pytestmark = pytest.mark.skipif(not native.runs_bert(), reason="needs AVX2")
 UNITS, TOKENS = 64, 50
+INSTRUCTIONS = "avx2", "avx512bw", "avx512vnni"
 
 
 @pytest.mark.parametrize(("heads", "in_bytes"), [(1, False), (4, False), (2, True)])
@@ -43,3 +45,34 @@ def test_it_gives_the_same_vector_but_for_rounding(heads, in_bytes):
         expected = in_floats(ids, np.where(np.arange(TOKENS) < length, 0, -1))
         error = np.linalg.norm(network(ids[:length].tolist()) - expected)
         assert error < (0.03 if in_bytes else 1e-5) * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("newest", INSTRUCTIONS)
+def test_every_instruction_set_gives_the_exact_product_of_the_largest_bytes(newest, monkeypatch):
+    import numba
+
+    from saim2_jax.core.native import dense, tiles
+
+    if not has_feature(newest):
+        pytest.skip(f"needs {newest}")
+    monkeypatch.setattr(tiles, "has_feature", INSTRUCTIONS[: INSTRUCTIONS.index(newest) + 1].count)
+
+    @numba.njit
+    def product(weights, rows, depth):
+        out = np.empty(256, np.float32)
+        tiles.product(weights, 0, rows, 0, depth, out, 0)
+        return out.reshape(16, 16)
+
+    rng = np.random.default_rng(0)
+    kernel = rng.choice([-1, -0.99, 0.01, 0.99, 1], (32, 16)).astype("f4")
+    rounded = dense.Dense.of({"kernel": kernel, "bias": kernel[0]}, in_bytes=True)
+    rows = rng.choice([0, 7, 255, 255], (8, 16, 4)).astype(np.uint8)
+    steps = rounded.weights.view(np.int8).reshape(8, 16, 4)
+    np.testing.assert_array_equal(
+        product(rounded.weights, rows.view("f4").ravel(), 8),
+        np.einsum("dib,djb->ij", steps.astype(int), rows.astype(int)),
+    )
+    other = rng.normal(size=(32, 16)).astype("f4")
+    np.testing.assert_allclose(
+        product(kernel.ravel(), other.ravel(), 32), kernel.T @ other, atol=1e-5
+    )

@@ -73,7 +73,7 @@ def test_a_prediction_depends_on_its_text_alone(model, tmp_path):
 
 def test_known_words_among_strange_ones_settle_nothing(model, read):
     shortcut = model.model_.shortcut
-    sure = [NEW[row] for row in np.flatnonzero(shortcut.settles(NEW, shortcut.guess(NEW)))]
+    sure = [NEW[row] for row in np.flatnonzero(shortcut.settle(NEW)[1])]
     strange = [f"{text} {'el cargador nunca funciona bien ' * 3}" for text in sure] + ["", "?"]
     model.predict(strange)
     assert read == strange
@@ -92,7 +92,7 @@ def test_evaluate_scores_and_explain_explains_what_predict_gives(model, read):
         100 * model.score(NEW, labels), abs=0.01
     )
     shortcut, words = model.model_.shortcut, model.explain(NEW[:12])
-    is_settled = shortcut.settles(NEW[:12], shortcut.guess(NEW[:12]))
+    _, is_settled = shortcut.settle(NEW[:12])
     assert 0 < is_settled.sum() < 12
     for text, deciding in zip(NEW, words, strict=False):
         assert deciding and all(word in text.lower() for word in deciding)

@@ -7,6 +7,7 @@ and when `SAIM2_NATIVE=0` is set.
 import ctypes
 import functools
 import hashlib
+import importlib
 import logging
 import os
 import re
@@ -31,7 +32,8 @@ def available() -> bool:
 def runs_bert() -> bool:
     """Whether `native.bert` can run on the default device. numba may aim at another CPU."""
     is_for_this_processor = not {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"} & os.environ.keys()
-    return _is_wanted() and is_for_this_processor and has_feature("avx512vnni")
+    can_run = is_for_this_processor and has_feature("avx2") and has_feature("fma")
+    return _is_wanted() and can_run and _load_bert()
 
 
 def _is_wanted() -> bool:
@@ -62,6 +64,16 @@ def named_for_cache(function: Callable) -> Callable:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}_{processor_name()}"
     return function
+
+
+@functools.cache
+def _load_bert() -> bool:
+    try:
+        importlib.import_module(f"{__name__}.bert")
+    except Exception as error:  # Such as there being no folder for numba's cache.
+        _log.warning("The fast CPU kernels cannot be loaded, so the encoder is slower: %s", error)
+        return False
+    return True
 
 
 @functools.cache

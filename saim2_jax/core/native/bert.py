@@ -29,7 +29,8 @@ class NativeBert:
     def __init__(
         self, inputs: Params, layers: Sequence[Params], heads: int, epsilon: float, in_bytes: bool
     ) -> None:
-        self._inputs, self._heads, self._epsilon = jax.device_get(inputs), heads, epsilon
+        self._inputs, self._heads, self._epsilon = jax.device_get(inputs), heads, float(epsilon)
+        self._layer = _layer_in_bytes if in_bytes else _layer_in_floats
         self._layers = [
             (
                 tuple(tuple(Dense.of(layer[name], in_bytes)) for name in _DENSE),
@@ -50,7 +51,7 @@ class NativeBert:
         states[:tokens] = summed * inputs["norm"]["scale"] + inputs["norm"]["bias"]
         blocks = states.reshape(-1, LANES, units).swapaxes(1, 2).copy()
         for products, norms in self._layers:
-            _layer(blocks.ravel(), tokens, products, norms, self._heads, self._epsilon)
+            self._layer(blocks.ravel(), tokens, products, norms, self._heads, self._epsilon)
         return blocks.swapaxes(1, 2).reshape(-1, units)[:tokens].sum(axis=0)
 
 
@@ -126,8 +127,7 @@ def _gelu(x: Any) -> Any:
     return larger(x, 0) - size * density * t * series
 
 
-@numba.njit(error_model="numpy", nogil=True, cache=True)
-@named_for_cache
+@kernel
 def _layer(
     states: np.ndarray, tokens: int, products: tuple, norms: np.ndarray, heads: int, epsilon: float
 ) -> None:
@@ -138,3 +138,16 @@ def _layer(
     for unit in range(len(inner) // LANES):
         store(inner, LANES * unit, _gelu(at(inner, unit)))
     _add_and_norm(states, dense(inner, blocks, *products[3]), norms[1], epsilon)
+
+
+# Two names, since numba numbers one function's cache files without a lock.
+@numba.njit(nogil=True, cache=True)
+@named_for_cache
+def _layer_in_floats(*arguments: Any) -> None:
+    _layer(*arguments)
+
+
+@numba.njit(nogil=True, cache=True)
+@named_for_cache
+def _layer_in_bytes(*arguments: Any) -> None:
+    _layer(*arguments)

@@ -21,7 +21,9 @@ class Dense(NamedTuple):
     def of(cls, params: Params, in_bytes: bool) -> "Dense":
         weights, rounding = np.asarray(params["kernel"]).T, None
         if in_bytes:
-            scales = np.abs(weights).max(axis=1).clip(1e-30) / 127
+            # Without VNNI, two neighbours' products with bytes must add up within 16 bits.
+            of_pairs = np.abs(weights[:, ::2] + weights[:, 1::2]).max(axis=1)
+            scales = np.maximum(np.abs(weights).max(axis=1), of_pairs).clip(1e-30) / 127
             steps = np.rint(weights / scales[:, None]).astype(np.int8, order="C")
             rounding = np.array([scales, scales * steps.sum(axis=1, dtype=np.float32)])
             weights = steps.view(np.int32)

@@ -136,9 +136,9 @@ _lane_by_lane(operator.truediv, ir.IRBuilder.fdiv)
 _lane_by_lane(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-def call_llvm(builder: Any, name: str, *arguments: Any) -> Any:
-    """One of LLVM's own functions, whose result is of its first argument's type."""
-    kind = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+def call_llvm(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
+    """One of LLVM's own functions. By default its result is of its first argument's type."""
+    kind = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
