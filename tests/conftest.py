@@ -17,6 +17,12 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 
+# Most tests compile for longer than they compute, so XLA does not optimise their machine code.
+QUICK_COMPILING = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
+if jax.__version_info__ < (0, 11):  # XLA stops at a flag that it no longer knows.
+    QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
+    QUICK_COMPILING += " --xla_cpu_parallel_codegen_split_count=1"
+
 
 def pytest_configure(config):
     """Compiling is most of the tests' time, so workers and subprocesses share what they compile."""
@@ -24,8 +30,9 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="saim2-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
-    # Most tests compile for longer than they compute, so XLA does not optimise their machine code.
-    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+    os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
+    os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # They share a GPU too.
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
     jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])

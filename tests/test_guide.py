@@ -1,4 +1,4 @@
-"""Runs what docs/guide.md tells a newcomer to type. It needs the real encoder."""
+"""Runs what the manual tells a newcomer to type. The guide needs the real encoder."""
 
 import re
 import shlex
@@ -13,15 +13,34 @@ from tests.support import ROOT
 GUIDE = (ROOT / "docs" / "guide.md").read_text("utf-8")
 
 
+def commands(page):
+    text = (ROOT / page).read_text("utf-8").replace("\\\n", "")
+    return [shlex.split(line, comments=True) for line in re.findall(r"^saim2 (.*)", text, re.M)]
+
+
+def test_the_readmes_commands_are_the_guides():
+    assert commands("README.md")
+    assert all(command in commands("docs/guide.md") for command in commands("README.md"))
+
+
+@pytest.mark.slow
+def test_the_manuals_sweeps_can_be_planned(saim2, real_data):
+    sweeps = [command for command in commands("docs/experiments.md") if command[0] == "sweep"]
+    assert len(sweeps) > 2
+    for sweep in sweeps:
+        status, _, stderr = saim2(*sweep, "--dry_run", f"--data_dir={real_data}")
+        assert status == 0, stderr
+
+
 @pytest.mark.slow
 def test_the_commands_run_and_the_python_gives_their_model(saim2, capsys):
     shutil.copytree(ROOT / "examples", "examples")
     outputs = {}
-    for line in re.findall(r"^saim2 (.*)", GUIDE.replace("\\\n", ""), re.M):
-        status, stdout, stderr = saim2(*shlex.split(line))
+    for command in commands("docs/guide.md"):
+        status, stdout, stderr = saim2(*command)
         skip_without_embeddings(stderr)
         assert status == 0, stderr
-        outputs.setdefault(line.split()[0], stdout)
+        outputs.setdefault(command[0], stdout)
     low, high = map(float, re.search(r"negative +\S+ +(\S+) to (\S+)", outputs["fit"]).groups())
     assert low < 38 < high < low + 25  # So many of the hundred complain.
     assert float(re.search(r"^accuracy +(\S+)", outputs["evaluate"], re.M)[1]) > 85

@@ -60,6 +60,7 @@ def test_placed_domains_are_their_stack_with_bounded_padding(monkeypatch, most_p
     np.testing.assert_array_equal(jax.jit(to_dense)(rows), stacked.toarray())
 
 
+@pytest.mark.slow
 def test_predicts_memory_does_not_grow_with_the_rows(saim2, monkeypatch):
     monkeypatch.setattr(corpus, "CHUNK_ROWS", 500)
 

@@ -23,6 +23,7 @@ def test_the_peers_have_our_settings():
     assert Settings()._asdict().items() <= dataclasses.asdict(Saim2()).items()
 
 
+@pytest.mark.slow
 def test_every_pytorch_variant_has_our_gradient():
     torch = pytest.importorskip("torch")
     from benchmarks.speed.torch_peer import Features, TorchSaim2

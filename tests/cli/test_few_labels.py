@@ -186,6 +186,7 @@ def test_labels_typed_during_a_fit_and_a_second_sheet_are_kept(saim2, folder, mo
     assert_refused(saim2(*flags), "may hold your labels")
 
 
+@pytest.mark.slow
 def test_a_model_that_was_not_adapted_is_not_compared_with_itself(saim2, folder):
     files = fit_flags(folder, "m")[:5]
     write_csv(Path("in.csv"), text=TARGET, label=TARGET_LABELS)

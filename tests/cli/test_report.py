@@ -106,6 +106,7 @@ def test_the_committed_results_are_of_todays_experiments_and_settings(paper):
                 assert {name: result["config"].get(name) for name in config} == config
 
 
+@pytest.mark.slow
 def test_a_claim_follows_the_results_and_is_not_decided_on_part_of_them(paper):
     def verdict(collection):
         rows = claims_table(sheets_of(collection)).rows
@@ -121,6 +122,7 @@ def test_a_claim_follows_the_results_and_is_not_decided_on_part_of_them(paper):
     assert verdict(changed) == "not decided"
 
 
+@pytest.mark.slow
 def test_figures_are_drawn_from_a_partial_sweep(paper, tmp_path):
     kept = {name: result for name, result in paper.results.items() if result["task"] == "D2K"}
     partial = paper._replace(results=kept, missing=dict.fromkeys(paper.results.keys() - kept, "?"))

@@ -25,6 +25,7 @@ def result():
     return json.loads(Path("out/result.json").read_text())
 
 
+@pytest.mark.slow
 def test_with_no_flags_it_adapts_on_synthetic_reviews_and_says_so(tmp_path):
     outcome = python("-m", "launch.main", cwd=tmp_path)
     assert outcome.returncode == 0, outcome.stderr
@@ -36,6 +37,7 @@ def test_with_no_flags_it_adapts_on_synthetic_reviews_and_says_so(tmp_path):
     assert written["accuracy"]["mean"] > written["source_only"]["mean"] + 5
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     reader, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
@@ -65,6 +67,7 @@ def test_the_source_only_figure_is_that_of_the_tuned_method(saim2):
     assert result()["accuracy"] == beside
 
 
+@pytest.mark.slow
 def test_the_control_is_the_method_with_every_term_but_the_sources_gone(saim2):
     _, table, _ = saim2(*QUICK, "--depth=2", "--activation=tanh")
     control = result()["control"]
@@ -168,6 +171,7 @@ def test_bad_input_gets_one_line(saim2, flags, phrases):
     assert not Path("out/result.json").exists()
 
 
+@pytest.mark.slow
 def test_a_real_task_gains_over_source_only(saim2, real_data):
     assert (
         saim2("run", "--task=B2K", "--seeds=2", "--workdir=out", f"--data_dir={real_data}")[0] == 0
@@ -247,6 +251,7 @@ def test_absurd_sizes_are_refused_under_a_cap_on_memory_and_time(tmp_path, flags
     assert_refused((outcome.returncode, "", outcome.stderr), phrase)
 
 
+@pytest.mark.slow
 def test_labelled_pool_rows_are_marked_and_never_scored(saim2, own_domains):
     (own_domains / "gadgets/unlabelled.csv").unlink()
     task = "--dataset=shop", "--task=novels:gadgets", "--target_label_count=50"

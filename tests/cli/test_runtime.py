@@ -32,6 +32,7 @@ def test_a_second_run_compiles_nothing_and_an_unusable_cache_is_passed_over(tmp_
     assert output_of_run(tmp_path / "third", tmp_path / "a file", hash_seed=0) == first
 
 
+@pytest.mark.slow
 def test_a_half_written_entry_does_not_stop_the_cache(tmp_path):
     (folder := tmp_path / "compiled" / processor_name()).mkdir(parents=True)
     (folder / "killed-cache").write_bytes(b"half")

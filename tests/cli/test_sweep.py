@@ -78,6 +78,7 @@ def test_a_grid_shares_its_work_equals_single_runs_and_is_not_repeated(saim2, st
     assert "2 skipped as finished, 2 done" in stdout
 
 
+@pytest.mark.slow
 def test_an_added_seed_is_trained_alone_and_the_run_is_as_if_made_at_once(saim2, monkeypatch):
     sweep = *SWEEP, "--tau=0.9999999", "--analysis=geometry"
     assert saim2(*sweep)[0] == saim2(*sweep, "--seeds=3", "--workdir=whole")[0] == 0
@@ -245,6 +246,7 @@ def test_a_run_that_another_worker_holds_is_put_off_and_taken_over(saim2):
     assert stderr.index("0.02") < stderr.index("Waiting for the worker")
 
 
+@pytest.mark.slow
 def test_one_of_two_workers_is_killed_and_the_other_finishes_everything(saim2):
     rates = "--learning_rate=" + ",".join(f"0.0{number}" for number in range(11, 19))
     command = [sys.executable, "-m", "launch.sweep", *BASELINES[1:], rates]
@@ -272,6 +274,7 @@ def sbatch(tmp_path, monkeypatch):
     return lambda: record.read_text().splitlines()
 
 
+@pytest.mark.slow
 def test_the_array_script_runs_its_element_and_only_the_rest_is_submitted_again(saim2, sbatch):
     folder = "it's $(touch hacked) 100%"
     sweep = [*BASELINES, f"--workdir={folder}", "--learning_rate=0.01,0.02,0.03,0.04", "--slurm"]

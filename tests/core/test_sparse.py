@@ -67,6 +67,7 @@ def test_weights_of_the_wrong_height_never_reach_the_kernel():
         matmul(ROWS, np.ones((299, 2), np.float32))
 
 
+@pytest.mark.slow
 def test_without_numba_it_warns_and_still_multiplies():
     outcome = python(
         "-c",

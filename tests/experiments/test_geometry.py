@@ -48,6 +48,7 @@ def test_the_joint_error_is_0_where_both_agree_and_1_where_they_contradict():
     assert geometry.joint_error(cloud, cloud, cloud._replace(labels=1 - labels)) == 1
 
 
+@pytest.mark.slow
 def test_the_panels_share_one_projection():
     """Without numba's compiler, which would take UMAP a minute."""
     script = (

@@ -135,6 +135,7 @@ def test_a_loss_that_inherited_terms_would_hide_is_refused():
         train(method_of(code, "source_only"), PROBLEM, [0])
 
 
+@pytest.mark.slow
 def test_a_changed_copy_never_shares_a_result_and_an_edit_trains_anew(saim2):
     target_term = "self.swd_weight * sliced_wasserstein(target"
     Path("copy.py").write_text(SAIM2.replace(target_term, f"0 * {target_term}"), "utf-8")
@@ -147,6 +148,7 @@ def test_a_changed_copy_never_shares_a_result_and_an_edit_trains_anew(saim2):
     assert "1 finished, 1 to run" in saim2(*SWEEP, "--method=saim2,copy.py", "--dry_run")[1]
 
 
+@pytest.mark.slow
 def test_an_edited_method_trains_the_stages_that_it_touches_and_a_flag_trains_all(saim2):
     def reused(code, *flags):
         Path("mine.py").write_text(code)
@@ -199,6 +201,7 @@ def test_a_faulty_file_gets_one_line(saim2, code, phrases):
         assert_refused(saim2(*command, "--method=mine.py"), *phrases)
 
 
+@pytest.mark.slow
 def test_a_model_runs_no_code_that_was_not_named(saim2):
     write_csv(Path("s.csv"), text=SOURCE, label=LABELS)
     write_csv(Path("t.csv"), text=TARGET)
@@ -230,6 +233,7 @@ def test_a_model_runs_no_code_that_was_not_named(saim2):
     assert_refused(saim2(*use, "--method=gated.py"), "does not predict as")
 
 
+@pytest.mark.slow
 def test_a_model_whose_method_changed_only_the_training_needs_no_file():
     Path("mine.py").write_text(SUBCLASS.format("saim2", "Saim2") + "    pass")
     settings = quick_settings("saim2") | {"depth": 2, "activation": "tanh"}
@@ -275,6 +279,7 @@ def test_a_file_beside_a_method_is_its_own_and_is_read_again_after_an_edit(monke
         del sys.modules["beside"]
 
 
+@pytest.mark.slow
 def test_parameters_in_a_list_are_saved():
     code = GATED.replace(
         '"gate": init_linear(keys[1], features, self.hidden_units)',

@@ -48,6 +48,7 @@ def accuracy(method, params):
 
 
 @either_kind
+@pytest.mark.slow
 def test_a_module_trains_alike_on_either_path_and_comes_back_from_a_checkpoint(code, tmp_path):
     method = method_of(code, **quick_settings("saim2"))
     params = train(method, PROBLEM, [0, 1], checkpoints=Checkpoints(tmp_path)).params
@@ -178,6 +179,7 @@ def test_a_schedule_sets_each_steps_rate():
     chex.assert_trees_all_close(trained(10, stopping), trained(3, 0.01), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_mean_teacher_is_short_and_predicts_with_its_average(tmp_path):
     assert len(MEAN_TEACHER.splitlines()) < 40
     encoder = LINEN[: LINEN.index("class WithLinen")]

@@ -65,6 +65,7 @@ def test_an_inherited_softmax_starts_where_the_stage_before_ended():
     assert slopes.any(axis=(1, 2)).tolist() == [False, False, True]
 
 
+@pytest.mark.slow
 def test_the_lstm_learns_pivots_and_is_then_frozen():
     trained = train(quick_method("trl"), PROBLEM, [0], path="sparse")
     first, last, final = (stage.params for stage in trained.stages)

@@ -122,6 +122,7 @@ def test_degenerate_problems_give_finite_guidance(kind, offset):
     assert np.isfinite(plan.stages[1].weight_decay).all()
 
 
+@pytest.mark.slow
 def test_a_real_skewed_task_gains_over_source_only(saim2, real_data):
     skew = "--target_positive_share=0.9", "--test_positive_share=0.9"
     flags = "--task=B2K", "--seeds=1", "--workdir=out", f"--data_dir={real_data}"

@@ -30,6 +30,7 @@ def decisions(name, problem):
     return predict(method, train(method, problem, [0]).params, TARGET)[0].argmax(axis=1)
 
 
+@pytest.mark.slow
 def test_labels_overrule_a_source_that_misleads():
     problem = labelled(range(150), SWAPPED)
     right = decisions("saim2_plus", problem) == SWAPPED
@@ -48,6 +49,7 @@ def test_even_a_huge_source_can_be_outweighed():
     assert factors(200_000)[::3] == [1, 60 / 200_000]
 
 
+@pytest.mark.slow
 def test_labels_enter_the_papers_loss():
     problem = labelled(range(150), SWAPPED)
     with_labels, without = (

@@ -79,6 +79,7 @@ def test_known_words_among_strange_ones_settle_nothing(model, read):
     assert read == strange
 
 
+@pytest.mark.slow
 def test_a_small_target_gets_every_text_read(encoder, read):
     small = fit(encoder, POOL[:100])
     read.clear()
@@ -139,6 +140,7 @@ def test_labels_of_every_row_are_exact_however_long_the_file(model, monkeypatch)
     assert model.shares(NEW, labels).shares["negative"] == (share, share, share)
 
 
+@pytest.mark.slow
 def test_fit_and_adapt_read_a_sample_and_count_all_rows(encoder, read, monkeypatch):
     monkeypatch.setattr(bounding, "MOST_TARGET_ROWS", 150)
     picked = np.flatnonzero(POOL_LABELS == "negative")[:120]  # They must not sway the share.

@@ -51,6 +51,7 @@ def test_labels_keep_their_type_through_saving(fitted, tmp_path, names):
     assert type(predicted[0]) is type(names[0])
 
 
+@pytest.mark.slow
 def test_a_new_process_predicts_exactly_the_same(fitted, saved, tmp_path):
     script = (
         "import sys, numpy, saim2_jax; from tests.reviews import TARGET;"

@@ -114,6 +114,7 @@ run(pathlib.Path(sys.argv[1]))
 """
 
 
+@pytest.mark.slow
 def test_resumed_equals_uninterrupted_after_a_kill_during_a_save(finished, tmp_path):
     assert python("-c", KILLED_WHILE_SAVING, tmp_path).returncode == -signal.SIGKILL
     assert list(tmp_path.glob(".adapt-*"))

@@ -18,6 +18,7 @@ from tests.support import python, quick_method, toy_problem
 PROBLEM, _ = toy_problem()
 
 
+@pytest.mark.slow
 def test_one_compilation_per_stage_whatever_the_seeds_and_floats():
     compilations = collections.Counter()
 
@@ -122,6 +123,7 @@ def test_a_problem_that_cannot_be_learnt_is_refused(change, phrase):
         train(quick_method("saim2"), PROBLEM.replace(**change), [0])
 
 
+@pytest.mark.slow
 def test_plain_jax_trains_the_models_that_the_native_kernels_do(monkeypatch):
     method = quick_method("saim2")
     expected = predict(method, train(method, PROBLEM, [0]).params, PROBLEM.target)

@@ -14,6 +14,7 @@ PROBLEM, _ = toy_problem(rows=90)
 
 
 @pytest.mark.parametrize(("name", "path"), [("saim2", "dense"), ("saim2_plus", "sparse")])
+@pytest.mark.slow
 def test_padding_changes_nothing(name, path, monkeypatch):
     method = quick_method(name, steps=5)
     assert trainer.Trainer(method, method.stages(PROBLEM), PROBLEM, [0])._is_padded

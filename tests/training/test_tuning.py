@@ -40,6 +40,7 @@ def test_the_top_starts_by_giving_the_frozen_features(tiny, layers, more):
     np.testing.assert_allclose(rows.under(pretrained(rows)), frozen, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_all_layers_learn_and_only_the_tuned_stage_is_new(tiny, tmp_path):
     task, method, ran = (
         task_of(tiny, 2, tune_steps=60, tune_rate=3e-4),
@@ -89,6 +90,7 @@ def test_a_sweep_tunes_the_control_too_and_holds_source_rows_out(saim2, tiny, ow
     assert [len(result["selection"]) for result in results] == [5, 5]
 
 
+@pytest.mark.slow
 def test_fit_saves_the_tuned_layers(saim2, tiny):
     write_csv(Path("s.csv"), text=SOURCE, label=LABELS)
     write_csv(Path("t.csv"), text=TARGET)

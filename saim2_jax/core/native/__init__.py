@@ -6,18 +6,16 @@ and when `SAIM2_NATIVE=0` is set.
 
 import ctypes
 import functools
-import hashlib
-import importlib
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 
-from saim2_jax.processor import has_feature, processor_name
+from saim2_jax.processor import has_feature
 
 _log = logging.getLogger(__name__)
 # The versions of XLA's C interface whose layout `call_frame` was checked against.
@@ -56,20 +54,10 @@ def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tupl
     return tuple(kernel(*arrays, *operands))
 
 
-def named_for_cache(function: Callable) -> Callable:
-    """numba's cache watches only a function's own file, so its name stands for the whole folder.
-
-    With the processor in it too, unlike machines never write to one file.
-    """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}_{processor_name()}"
-    return function
-
-
 @functools.cache
 def _load_bert() -> bool:
     try:
-        importlib.import_module(f"{__name__}.bert")
+        import saim2_jax.core.native.bert  # noqa: F401
     except Exception as error:  # Such as there being no folder for numba's cache.
         _log.warning("The fast CPU kernels cannot be loaded, so the encoder is slower: %s", error)
         return False

@@ -11,11 +11,10 @@ import jax
 import numba
 import numpy as np
 
-from saim2_jax.core.native import named_for_cache
 from saim2_jax.core.native.dense import Dense, aligned, at, dense, kernel
+from saim2_jax.core.native.naming import named_for_cache
 from saim2_jax.core.native.simd import LANES, exp2, larger, sqrt, store, zeros
 from saim2_jax.core.native.tiles import product
-from saim2_jax.core.networks import Params
 
 _DENSE = "query_key_value", "attention_output", "inner", "output"
 _NORMS = "attention_norm", "output_norm"
@@ -27,7 +26,7 @@ class NativeBert:
     """Its units, inner units and each head's units must be multiples of 16."""
 
     def __init__(
-        self, inputs: Params, layers: Sequence[Params], heads: int, epsilon: float, in_bytes: bool
+        self, inputs: dict, layers: Sequence[dict], heads: int, epsilon: float, in_bytes: bool
     ) -> None:
         self._inputs, self._heads, self._epsilon = jax.device_get(inputs), heads, float(epsilon)
         self._layer = _layer_in_bytes if in_bytes else _layer_in_floats

@@ -7,7 +7,6 @@ import numpy as np
 
 from saim2_jax.core.native.simd import LANES, larger, load, store, zeros
 from saim2_jax.core.native.tiles import product, store_bytes
-from saim2_jax.core.networks import Params
 
 kernel = numba.njit(error_model="numpy")
 
@@ -18,7 +17,7 @@ class Dense(NamedTuple):
     rounding: np.ndarray | None  # [2, outputs]: the worth of a weight's step, and the weights' sum
 
     @classmethod
-    def of(cls, params: Params, in_bytes: bool) -> "Dense":
+    def of(cls, params: dict[str, Any], in_bytes: bool) -> "Dense":
         weights, rounding = np.asarray(params["kernel"]).T, None
         if in_bytes:
             # Without VNNI, two neighbours' products with bytes must add up within 16 bits.

@@ -7,7 +7,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from saim2_jax.core.native import kernels, named_for_cache, threads
+from saim2_jax.core.native import kernels, threads
 from saim2_jax.core.native.call_frame import (
     answer_metadata_query,
     argument,
@@ -16,6 +16,7 @@ from saim2_jax.core.native.call_frame import (
     result,
     vector,
 )
+from saim2_jax.core.native.naming import named_for_cache
 
 _SUCCESS = 0
 _PRODUCT, _TRANSPOSED_PRODUCT, _ADAM, _RANKS, _THREEFRY = range(5)

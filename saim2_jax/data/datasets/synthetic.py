@@ -5,6 +5,7 @@ its own domain, and neutral words. The shared ones let a source classifier trans
 target's own are what adaptation has to discover.
 """
 
+import functools
 import zlib
 
 import numpy as np
@@ -48,10 +49,16 @@ def _review(rng: np.random.Generator, domain: str, label: int) -> str:
     return " ".join(words)
 
 
-def _generate(locate: Locate, domain: str, role: Role) -> Split:
+@functools.cache
+def _reviews(domain: str, role: Role) -> tuple[list[str], np.ndarray]:
     rng = np.random.default_rng(zlib.crc32(f"{domain} {role}".encode()))
     labels = rng.permutation(np.arange(_ROWS, dtype=np.int32) % 2)
-    return Split([_review(rng, domain, int(label)) for label in labels], labels)
+    return [_review(rng, domain, int(label)) for label in labels], labels
+
+
+def _generate(locate: Locate, domain: str, role: Role) -> Split:
+    texts, labels = _reviews(domain, role)
+    return Split(texts.copy(), labels.copy())
 
 
 SYNTHETIC = Dataset("synthetic", ("gadgets", "novels"), _generate, default_task="novels:gadgets")

@@ -75,6 +75,7 @@ def test_arrays_go_with_no_texts_and_no_encoder(tmp_path):
         load(tmp_path, features="english")
 
 
+@pytest.mark.slow
 def test_with_31_classes_the_baseline_fits_and_the_docs_open_the_checkpoint(saim2):
     write_domains(Path("gaussians"), rows=620)
     run = "run", "--dataset=gaussians", "--task=source:target", "--seeds=1", "--workdir=runs/k2e"
