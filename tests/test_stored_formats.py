@@ -18,6 +18,7 @@ from tests.reviews import skip_without_embeddings
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored_v1"
+NEWEST = ROOT / "tests" / "stored_v3"  # Models of format 3, and a run of format 2.
 TEXTS = ["sturdy and quiet", "It LEAKS, and it isn't good!", ""]
 
 
@@ -63,6 +64,36 @@ def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
         model.adapt(target, settings={"calibration_steps": 50}).classes_.tolist()
         == expected["classes"]
     )
+
+
+@pytest.mark.parametrize("name", ["taught", pytest.param("shortcut", marks=pytest.mark.slow)])
+def test_a_model_of_format_3_predicts_and_counts_as_it_did(name):
+    stored = json.loads((NEWEST / "expected.json").read_text())
+    expected, model = stored["models"][name], SAIM2TextClassifier.load(NEWEST / name)
+    try:
+        found = [each.predict_proba(stored["texts"]) for each in (model, model.unadapted())]
+    except InputError as error:
+        skip_without_embeddings(str(error))
+        raise
+    slack = 0.05 if name == "shortcut" else 1e-3  # Not every processor rounds to 8 bits.
+    np.testing.assert_allclose(found, [expected["adapted"], expected["unadapted"]], atol=slack)
+    for key, found in {
+        "shares_": model.shares_,
+        "of_texts": model.shares(stored["target"]),
+    }.items():
+        assert found.level == expected[key]["level"]
+        for label, share in expected[key]["shares"].items():
+            assert found.shares[label] == pytest.approx(share, abs=20 * slack)
+
+
+def test_a_run_of_format_2_keeps_its_control_and_the_scale_of_its_checkpoint():
+    result = read_result(NEWEST / "run")
+    assert (result["scale"], result["control"]["mean"]) == (1 / 16, 100)
+    rows = np.float32(np.arange(192, 384).reshape(48, 4) % 7 * 2)
+    (folder,) = NEWEST.glob("run/checkpoints/adapt-*")
+    with np.load(NEWEST / "run" / "predictions.npz") as stored:
+        found = load_checkpoint(folder).by_seed(rows)
+        np.testing.assert_allclose(found, stored["probabilities"], atol=1e-4)
 
 
 def test_a_result_is_read():
