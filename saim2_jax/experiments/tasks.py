@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from saim2_jax.experiments.selection import Validation, validation_of
 from saim2_jax.features.contract import UNLABELLED, FeatureRequest, TuningRequest, View
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.preparing import Material, prepare
+from saim2_jax.features.pretrained.presets import PRESETS
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
@@ -128,6 +130,7 @@ class TaskLoader:
         self._progress = progress
         self._reads: Reads = {}
         self._last: dict[tuple, Task] = {}
+        self._revisions: dict[Path, str] = {}
 
     def checksums(self, spec: TaskSpec) -> dict[str, str]:
         """`Task.checksums`, without the cost of the features."""
@@ -143,6 +146,19 @@ class TaskLoader:
         for source in sources:
             files.read(source, "test")
         return files.checksums
+
+    def encoder_revisions(self, spec: TaskSpec) -> list[str]:
+        """Of the task's encoders that are folders, whose files may change under one name."""
+        names = [
+            part.name for part in FeatureRequest(spec.features).parts() if not part.counts_terms
+        ]
+        paths = (Path(name).expanduser() for name in names if name and name.lower() not in PRESETS)
+        folders = [path for path in paths if path.is_dir()]
+        for folder in set(folders) - self._revisions.keys():
+            from saim2_jax.features.pretrained import hub  # Slow to import.
+
+            self._revisions[folder] = hub.locate(str(folder), None).revision
+        return [self._revisions[folder] for folder in folders]
 
     def load(self, spec: TaskSpec, method: Method) -> Task:
         limits, takes_examples = method.token_limits(), method.takes_examples

@@ -54,6 +54,11 @@ def texts_with_terms(
     return [Counter(itertools.chain.from_iterable(map(held, texts))) for texts in domains]
 
 
+def without_contacts(text: str) -> str:
+    """For a quotation: each number, address or link becomes […]."""
+    return re.sub(_CONTACT.pattern, "[…]", text, flags=re.VERBOSE | re.IGNORECASE)
+
+
 def common_terms(counts: Counter[str], fewest: int, is_private: bool) -> list[str]:
     """Those in the `fewest` texts, or all if none is. Or only those that a model may keep."""
     if not counts:

@@ -13,6 +13,7 @@ from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.data.documents import TEXTS
 from saim2_jax.data.passages import LONGEST_TEXT, passages
 from saim2_jax.errors import InputError
+from saim2_jax.features.privacy import without_contacts
 from saim2_jax.model import topics as topic_model
 from saim2_jax.model.model import Model
 from saim2_jax.model.shares import Share
@@ -189,11 +190,11 @@ def _share(holds: np.ndarray) -> Share:
 
 def _quotations(said: _Passages, members: np.ndarray, cosines: np.ndarray) -> list[str]:
     """The most typical passages of a readable length: from different texts, in different words."""
-    order = sorted(members, key=lambda n: (len(said.texts[n]) not in _QUOTABLE, -cosines[n]))
+    quotable = {member: without_contacts(said.texts[member]) for member in members}
     chosen: dict[int, str] = {}
-    for member in order:
-        words = set(said.texts[member].lower().split())
+    for member in sorted(members, key=lambda n: (len(quotable[n]) not in _QUOTABLE, -cosines[n])):
+        words = set(quotable[member].lower().split())
         overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
         if len(chosen) < _QUOTATIONS and max(overlaps, default=0) <= 0.6 * len(words):
-            chosen.setdefault(said.rows[member], said.texts[member])
+            chosen.setdefault(said.rows[member], quotable[member])
     return list(chosen.values())

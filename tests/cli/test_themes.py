@@ -20,7 +20,7 @@ LATE, FLAT = "the awful parcel arrived very late", "the awful battery drains ove
 WHEN = [f"{when} {day}" for when in ("on", "last", "since") for day in ("friday", "sunday")]
 # In May, all who complain do so of the delivery.
 ROWS = [
-    (f"2026-0{month}-1{n % 10}", ("north", MARKUP)[n % 2], f"{text} {WHEN[n % 6]}, order {n}.")
+    (f"2026-0{month}-1{n % 10}", ("north", MARKUP)[n % 2], f"{text} {WHEN[n % 6]}, order AB{n:05}.")
     for month in (4, 5)
     for n in range(60)
     for text in ["a great and lovely gadget", LATE if month == 5 or n % 4 == 0 else FLAT]
@@ -61,6 +61,7 @@ def test_themes_have_names_shares_quotations_and_changes(command, folder):
     assert (found["class"], found["rows"], late["share"]["estimate"]) == ("negative", 120, 62.5)
     assert "parcel" in late["name"] and "battery" in flat["name"]
     assert late["quotations"] and all(LATE in each for each in late["quotations"])
+    assert all(each.endswith("order […].") for each in late["quotations"])
     assert late["differences"]["2026-05"]["points"] == 75
     assert flat["differences"]["2026-05"]["verdict"] == "lower"
     assert command("themes", "--by=date", "--json")[1] == stdout

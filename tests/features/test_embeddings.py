@@ -19,7 +19,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from saim2_jax import SAIM2TextClassifier
+from saim2_jax.data.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
+from saim2_jax.experiments.run import Run
+from saim2_jax.experiments.sweep.jobs import job_of
+from saim2_jax.experiments.tasks import TaskLoader
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.joined import views_of
@@ -379,6 +383,18 @@ def test_a_changed_encoder_is_refused_by_its_revision_or_by_its_probe(tiny):
     for stored in (features, dataclasses.replace(features, revision=None)):
         with pytest.raises(InputError, match="not as it was"):
             stored.transform(["good"])
+
+
+def test_a_sweep_names_its_runs_anew_when_an_encoders_weights_change(tiny):
+    def name():
+        task = TaskSpec("synthetic", "novels:gadgets", features=f"tfidf+{tiny}")
+        return job_of(Run(task, quick_method("saim2"), range(1)), "", TaskLoader()).name
+
+    before = name()
+    Path(tiny, "README.md").write_text("A note.")
+    assert name() == before
+    write_bert(Path(tiny), seed=1)
+    assert name() != before
 
 
 def test_a_released_model_keeps_the_prefix_that_its_path_gave_it(tiny, encoded, caplog):

@@ -7,6 +7,7 @@ import pytest
 from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest
+from saim2_jax.features.privacy import without_contacts
 from saim2_jax.features.registry import fit_features
 from tests.reviews import LABELS, SOURCE, TARGET, write_csv
 from tests.support import quick_flags
@@ -53,6 +54,13 @@ def test_numbers_and_addresses_are_not_kept_however_common(contact):
         assert CONTACTS[contact] not in words(fit_features(request, SOURCE, texts)[0])
     extended = words(fit_features(FeatureRequest(), SOURCE, [])[0].extended(texts + REPEATS))
     assert "flimsy" in extended and not {CONTACTS[contact], "varnhagen"} & extended
+
+
+@pytest.mark.parametrize("contact", CONTACTS)
+def test_a_quotation_loses_numbers_and_addresses_and_nothing_else(contact):
+    quoted = without_contacts(f"Broke in 2 Days! Write to {contact}; Thanks.")
+    assert quoted.startswith("Broke in 2 Days! Write to ") and quoted.endswith(" Thanks.")
+    assert "[…]" in quoted and not any(map(str.isalnum, quoted[26:-8]))
 
 
 def test_no_file_of_a_model_quotes_a_text_or_names_a_folder(saim2):

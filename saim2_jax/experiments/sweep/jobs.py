@@ -83,17 +83,14 @@ def shard_of(items: Sequence[Item], shard: int, shards: int) -> Sequence[Item]:
 
 def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
     """Its name depends on its data, so this reads them."""
-    dataset, unreadable, checksums = (
-        find_dataset(run.task.dataset, loader.data_dir).name,
-        None,
-        None,
-    )
+    dataset = find_dataset(run.task.dataset, loader.data_dir).name
+    unreadable, checksums, encoders = None, None, []
     check_analyses(run.analyses, run.method)
     TuningRequest.of(run.task.tune_layers, run.task.tune_steps, run.task.tune_rate)
     check_share(run.task.target_positive_share, "target")
     check_share(run.task.test_positive_share, "test")
     try:
-        checksums = loader.checksums(run.task)
+        checksums, encoders = loader.checksums(run.task), loader.encoder_revisions(run.task)
     except (InputError, OSError) as error:
         unreadable = str(error)
     # Unset options are left out, so that a release which adds one still finds finished runs.
@@ -106,6 +103,7 @@ def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
         **identity_of(run.method),
         "analyses": sorted(run.analyses),
         "data": checksums,
+        **({"encoders": encoders} if encoders else {}),
     }
     return Job(title, run, identity, unreadable)
 
