@@ -17,6 +17,7 @@ from saim2_jax.cli.main import main
 from tests.reviews import LABELS, SOURCE, TARGET, TARGET_LABELS, read_csv, write_csv
 from tests.support import assert_refused, quick_flags
 
+pytestmark = pytest.mark.slow
 QUICK = quick_flags("saim2_plus")
 TRUTH = dict(zip(TARGET, TARGET_LABELS, strict=True))
 # One shop has nearly all the unhappy customers.
@@ -186,7 +187,6 @@ def test_labels_typed_during_a_fit_and_a_second_sheet_are_kept(saim2, folder, mo
     assert_refused(saim2(*flags), "may hold your labels")
 
 
-@pytest.mark.slow
 def test_a_model_that_was_not_adapted_is_not_compared_with_itself(saim2, folder):
     files = fit_flags(folder, "m")[:5]
     write_csv(Path("in.csv"), text=TARGET, label=TARGET_LABELS)

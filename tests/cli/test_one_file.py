@@ -55,6 +55,7 @@ def test_one_file_is_enough_and_python_gives_the_same_model(fit):
     ]
 
 
+@pytest.mark.slow
 def test_labels_alone_bring_their_own_classes(fit):
     names = [{"negative": "Refund", "positive": "Keep"}[label] for label in TARGET_LABELS]
     write_csv(Path("t.csv"), text=TARGET)
@@ -65,12 +66,14 @@ def test_labels_alone_bring_their_own_classes(fit):
     assert scores.adapted.accuracy > 85 and model.shares_.level == 95
 
 
+@pytest.mark.slow
 def test_labels_that_are_numbers_stay_numbers():
     labels = [int(label == "positive") for label in TARGET_LABELS[:60]] + [None] * 140
     model = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
     assert model.fit(X_target=TARGET, y_target=labels).classes_.tolist() == [0, 1]
 
 
+@pytest.mark.slow
 def test_empty_texts_change_nothing_and_french_labels_are_no_other_language():
     model = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
     labels = ["récent"] * 3 + [None] * 15 + ["ancien"] * 3 + [None] * 3
@@ -102,6 +105,7 @@ def test_without_the_encoder_it_stops_and_names_tfidf(saim2, monkeypatch, tmp_pa
     assert not Path("m").exists()
 
 
+@pytest.mark.slow
 def test_tfidf_says_that_the_target_is_in_another_language(fit):
     model = fit(*QUICK, target=write_csv(Path("fr.csv"), text=FRENCH))
     assert "language (fr)" in model.warnings_[0]

@@ -24,6 +24,7 @@ def paper():
     return read_bundle(BUNDLE)
 
 
+@pytest.mark.slow
 def test_from_a_sweep_to_its_tables_figures_and_bundle(saim2):
     grid = "--dataset=synthetic", "--task=novels:gadgets", "--seeds=2", "--swd_weight=0,100"
     assert saim2("sweep", *grid, "--name=mine", "--analysis=geometry", *quick_flags())[0] == 0
@@ -76,6 +77,7 @@ def test_each_scorer_chooses_its_row_of_a_grid_whatever_the_accuracies_are(saim2
     assert_refused(saim2("report", f"--workdir={old}", "--select=bound"), "--retrain")
 
 
+@pytest.mark.slow
 def test_the_docs_are_what_the_committed_results_give(paper):
     page = (ROOT / "docs" / "results.md").read_text("utf-8")
     command = page.split("```sh\n")[1].partition("\n")[0]
@@ -147,6 +149,7 @@ def test_bad_input_is_refused_and_no_other_page_is_overwritten(saim2):
     assert Path("README.md").read_text() == "Mine"
 
 
+@pytest.mark.slow
 def test_a_report_replaces_only_what_a_report_wrote(saim2):
     report = "report", f"--workdir={ROOT / 'tests/stored_v1/bundle.jsonl'}", "--output=out"
     Path("out").mkdir()

@@ -60,6 +60,7 @@ def test_the_files_agree_with_each_other_and_with_the_table(saim2):
     assert "transductive" not in table and not result()["transductive"]
 
 
+@pytest.mark.slow
 def test_the_source_only_figure_is_that_of_the_tuned_method(saim2):
     saim2(*QUICK)
     beside = result()["source_only"]
@@ -90,6 +91,7 @@ def test_no_result_is_written_if_the_last_checkpoint_cannot_be(saim2):
     assert not Path("out/result.json").exists()
 
 
+@pytest.mark.slow
 def test_transductive_is_marked_in_every_output(saim2):
     _, table, log = saim2(*QUICK, "--transductive")
     assert "transductive" in table and "transductive" in log
@@ -197,6 +199,7 @@ def test_every_term_is_logged_for_every_seed_and_the_flagfile_repeats_the_run(sa
     assert (again["config"], again["scores"]) == (first["config"], first["scores"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["gadgets/unlabelled.csv", "gadgets.csv"])
 def test_a_target_without_labels_is_adapted_to_and_not_scored(saim2, own_domains, place):
     (own_domains / "gadgets/test.csv").unlink()
@@ -210,6 +213,7 @@ def test_a_target_without_labels_is_adapted_to_and_not_scored(saim2, own_domains
     assert "no labels to score by" in saim2("sweep", *task)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target_rows", [60, 5])
 def test_run_and_fit_train_one_model(saim2, target_rows):
     """With rows far from unit length, classes that sort otherwise as text, and a tiny target."""

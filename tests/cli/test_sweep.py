@@ -135,6 +135,7 @@ def test_data_that_changes_under_a_sweep_is_not_stored_under_the_old_hash(
     assert status == 2 and "data changed" in stdout and not results()
 
 
+@pytest.mark.slow
 def test_unreadable_data_hides_neither_earlier_results_nor_a_new_plan(saim2, own_domains):
     films = own_domains / "films.csv"
     films.write_bytes((own_domains / "novels.csv").read_bytes())
@@ -181,6 +182,7 @@ def test_failed_runs_are_listed_and_stop_no_other(saim2, monkeypatch):
     assert "1 skipped as finished, 1 done" in saim2(*BASELINES, "--learning_rate=0.02,0.01")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes_left", range(1, 6))  # The outline, a note, and four files.
 def test_a_full_disk_loses_nothing(saim2, monkeypatch, writes_left):
     assert saim2(*BASELINES, "--learning_rate=0.01")[0] == 0
@@ -210,6 +212,7 @@ def test_a_damaged_result_is_made_again(saim2):
     assert "1 done" in saim2(*BASELINES)[1]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_from_its_checkpoint_after_the_untried_ones(
     saim2, monkeypatch, stages_trained
 ):

@@ -420,6 +420,7 @@ def test_faults_get_one_line(tiny, monkeypatch):
         fitted(write_bert(Path(tiny), pooling="lasttoken"))
 
 
+@pytest.mark.slow
 def test_joined_features_keep_each_view_and_are_saved_whole(tiny, tmp_path):
     views = views_of(*fit_features(FeatureRequest(f"tfidf+{tiny}"), SOURCE, TARGET))
     for name, view in zip(("tfidf", tiny), list(views.values())[1:], strict=True):
@@ -438,6 +439,7 @@ def test_joined_features_keep_each_view_and_are_saved_whole(tiny, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(TARGET), model.predict_proba(TARGET))
 
 
+@pytest.mark.slow
 def test_the_targets_words_join_an_encoder_and_grow_when_it_adapts(tiny, tmp_path):
     quick = quick_settings("saim2_plus")
     model = SAIM2TextClassifier(tiny, settings=quick).fit(SOURCE[:100], LABELS[:100], SOURCE[100:])

@@ -48,6 +48,7 @@ def results():
     return {result["method"]: result for result in found}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", [CORAL, FIRST_CORAL], ids=["today's", "the first"])
 def test_the_example_runs_from_the_command_line(saim2, code):
     Path("coral.py").write_text(code)

@@ -109,6 +109,7 @@ def test_every_setting_is_in_the_help(name, saim2):
         assert f"--{field.name}" in help_text
 
 
+@pytest.mark.slow
 def test_a_model_saved_by_fit_predicts_as_one_in_memory(name, saim2, tmp_path):
     """On the rows of the test of scrambled labels, so that nothing is compiled again."""
     roles = {"source": "novels", "pool": "gadgets", "test": "gadgets"}

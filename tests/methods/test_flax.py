@@ -99,6 +99,7 @@ class Twice(Stage, kw_only=True):
         return {"loss": classification_loss(params, sum(both), data.labels) + unseen.mean()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", [lambda *_: Normalised(), NormalisedByNnx], ids=["linen", "nnx"])
 def test_statistics_follow_their_own_rule_and_not_the_optimiser(build):
     class Mine(SourceOnly, kw_only=True):
@@ -155,6 +156,7 @@ class Noise(Stage, kw_only=True):
         return {"sum": context}
 
 
+@pytest.mark.slow
 @either_kind
 def test_a_stage_gets_new_dropout_its_step_its_state_and_jaxs_own_keys(code):
     class Mine(type(method_of(code)), kw_only=True):

@@ -26,6 +26,7 @@ def accuracy(name, **settings):
     return np.mean(probabilities(name, **settings).argmax(axis=1) == SKEWED_LABELS)
 
 
+@pytest.mark.slow
 def test_the_papers_method_fails_on_a_skewed_target_unless_it_is_told_the_shares():
     assert accuracy("saim2", target_prior=TRUE_SHARES) > accuracy("saim2") + 0.05
 

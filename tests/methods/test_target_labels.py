@@ -90,6 +90,7 @@ def test_other_methods_get_the_same_estimate():
     )
 
 
+@pytest.mark.slow
 def test_a_class_that_twenty_labels_lack_is_still_predicted():
     problem = labelled(np.flatnonzero(TRUTH != 2)[:20])
     assert np.mean(decisions("saim2_plus", problem)[TRUTH == 2] == 2) > 0.2

@@ -33,6 +33,7 @@ def plain_loss(params, method, batch):
     return cross_entropies + method.consistency_weight * jnp.sum(change**2, axis=1).mean()
 
 
+@pytest.mark.slow
 def test_steps_in_the_weights_span_equal_steps_on_the_rows():
     problem, key = toy_problem()[0], jax.random.key(0)
     method = quick_method("tat", domain_rate=5.0, class_rate=2.0, pull_back=0.2, ascents=3)

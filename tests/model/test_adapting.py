@@ -57,6 +57,7 @@ def test_a_saved_model_adapts_to_the_same_model_and_holds_no_text(first, adapted
     np.testing.assert_array_equal(loaded.predict_proba(TARGET), adapted.predict_proba(TARGET))
 
 
+@pytest.mark.slow
 def test_it_goes_on_from_what_was_adapted_and_taught():
     taught = SAIM2TextClassifier("tfidf", settings=QUICK).fit(
         SOURCE, LABELS, TARGET[:150], TARGET_LABELS[:60] + [None] * 90
@@ -66,6 +67,7 @@ def test_it_goes_on_from_what_was_adapted_and_taught():
     assert np.abs(after - before).mean() < 0.2 * np.abs(twin - before).mean()
 
 
+@pytest.mark.slow
 def test_five_adaptations_do_not_end_below_the_first_model(first, adapted):
     model = adapted
     for _ in range(4):

@@ -27,6 +27,7 @@ def model():
     return SAIM2TextClassifier("tfidf", settings=QUICK).fit(SOURCE, LABELS, X_target=TARGET)
 
 
+@pytest.mark.slow
 def test_a_middle_class_is_found_without_labels():
     target, stars = bumps([1, 3, 5], 1)
     model = SAIM2Classifier(settings=QUICK, middle_class=3).fit(*bumps([1, 5], 0), target)
@@ -36,6 +37,7 @@ def test_a_middle_class_is_found_without_labels():
     assert np.abs(model.predict_rating(target) - stars).mean() < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_source", [True, False])
 def test_labels_bring_a_class_that_lies_elsewhere(has_source):
     source, (target, truth) = bumps([1, 5], 0), bumps([1, 3, 5], 1)
@@ -71,6 +73,7 @@ def test_a_second_pair_of_names_is_no_pair_of_new_classes():
     assert new_classes(["negative", "positive", "gut", "mies"] * 5, ["negative", "positive"]) == []
 
 
+@pytest.mark.slow
 def test_minus_one_pads_the_targets_labels_unless_it_is_a_class():
     source, (target, truth) = bumps([0, 1], 0), bumps([0, 1], 1)
     padded = np.where(np.arange(len(truth)) % 8, -1, truth)
@@ -152,6 +155,7 @@ def test_the_deciding_words_of_a_long_text_are_found_in_groups(trials):
     assert found == [["superb", "isn't", "fine"], [], []]
 
 
+@pytest.mark.slow
 def test_the_commands_give_a_middle_class_ratings_and_reasons(saim2):
     stars = [{"negative": 1, "positive": 5}[label] for label in LABELS]
     write_csv(Path("s.csv"), text=SOURCE, label=stars)

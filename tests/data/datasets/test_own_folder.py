@@ -27,6 +27,7 @@ def test_a_folder_gives_the_task_that_its_rows_give_as_a_known_data_set(own_doma
     assert TaskLoader().checksums(TaskSpec(str(own_domains), "novels:gadgets")) == own.checksums
 
 
+@pytest.mark.slow
 def test_run_takes_it(saim2, own_domains, tmp_path):
     flags = "--dataset=shop", "--task=novels:gadgets", "--seeds=1", *quick_flags("source_only")
     assert saim2("run", *flags)[0] == 0

@@ -156,6 +156,7 @@ def test_a_kind_of_question_in_every_row_is_no_header():
     assert texts(path) == TEXTS
 
 
+@pytest.mark.slow
 def test_flags_for_a_list_of_texts_beside_a_table():
     paths = save(table({"text": TEXTS, "label": STARS})), save("a,1\nb,2\nc,3\n", "b.txt")
     corpus = read_texts(paths, ColumnChoice(""), ReadOptions(separator=""))
