@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from saim2_jax.model.shares import Shares
 
 _SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # By whether to be quiet.
-_SECONDS_WORTH_TELLING = 10
+_SECONDS_WORTH_A_LINE, _SECONDS_WORTH_TELLING = 1, 10
 _log = logging.getLogger(__name__)
 
 
@@ -85,8 +85,8 @@ class _Lines:
         if what != self._under_way:
             self._began = time.monotonic(), done
         is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES[self._quiet]
-        # Work that ends with its first report was too short to mention.
-        if is_due or (done == total and what == self._under_way and not self._quiet):
+        was_long = time.monotonic() - self._began[0] > _SECONDS_WORTH_A_LINE
+        if is_due or (done == total and was_long and not self._quiet):
             _log.info("%s %d/%d%s", what, done, total, self._time_left(done, total))
             self._last_line = time.monotonic()
         self._under_way = what if done < total else None

@@ -1,6 +1,7 @@
 import chex
 import jax
 import jax.numpy as jnp
+import pytest
 
 from saim2_jax.core.networks import classify, encode
 from saim2_jax.training.placement import place_problem
