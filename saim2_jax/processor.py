@@ -1,6 +1,7 @@
-"""Names the CPU, since code that was compiled for one may crash another that shares its home."""
+"""The CPU. Code that was compiled for one may crash another that shares its home."""
 
 import hashlib
+import os
 
 from llvmlite import binding
 
@@ -14,3 +15,8 @@ def processor_name() -> str:
 def has_feature(name: str) -> bool:
     """By LLVM's name for it."""
     return binding.get_host_cpu_features().get(name, False)
+
+
+def usable_cores() -> int:
+    """A job on a cluster has only some of its machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

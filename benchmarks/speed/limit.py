@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.speed.peer import Settings, both_domains
 from saim2_jax.experiments.tasks import Task
-from saim2_jax.training.groups import usable_cores
+from saim2_jax.processor import usable_cores
 
 _ADAM_OPERATIONS = 14  # For each weight, with the penalty.
 

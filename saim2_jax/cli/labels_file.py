@@ -142,10 +142,8 @@ def _joined(files: Sequence[_File], classes: Sequence[str], way_out: str) -> lis
 def _rows(file: _File, labels: Sequence[str]) -> Iterator[tuple[Any, Labelled]]:
     """Each with what tells it from other rows. Blanks below the last label are a random rest."""
     path, reading, corpus = file
-    summary, labelled = (
-        corpus.files[0],
-        iter(zip(corpus.origins, corpus.texts, labels, strict=True)),
-    )
+    summary = corpus.files[0]
+    labelled = iter(zip(corpus.origins, corpus.texts, labels, strict=True))
     is_sifted = "dropped by the label map" in summary.left_out
     with open_table(path, expecting(reading.options, reading.text, reading.label)) as table:
         text_choice = ColumnChoice(reading.text.flag, reading.text.named, [summary.text_column])

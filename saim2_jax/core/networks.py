@@ -47,10 +47,8 @@ class Encoder(FlatEncoder):
 
     @nn.compact
     def __call__(self, rows: Rows, train: bool = False) -> jax.Array:
-        activate, hidden = (
-            getattr(jax.nn, self.activation),
-            Linear(self.units, name="encoder")(rows),
-        )
+        activate = getattr(jax.nn, self.activation)
+        hidden = Linear(self.units, name="encoder")(rows)
         for layer in range(2, self.depth + 1):
             hidden = Linear(self.units, name=f"encoder layer {layer}")(activate(hidden))
         return activate(hidden)

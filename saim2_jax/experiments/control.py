@@ -48,10 +48,8 @@ def has_classifier(model: Ensemble, problem: Problem) -> bool:
     """Whether it has a softmax layer of that name on its embeddings."""
     one_seed = jax.tree.map(lambda leaf: leaf[0], model.params)
     row = np.zeros((1, problem.source.shape[1]), np.float32)
-    width, classes = (
-        jax.eval_shape(model.method.embed, one_seed, row).shape[1],
-        len(problem.classes),
-    )
+    width = jax.eval_shape(model.method.embed, one_seed, row).shape[1]
+    classes = len(problem.classes)
     shapes = jax.tree.map(np.shape, one_seed.get("classifier"))
     return shapes == {"kernel": (width, classes), "bias": (classes,)}
 

@@ -14,7 +14,7 @@ import numpy as np
 import saim2_jax
 from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.files import atomic_file
-from saim2_jax.training.groups import usable_cores
+from saim2_jax.processor import usable_cores
 from saim2_jax.training.migration import upgrade_result
 
 FORMAT_VERSION = 2

@@ -60,14 +60,12 @@ class Separation(Stage, kw_only=True):
         batch = data.draw(key, self.batch_size, self.batch_size)
         shared = data.embed(params, batch.rows)
         source, target = batch.split(shared)
-        private_source, private_target = (
-            jax.nn.sigmoid(linear(params["private_source"], batch.rows[: self.batch_size])),
-            jax.nn.sigmoid(linear(params["private_target"], batch.rows[self.batch_size :])),
-        )
+        source_rows, target_rows = batch.rows[: self.batch_size], batch.rows[self.batch_size :]
+        private_source = jax.nn.sigmoid(linear(params["private_source"], source_rows))
+        private_target = jax.nn.sigmoid(linear(params["private_target"], target_rows))
         codes = shared + jnp.concatenate([private_source, private_target])
-        difference = difference_loss(source, private_source) + difference_loss(
-            target, private_target
-        )
+        difference = difference_loss(source, private_source)
+        difference += difference_loss(target, private_target)
         reconstruction = reconstruction_loss(params["decoder"], codes, batch.rows)
         return {
             "source_loss": classification_loss(params, source, batch.labels),

@@ -42,11 +42,6 @@ def one_column(values: Any, name: str, rows: int | None = None) -> list[Any]:
     return values
 
 
-def spelling_of(label: Any) -> str:
-    """Empty for None, NaN or pandas' NA."""
-    return label_text(label)
-
-
 def class_places(y: Any, name: str, rows: int, classes: Sequence[Any]) -> np.ndarray:
     """`[rows]`: each label's place in `classes` however it is spelt, or -1 for no label."""
     spelt = list(map(spelling, classes))
@@ -78,7 +73,7 @@ def classes_without_source(
     rows = [row for row, label in enumerate(labels) if spelling(label) not in blank]
     if len(rows) == len(labels):
         rows = _without_padding(labels)
-    spelt = [spelling_of(labels[row]) for row in rows]
+    spelt = [label_text(labels[row]) for row in rows]
     counts, poles = collections.Counter(map(label_key, spelt)), {NEGATIVE, POSITIVE}
     spellings = {label_key(label): label for label in reversed(spelt)}
     middle = spellings.get(NEUTRAL) if middle is None else middle

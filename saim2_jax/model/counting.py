@@ -215,10 +215,8 @@ class ShareCounter:
     def _of_part(
         self, measuring: _Measuring, chosen: np.ndarray, part: Moments, own: Estimate | None
     ) -> tuple[Estimate, str]:
-        guess, sample = (
-            (own, "texts") if own else self._guessed(part),
-            measuring.sample.take(chosen),
-        )
+        guess = (own, "texts") if own else self._guessed(part)
+        sample = measuring.sample.take(chosen)
         if not sample.labelled:
             return guess
         scores = sample.probabilities

@@ -94,10 +94,8 @@ class SAIM2Classifier(AdaptingClassifier):
         source, y, target, domains = split_domains(
             self, X, y, X_target, sample_domain, sample_weight
         )
-        target, given = (
-            source[:0] if target is None else target,
-            given_of(y_target, hand_picked, sifted, skipped, uncounted),
-        )
+        target = source[:0] if target is None else target
+        given = given_of(y_target, hand_picked, sifted, skipped, uncounted)
         self._had_masked_labels = sample_domain is not None and X_target is None
         return self._become(Model.fit(self._options(), source, y, domains, target, given, progress))
 

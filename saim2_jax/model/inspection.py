@@ -63,10 +63,8 @@ def inspect(
     index = {label_key(name): i for i, name in enumerate(classes)}
     index = {label: index[label_key(label)] for label in set(labels)}
     source_classes = np.array([index[label] for label in labels], int)
-    source_rows, target_rows = (
-        shuffled(len(source))[:_PLOTTED_ROWS],
-        shuffled(len(target))[:MAX_TARGET_ROWS],
-    )
+    source_rows = shuffled(len(source))[:_PLOTTED_ROWS]
+    target_rows = shuffled(len(target))[:MAX_TARGET_ROWS]
     target_texts = [target[i] for i in target_rows]
     plotted = model.features([*(source[i] for i in source_rows), *target_texts[:_PLOTTED_ROWS]])
     target_matrix = model.features(target_texts)

@@ -156,10 +156,8 @@ def adapt(
     if uses_encoder(featurizer):
         target, marks, others = bounding.target_sample(target, marks)
         prints = fingerprints(target)
-    placed, rows = (
-        marks.target_labels(),
-        _Rows(target, np.r_[seen.source, seen.taught], prints, others),
-    )
+    placed = marks.target_labels()
+    rows = _Rows(target, np.r_[seen.source, seen.taught], prints, others)
     if featurizer:
         featurizer = with_terms_of(featurizer, target)
         target = featurizer.transform(target, progress)
@@ -270,7 +268,7 @@ def _labels_of(given: Given, target: Documents) -> list[Any]:
 
 def _with_new_classes(classes: list[Any], labels: Sequence[Any]) -> list[Any]:
     """And after them those that only the target's labels have."""
-    new = naming.new_classes(list(map(naming.spelling_of, labels)), list(map(label_text, classes)))
+    new = naming.new_classes(list(map(label_text, labels)), list(map(label_text, classes)))
     if new:
         _log.warning("The target's labels bring a new class: %s.", " and ".join(map(shorten, new)))
     return [*classes, *naming.like_classes(new, classes)]

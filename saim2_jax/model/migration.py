@@ -29,11 +29,9 @@ def _from_format_2(description: Description, arrays: Arrays) -> None:
         return
     for unused in "mixtures", "labels_checksum":
         seen.pop(unused, None)
-    mean, profiles, seen["rows"] = (
-        seen.pop("mean"),
-        seen.pop("profiles"),
-        findings.get("target_rows", 0),
-    )
+    mean = seen.pop("mean")
+    profiles = seen.pop("profiles")
+    seen["rows"] = findings.get("target_rows", 0)
     if "share_intervals" in findings:
         names = list(map(str, description["classes"]))
         shares = np.array([findings["estimated_shares"][name] for name in names])

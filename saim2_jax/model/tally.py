@@ -47,11 +47,9 @@ class Tally:
 
     def groups(self, place_of: Mapping[Hashable, int]) -> tuple[Groups, np.ndarray]:
         """With each key in its place; and the share of each group that is of the own target."""
-        places, size, k = (
-            [*map(place_of.get, self._sums)],
-            max(place_of.values()) + 1,
-            self._classes,
-        )
+        places = [*map(place_of.get, self._sums)]
+        size = max(place_of.values()) + 1
+        k = self._classes
         sums = _summed(np.array(list(self._sums.values())), places, size)
         rows, own, scores, products = sums[:, 0], sums[:, 1], sums[:, 2 : 2 + k], self._products
         styles, has_rows = np.full(size, _UNKNOWN_STYLE), rows > 0

@@ -121,10 +121,8 @@ class ThemeSample:
         encode = topic_model.topic_encoder(texts, progress)
         topics = Topics.fit(said.texts, len(texts), others, asides, encode)
         assigned, cosines = topics.assign(said.texts)
-        titles, holds = (
-            topics.titles(said.texts, assigned),
-            np.zeros((len(texts), len(topics.centres))),
-        )
+        titles = topics.titles(said.texts, assigned)
+        holds = np.zeros((len(texts), len(topics.centres)))
         for row, of_text in enumerate(_by_text(said, assigned, cosines)):
             holds[row, of_text] = 1
         groups, changes = self._by_group(grouping, keys, holds)

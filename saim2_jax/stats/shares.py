@@ -97,10 +97,8 @@ def _posterior(
     least = (_LEAST_NOISE / len(guess)) ** 2 * np.eye(len(guess))
     for observed, profiles, noise in readings:
         total = profiles.T @ covariance @ profiles + noise + least
-        gain, surprise = (
-            np.linalg.solve(total, profiles.T @ covariance).T,
-            observed - shares @ profiles,
-        )
+        gain = np.linalg.solve(total, profiles.T @ covariance).T
+        surprise = observed - shares @ profiles
         evidence -= (surprise @ np.linalg.solve(total, surprise) + np.linalg.slogdet(total)[1]) / 2
         shares, covariance = shares + gain @ surprise, covariance - gain @ profiles.T @ covariance
     return shares, covariance, evidence

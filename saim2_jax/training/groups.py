@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from saim2_jax.errors import InputError
+from saim2_jax.processor import usable_cores
 
 Output = TypeVar("Output")
 # An accelerator takes as many seeds at once as have this many bytes of parameters and contexts.
@@ -78,7 +79,3 @@ def join_groups(outputs: Sequence[Any], seeds: int) -> Any:
 def unstack(tree: Any, seeds: int) -> list[Any]:
     """A pytree with the seed first, as one pytree for each seed."""
     return [jax.tree.map(operator.itemgetter(seed), tree) for seed in range(seeds)]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -58,15 +58,11 @@ class NativeBert:
 def _attend(joined: np.ndarray, tokens: int, units: int, heads: int) -> np.ndarray:
     """softmax(q kᵀ / √d) v, from the queries, keys and values `[blocks, 3 units, 16]`."""
     blocks, width = -(-tokens // LANES), units // heads
-    out, weights, values = (
-        aligned(blocks * units),
-        aligned(blocks * LANES),
-        aligned(blocks * width),
-    )
-    of_blocks, by_token = (
-        joined.reshape(blocks, -1, LANES),
-        values.reshape(-1, blocks, LANES, LANES),
-    )
+    out = aligned(blocks * units)
+    weights = aligned(blocks * LANES)
+    values = aligned(blocks * width)
+    of_blocks = joined.reshape(blocks, -1, LANES)
+    by_token = values.reshape(-1, blocks, LANES, LANES)
     scale = np.float32(_LOG2_E / width**0.5)
     for head in range(0, units, width):
         for block in range(blocks):

@@ -95,10 +95,8 @@ def _padded_cells(file: BinaryIO, archive: ZipFile, title: str) -> dict[int, dic
         return {}
     import openpyxl  # Far slower, and so only for these.
 
-    sheet, shown = (
-        openpyxl.load_workbook(file, read_only=True, data_only=True)[title],
-        dict[int, dict](),
-    )
+    sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[title]
+    shown = dict[int, dict]()
     sheet.reset_dimensions()
     for cell in itertools.chain.from_iterable(sheet.iter_rows()):
         layout = re.sub(r'[\\"]', "", cell.number_format or "")

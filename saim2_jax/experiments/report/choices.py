@@ -8,9 +8,8 @@ from saim2_jax.experiments.paper import BLIND, EXPERIMENTS
 from saim2_jax.experiments.report.sheet import Sheet
 from saim2_jax.experiments.scorers import SCORERS
 
-ORACLE = (
-    "oracle"  # It chooses by the target's test labels, and so only shows what there was to get.
-)
+# It chooses by the target's test labels, and so only shows what there was to get.
+ORACLE = "oracle"
 
 
 class Choice(NamedTuple):

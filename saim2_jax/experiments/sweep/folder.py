@@ -73,9 +73,8 @@ class SweepFolder:
         """Those of its results."""
         ranges = set()
         for path in self.path.glob("runs/*"):
-            with contextlib.suppress(
-                InputError, OSError, KeyError
-            ):  # It concerns only its own run.
+            # Damage concerns only its own run.
+            with contextlib.suppress(InputError, OSError, KeyError):
                 config = read_result(path)["config"]
                 ranges.add(range(config["first_seed"], config["first_seed"] + config["seeds"]))
         return ranges

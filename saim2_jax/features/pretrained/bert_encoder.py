@@ -3,7 +3,6 @@
 import concurrent.futures
 import copy
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -20,6 +19,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.pretrained.hub import TOKENIZER, VOCABULARY, WEIGHTS, ModelFiles
 from saim2_jax.features.pretrained.packing import batches, shortened
 from saim2_jax.features.pretrained.presets import EncoderSpec
+from saim2_jax.processor import usable_cores
 
 _BATCH_TOKENS = {"cpu": 512}  # They stay in a core's cache. An accelerator wants far more.
 _ACCELERATOR_TOKENS = 16_384
@@ -109,7 +109,7 @@ class BertEncoder:
         """`[texts, h]`."""
         if not (self._native and len(texts)):
             return self.by_layer(texts, len(self._layers))[0, :, : self._width]
-        with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
+        with concurrent.futures.ThreadPoolExecutor(usable_cores()) as threads:
             return np.array([*threads.map(self._native, self.token_ids(texts))])[:, : self._width]
 
     def by_layer(self, texts: Sequence[str], first: int = 1) -> np.ndarray:
@@ -174,7 +174,7 @@ class BertEncoder:
 def _in_batches(run: Callable, ids: Sequence[list[int]]) -> None:
     tokens = _BATCH_TOKENS.get(jax.default_backend(), _ACCELERATOR_TOKENS)
     # Between its products a batch leaves cores idle, which another batch can use.
-    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+    with concurrent.futures.ThreadPoolExecutor(min(usable_cores(), 4)) as threads:
         list(threads.map(run, batches(ids, tokens)))
 
 
