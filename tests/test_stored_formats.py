@@ -22,10 +22,19 @@ NEWEST = ROOT / "tests" / "stored_v3"  # Models of format 3, and a run of format
 TEXTS = ["sturdy and quiet", "It LEAKS, and it isn't good!", ""]
 
 
+def both_probabilities(model, texts):
+    """The adapted model's, and the unadapted one's."""
+    try:
+        return [each.predict_proba(texts) for each in (model, model.unadapted())]
+    except InputError as error:
+        skip_without_embeddings(str(error))
+        raise
+
+
 def test_a_model_predicts_as_it_did():
     model = SAIM2TextClassifier.load(STORED / "model")
     assert model.classes_.tolist() == ["negative", "positive"]
-    probabilities = [m.predict_proba(TEXTS) for m in (model, model.unadapted())]
+    probabilities = both_probabilities(model, TEXTS)
     np.testing.assert_allclose(probabilities, np.load(STORED / "probabilities.npy"), atol=1e-4)
 
 
@@ -42,14 +51,9 @@ def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
     expected, texts, target = stored["models"][name], stored["texts"], stored["target"]
     SAIM2TextClassifier.load(folder / name).save(tmp_path / name)
     for model in (SAIM2TextClassifier.load(place / name) for place in (folder, tmp_path)):
-        try:
-            adapted = model.predict_proba(texts)
-        except InputError as error:
-            skip_without_embeddings(str(error))
-            raise
+        adapted, unadapted = both_probabilities(model, texts)
         assert model.classes_.tolist() == expected["classes"]
         np.testing.assert_allclose(adapted, expected["adapted"], atol=1e-3)
-        unadapted = model.unadapted().predict_proba(texts)
         np.testing.assert_allclose(unadapted, expected["unadapted"], atol=1e-3)
         if "ratings" in expected:
             np.testing.assert_allclose(model.predict_rating(texts), expected["ratings"], atol=1e-3)
@@ -70,11 +74,7 @@ def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
 def test_a_model_of_format_3_predicts_and_counts_as_it_did(name):
     stored = json.loads((NEWEST / "expected.json").read_text())
     expected, model = stored["models"][name], SAIM2TextClassifier.load(NEWEST / name)
-    try:
-        found = [each.predict_proba(stored["texts"]) for each in (model, model.unadapted())]
-    except InputError as error:
-        skip_without_embeddings(str(error))
-        raise
+    found = both_probabilities(model, stored["texts"])
     slack = 0.05 if name == "shortcut" else 1e-3  # Not every processor rounds to 8 bits.
     np.testing.assert_allclose(found, [expected["adapted"], expected["unadapted"]], atol=slack)
     for key, found in {

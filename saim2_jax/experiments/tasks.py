@@ -17,7 +17,7 @@ from saim2_jax.experiments.selection import Validation, validation_of
 from saim2_jax.features.contract import UNLABELLED, FeatureRequest, TuningRequest, View
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.preparing import Material, prepare
-from saim2_jax.features.pretrained.presets import PRESETS
+from saim2_jax.features.pretrained.presets import folder_named
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
@@ -149,11 +149,9 @@ class TaskLoader:
 
     def encoder_revisions(self, spec: TaskSpec) -> list[str]:
         """Of the task's encoders that are folders, whose files may change under one name."""
-        names = [
-            part.name for part in FeatureRequest(spec.features).parts() if not part.counts_terms
-        ]
-        paths = (Path(name).expanduser() for name in names if name and name.lower() not in PRESETS)
-        folders = [path for path in paths if path.is_dir()]
+        parts = FeatureRequest(spec.features).parts()
+        names = (part.name for part in parts if part.name and not part.counts_terms)
+        folders = list(filter(None, map(folder_named, names)))
         for folder in set(folders) - self._revisions.keys():
             from saim2_jax.features.pretrained import hub  # Slow to import.
 

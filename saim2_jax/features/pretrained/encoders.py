@@ -4,14 +4,13 @@ import functools
 import logging
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from saim2_jax.errors import InputError, refusing_damage
 from saim2_jax.features.pretrained import bert_encoder, hub
-from saim2_jax.features.pretrained.presets import E5_PREFIX, PRESETS, EncoderSpec
+from saim2_jax.features.pretrained.presets import E5_PREFIX, PRESETS, EncoderSpec, folder_named
 
 # The signatures of e5-small-v2 and e5-base-v2, so that a local copy gets its prefix.
 _E5_SIGNATURES = ("b6e7487da618c7b3", "90ad12712ba9146a")
@@ -28,7 +27,7 @@ def spec_of(name: str, prefix: str | None, bits: int = 32) -> EncoderSpec:
         spec = PRESETS[name.lower()]._replace(bits=bits)
     else:
         # A saved classifier must find a local model from any working directory.
-        model = str(path.resolve()) if (path := Path(name).expanduser()).is_dir() else name
+        model = str(folder_named(name) or name)
         files = hub.locate(model, None)
         spec = EncoderSpec(
             model, files.revision, _usual_prefix(model, files) if prefix is None else ""

@@ -1,5 +1,6 @@
 """All that decides a text's vector, and the choices that `--features` names."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -46,3 +47,9 @@ FEATURES_HELP = (
 PREFIX_HELP = (
     "Put before each text that an encoder reads, as in query: for e5. By default its usual one."
 )
+
+
+def folder_named(name: str) -> Path | None:
+    """The model's folder, if `--features` names one. A preset's name wins over a folder's."""
+    path = Path(name).expanduser()
+    return path.resolve() if name.lower() not in PRESETS and path.is_dir() else None
