@@ -1,4 +1,7 @@
-"""What a set of rows is like on average, and how far two such sets are apart."""
+"""What a set of rows is like on average, and how far two such sets are apart.
+
+The distance compares their term frequencies or their mean vectors, beyond what chance would give.
+"""
 
 from typing import NamedTuple
 

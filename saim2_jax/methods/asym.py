@@ -1,5 +1,8 @@
 """ASYM: Saito, Ushiku and Harada, "Asymmetric Tri-training for Unsupervised Domain Adaptation",
-ICML 2017."""
+ICML 2017.
+
+Compared with the authors' code on GitHub, ksaito-ut/atda.
+"""
 
 import jax
 import jax.numpy as jnp

@@ -1,5 +1,8 @@
 """CMD: Zellinger et al., "Central Moment Discrepancy (CMD) for Domain-Invariant Representation
-Learning", ICLR 2017."""
+Learning", ICLR 2017.
+
+Compared with the authors' code on GitHub, wzell/cmd.
+"""
 
 from collections.abc import Sequence
 

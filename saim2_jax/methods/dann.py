@@ -1,4 +1,7 @@
-"""DANN: Ganin et al., "Domain-Adversarial Training of Neural Networks", JMLR 2016."""
+"""DANN: Ganin et al., "Domain-Adversarial Training of Neural Networks", JMLR 2016.
+
+Compared with the authors' code on GitHub, GRAAL-Research/domain_adversarial_neural_network.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""DSN: Bousmalis et al., "Domain Separation Networks", NIPS 2016, with MMD as its similarity."""
+"""DSN: Bousmalis et al., "Domain Separation Networks", NIPS 2016, with MMD as its similarity.
+
+Compared with the authors' code on GitHub, tensorflow/models.
+"""
 
 from collections.abc import Sequence
 

@@ -1,5 +1,8 @@
 """MT-Tri: Ruder and Plank, "Strong Baselines for Neural Semi-supervised Learning under Domain
-Shift", ACL 2018."""
+Shift", ACL 2018.
+
+Compared with the authors' code on GitHub, bplank/semi-supervised-baselines.
+"""
 
 import jax
 import jax.numpy as jnp

@@ -1,5 +1,18 @@
 """PBLM-CNN: Ziser and Reichart, "Pivot Based Language Modeling for Improved Neural Domain
-Adaptation", NAACL 2018."""
+Adaptation", NAACL 2018.
+
+Compared with the authors' code on GitHub, yftah89/PBLM-Domain-Adaptation. Ours differs so:
+- A pivot must be twice as common in one class, or words such as "the" crowd out the telling ones.
+- A class's pivots share softmax weights, so that rare ones teach the LSTM together.
+- The LSTM starts with long memories, learns with word dropout from random stretches of text, and
+  lets Adam's rate fall to 0.
+
+These flags give their sizes. They also took up to ten passes over the text: see --pivot_steps.
+
+    --lstm_units=256 --word_units=256 --hidden_units=250 --filter_width=3 --vocabulary=10000
+    --max_length=500 --pivots=500 --pivot_threshold=10 --pivot_odds=1 --class_sharing=0
+    --word_dropout=0 --pivot_batch_size=16 --window=500
+"""
 
 import math
 from collections.abc import Sequence

@@ -5,6 +5,8 @@ The classifier and the discriminator each begin with a linear layer on the featu
 weights, side by side, U. Every gradient with respect to a row then lies in the span of U's columns,
 so a transferable example is x + U a, and it changes the layers' outputs by UᵀU a. Only the few
 coefficients a are ever computed, and a sparse row stays sparse.
+
+Compared with the authors' code on GitHub, thuml/Transferable-Adversarial-Training.
 """
 
 from collections.abc import Sequence

@@ -1,5 +1,8 @@
 """TRL: Ziser and Reichart, "Task Refinement Learning for Improved Accuracy and Stability of
-Unsupervised Domain Adaptation", ACL 2019, with pivots ranked by mutual information."""
+Unsupervised Domain Adaptation", ACL 2019, with pivots ranked by mutual information.
+
+Compared with a copy of the authors' code on GitHub, yftah89/TRL-PBLM.
+"""
 
 from collections.abc import Sequence
 

@@ -3,6 +3,9 @@
 A linear model of the words learns the whole model's probabilities. It settles a text if it is sure
 enough, and if the text's words are the target's. Both limits are set in `fit`, on rows that the
 words had not learnt, so what becomes of a text depends on nothing but that text.
+
+Stopping the encoder at an earlier layer, or reading only a text's start, costs about as much
+accuracy as it saves time.
 """
 
 import dataclasses

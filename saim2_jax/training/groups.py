@@ -1,4 +1,7 @@
-"""Spreads seeds over the machine: a group is vmapped, and groups run side by side."""
+"""Spreads seeds over the machine: a group is vmapped, and groups run side by side.
+
+Seeds never share a batch, which would be faster, and would make them dependent.
+"""
 
 import concurrent.futures
 import operator

@@ -1,7 +1,12 @@
 """CPU kernels for what XLA does slowly, compiled by numba so that users need no C compiler.
 
 Each has a twin in plain JAX, which runs on other devices, wherever the kernels cannot be loaded,
-and when `SAIM2_NATIVE=0` is set.
+and when `SAIM2_NATIVE=0` is set. They are called through `jax.ffi`, whose C structs `call_frame`
+decodes by hand, so a new major version of that interface turns them off.
+
+The sparse products and Adam wait on memory. Fusing the gradient with Adam saves little, and rules
+out `jax.grad`. Padding the weights to a cache line, sorting a batch by column and huge pages save
+nothing.
 """
 
 import ctypes

@@ -2,6 +2,9 @@
 
 No sum runs across texts, and in bytes every token is rounded on a scale of its own. So a text's
 result is the same to the last bit whatever is read beside it. Nothing here checks bounds.
+
+Nothing is spent on padding or compiling, and XLA's own 8-bit products are no faster than its
+floats. It takes AVX2 or AVX-512. Only `fit` asks for bytes, and only of a preset.
 """
 
 from collections.abc import Sequence

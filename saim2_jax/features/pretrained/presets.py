@@ -1,4 +1,8 @@
-"""All that decides a text's vector, and the choices that `--features` names."""
+"""All that decides a text's vector, and the choices that `--features` names.
+
+A model that is no preset is used as its makers meant: with its last layer, its own pooling and
+`truncate_dim`, and only the beginning of a long text.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +24,7 @@ class EncoderSpec(NamedTuple):
 
 
 E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
-# A question turns the vectors towards its answer.
+# A question turns the vectors towards its answer. Classes that are no sentiments go without it.
 QUESTION = E5_PREFIX + "is this review positive or negative? "
 # Chosen by benchmarks/encoder_layers.py. A text beyond the length keeps its two ends.
 PRESETS = {

@@ -1,4 +1,7 @@
-"""What a view, or a fitted model, says of the target's class shares. `stats.shares` weighs it."""
+"""What a view, or a fitted model, says of the target's class shares. `stats.shares` weighs it.
+
+With tf-idf alone, the words that both domains use are read too, and so is each word's frequency.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
