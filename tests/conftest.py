@@ -10,6 +10,7 @@ import pytest
 from saim2_jax.cli.main import main
 from saim2_jax.data.datasets.locations import SHARED_DATA
 from saim2_jax.data.datasets.synthetic import SYNTHETIC
+from tests.encoders import write_bert
 from tests.support import ROOT
 
 hypothesis.settings.register_profile(
@@ -95,3 +96,9 @@ def own_domains(tmp_path):
     pool = SYNTHETIC.read(None, "gadgets", "pool").documents
     (folder / "gadgets" / "unlabelled.csv").write_text("\n".join(["text", *pool, ""]))
     return folder
+
+
+@pytest.fixture
+def tiny(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAIM2_CACHE_DIR", str(tmp_path / "cache"))
+    return write_bert(tmp_path / "tiny")

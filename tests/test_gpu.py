@@ -15,7 +15,7 @@ from saim2_jax.methods import METHODS, make_method
 from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training.fitting import Ensemble
 from saim2_jax.training.loop import train
-from tests.features.test_embeddings import write_bert
+from tests.encoders import write_bert
 from tests.methods.test_flax import LINEN, MEAN_TEACHER, NNX
 from tests.support import (
     python,

@@ -11,7 +11,7 @@ from saim2_jax import SAIM2TextClassifier
 from saim2_jax.data.datasets.synthetic import SYNTHETIC
 from saim2_jax.features import embeddings
 from saim2_jax.model import bounding, survey
-from tests.features.test_embeddings import write_bert
+from tests.encoders import write_bert
 from tests.reviews import LABELS, SOURCE, read_csv, write_csv
 from tests.support import quick_settings
 

@@ -12,7 +12,7 @@ from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training import steps
 from saim2_jax.training.network import network_of
 from saim2_jax.training.placement import place_problem
-from tests.features.test_embeddings import write_bert
+from tests.encoders import write_bert
 from tests.methods.test_flax import NNX
 from tests.support import quick_method, toy_problem, toy_token_problem
 

@@ -13,15 +13,8 @@ from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.fitting import Ensemble
 from saim2_jax.training.loop import train
-from tests.features.test_embeddings import write_bert
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import assert_refused, quick_flags, quick_method
-
-
-@pytest.fixture
-def tiny(tmp_path, monkeypatch):
-    monkeypatch.setenv("SAIM2_CACHE_DIR", str(tmp_path / "cache"))
-    return write_bert(tmp_path / "tiny")
 
 
 def task_of(features, layers=1, examples=False, **options):
