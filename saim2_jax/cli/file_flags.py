@@ -51,10 +51,7 @@ def read_options(flags: Flags) -> ReadOptions:
     values = flags.values
     for name, way_out in _ONE_VALUE_ONLY.items():
         if name in values and values[name].present > 1:
-            _log.warning(
-                "--%s was given more than once, and only the last, %r, counts.%s",
-                *(name, values[name].value, way_out),
-            )
+            raise InputError(f"--{name} was given more than once.{way_out}")
     separator = _SEPARATOR_NAMES.get(values.separator, values.separator)
     if separator and (len(separator) > 1 or separator in '"\r\n'):
         raise InputError(f"--separator must be one character, tab or none, and is {separator!r}.")

@@ -147,11 +147,10 @@ def test_json_reaches_parquet_with_its_types(predict):
     assert written.to_pylist() == records
 
 
-def test_a_repeated_text_column_is_warned_of(predict):
+def test_a_repeated_text_column_is_refused(predict):
     write_csv(Path("in.csv"), title=["great"], body=["awful"])
-    status, _, stderr = predict("--text_column=title", "--text_column=body")
-    assert status == 0
-    assert "only the last, 'body', counts. To join columns, write title+body" in stderr
+    outcome = predict("--text_column=title", "--text_column=body")
+    assert_refused(outcome, "more than once", "write title+body")
 
 
 def test_the_model_remembers_joined_columns(saim2):
@@ -162,11 +161,10 @@ def test_the_model_remembers_joined_columns(saim2):
     write_csv(Path("s.csv"), **halves(SOURCE), label=LABELS)
     write_csv(Path("t.csv"), **halves(TARGET))
     files = "--source=s.csv", "--target=t.csv", "--model=m"
-    status, _, stderr = saim2(
+    status, _, _ = saim2(
         "fit", "--features=tfidf", *files, "--text_column=title+body", "--method=source_only"
     )
     assert status == 0
-    assert "more than once" not in stderr
     assert saim2("predict", "--model=m", "--input=t.csv", "--output=out.csv")[0] == 0
     confidences = [float(row["confidence"]) for row in read_csv(Path("out.csv"))]
     expected = SAIM2TextClassifier.load("m").predict_proba(TARGET).max(axis=1)
