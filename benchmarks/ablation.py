@@ -46,7 +46,12 @@ OF_THE_TEACHER: dict[str, tuple[Any, dict[str, Any]]] = {
     "Weights three times as large": (teacher, {"_SCALE_BY_GAP": 1.0}),
     "Words count as much as the encoder": (teacher, {"_SAY_OF_WORDS": 1}),
     "Style counts in full": (teacher, {"_DOUBT_OF_STYLE": 0}),
-    "No hedge": (teacher, {"_HEDGE": 0, "_HEDGE_OF_TERMS_ALONE": 0}),
+    "No hedge": (teacher, {"_HEDGE": 0}),
+    "A full hedge beside a source": (teacher, {"_hedge": lambda *_: teacher._HEDGE}),
+    "A like source's shares held tightly": (
+        readings,
+        {"_WORTH": {"terms": 200, "embeddings": 200}},
+    ),
     "No leaning": (saim2_plus, {"_LEANING": 0}),
     "No trust in a like source's shares": (readings, {"_TRUST": 0}),
     "Neutral as common as the others": (readings, {"_USUAL_MIDDLE": 1 / 3}),

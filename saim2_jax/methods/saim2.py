@@ -144,7 +144,7 @@ class Saim2(PretrainedMethod, kw_only=True):
         return Encoder(self.hidden_units, self.depth, self.activation, self.initial_gain)
 
     def revised_parts(self) -> dict[str, int]:
-        return {"the estimate of shares": 3} if self.target_prior == "estimate" else {}
+        return {"the estimate of shares": 4} if self.target_prior == "estimate" else {}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         shares = resolve_prior(self.target_prior, problem)

@@ -31,7 +31,7 @@ _GIVEN_WEIGHT = 3.0  # In Eq. 6.
 _SAY_OF_A_LABEL = 0.75  # Enough for the network to agree with nearly all those that were given.
 _TERM_POWER = 3  # 2 would be the teacher's own penalty; the network does a little better with 3.
 # Without labels, how far decisions lean from the estimated shares to the usual ones.
-_LEANING = 0.4
+_LEANING = 0.2
 _TOLERATED_CONFLICT = 0.25  # Between the shares that were given and those estimated.
 _CALIBRATION_RATE, _CALIBRATION_DECAY = 0.01, 0.05  # The second is a share of the usual decay.
 
@@ -111,7 +111,7 @@ class Saim2Plus(Saim2, kw_only=True):
     """SAIM² with estimated class shares, a self-trained teacher and calibrated probabilities."""
 
     name = "saim2_plus"
-    revision = 3
+    revision = 4
     takes_examples = True
     target_prior: str = setting("estimate", TARGET_PRIOR_HELP, TARGET_PRIOR)
     decision_prior: str = setting(

@@ -13,8 +13,6 @@ from scipy.special import expit, logit, ndtri, softmax
 from saim2_jax.stats.calibration import class_means
 
 LEVEL, LEVEL_WITH_LABELS = 0.9, 0.95
-# What a guess that is right is worth, in rows. A vague one is a flat Dirichlet's k + 1.
-_TIGHT = 200
 _EVENNESS = 0.2  # No guess rules a class out: its spread is that of shares this much more even.
 _LEAST_NOISE = 0.04  # Of any reading, as a part of an even share.
 
@@ -47,15 +45,18 @@ class Reading(NamedTuple):
     noise: np.ndarray  # [k, k]
 
 
-def estimate_shares(guess: np.ndarray, readings: Sequence[Reading], trust: float = 0) -> Estimate:
+def estimate_shares(
+    guess: np.ndarray, readings: Sequence[Reading], trust: float = 0, worth: float = 200
+) -> Estimate:
     """The posterior mean of the shares `[k]`. `trust` is the chance that the guess is right.
 
+    It is then `worth` so many rows, and otherwise the k + 1 of a flat Dirichlet.
     With exact readings this is the adjusted count (Forman 2008). A contrast that the readings
     hardly show, such as neutral against the rest, stays near the guess and keeps a wide interval.
     The interval holds whether the guess is right or not.
     """
     (free, covariance, if_vague), (held, _, if_right) = (
-        _posterior(guess, worth, readings) for worth in (len(guess) + 1, _TIGHT)
+        _posterior(guess, rows, readings) for rows in (len(guess) + 1, worth)
     )
     shares = free + expit(logit(trust) + if_right - if_vague) * (held - free)
     shares, free = (np.maximum(each, 0) / np.maximum(each, 0).sum() for each in (shares, free))

@@ -103,6 +103,16 @@ def test_absent_and_very_rare_classes_are_not_forced_on_the_target(shares):
     assert np.mean(lesson.logits[800:].argmax(axis=1) == truth) > 0.99
 
 
+def test_a_class_is_pressed_on_a_far_target_less_if_it_only_came_with_the_source():
+    (source, labels), (target, _) = embeddings([0.4, 0.2, 0.4], 0), embeddings([0.5, 0, 0.5], 1)
+    target[:, 3:] += 2
+    came = Problem(source, labels, target, tuple("abc"))
+    with_source, asked_for = (
+        Teacher(problem).shares_to_train_with()[1] for problem in (came, came.replace(lacking=(1,)))
+    )
+    assert Teacher(came).estimate.shares[1] < with_source < 0.7 * asked_for
+
+
 def test_a_target_that_only_sounds_different_widens_the_interval():
     points, labels = embeddings([0.5, 0.5], 0, rows=2400)
     source, labels, target = points[:1200], labels[:1200], points[1200:]
@@ -142,7 +152,7 @@ def beside_examples(offset, target_shares=(0.5, 0.5)):
 
 def test_a_source_counts_beside_the_examples_as_far_as_it_is_near():
     [own], [near], [far] = (beside_examples(offset)[1] for offset in (0, 2, 8))
-    assert own > 0.95 > near > 0.2 and far < 0.01
+    assert own > 1.9 > near > 0.2 and far < 0.01
     assert beside_examples(0, (0, 1))[1] > 0.9  # Other class shares are no distance.
 
 

@@ -26,6 +26,8 @@ from saim2_jax.stats.shares import (
 # From the first distance to the second, a domain's shares cease to say anything of the target's.
 _UNLIKE = 0.7, 0.9
 _TRUST = 0.5  # That a domain which is alike has the target's shares.
+# What its shares are then worth, in rows. An encoder can tell that they are a few points off.
+_WORTH = {"terms": 200, "embeddings": 80}
 _USUAL_MIDDLE = 0.15  # The share of neutral texts, until the target shows another.
 # A feature's change moves the logits in a random direction, but not quite. A domain's own words
 # mostly pull one way, which pivots avoid.
@@ -98,6 +100,7 @@ def estimate_from_source(
     scorers = [_Scorer.of(ridge, members, ridge.view.kind) for ridge in ridges]
     view = ridges[0].view
     has_terms_alone = len(ridges) == 1 and view.kind == "terms"
+    worth = _WORTH["terms" if has_terms_alone else "embeddings"]
     if has_terms_alone and len(pivots := _pivots(view)):
         present = View("terms", *(presence(rows[:, pivots]) for rows in view[1:]))
         scorers.append(_Scorer.of(FoldedRidge(present, ridges[0].folds, True), members, "pivots"))
@@ -108,7 +111,7 @@ def estimate_from_source(
             readings = [
                 scorer.read(found.shares, 0 if has_terms_alone else doubt) for scorer in scorers
             ]
-            found = estimate_shares(guess, [*more, *readings], trust)
+            found = estimate_shares(guess, [*more, *readings], trust, worth)
         return found
 
     if not has_terms_alone or distance >= _FREQUENCY_ERRORS[0][-1]:

@@ -15,9 +15,9 @@ _SOURCE_REACH = 0.3  # A source that is this much further than the nearest count
 # At this distance a source's row counts 1/e as much as an example. A few hundred examples teach an
 # encoder nearly all, and a vocabulary little.
 _REACH_BESIDE_EXAMPLES = {"terms": 2.0, "embeddings": 0.45}
-# Where the lines run between more than two sentiments is a domain's own habit, which the examples
+# Where the lines run between the sentiments is a domain's own habit, which the examples
 # cannot know. So a source of the target's domain counts this much more, for 2, 3, 4 and 5 classes.
-_OWN_LINES = 0, 4, 16, 36
+_OWN_LINES = 1, 4, 16, 36
 _REMOTE = {"terms": 0.55, "embeddings": 0.7}  # From this distance on, a domain is simply another.
 _FACTORS = 0.3, 0.1, 0.03  # By which the target's labels may scale all others.
 _LIGHTEST_SOURCE = 60  # In rows. A large source gets factors that reach down to this.

@@ -37,9 +37,7 @@ _DOUBT_OF_STYLE = 0.5
 # spread only this much wider than before.
 _MOST_WIDENING = 1.3
 _GIVEN_WEIGHT = 3.0  # Of a target row whose label is given, in source rows.
-# In standard errors: the least share that a class is trained with, in a far domain.
-# Terms without the examples do best with half of that.
-_HEDGE, _HEDGE_OF_TERMS_ALONE = 1.6, 0.8
+_HEDGE = 1.6  # In standard errors: the least share that a class is trained with, in a far domain.
 _RAREST = 1e-3
 
 
@@ -91,8 +89,7 @@ class Teacher:
         hedged by its own error. An estimate with the error e is worth π (1 - π) / e² labels.
         """
         errors, given = self.estimate.errors, self._problem.target_labels
-        is_alone = self._lead.view.kind == "terms" and not self._problem.examples
-        hedge = (_HEDGE_OF_TERMS_ALONE if is_alone else _HEDGE) * self._sources.remoteness * errors
+        hedge = _hedge(self._problem, self._lead.view) * self._sources.remoteness * errors
         shares = np.hypot(self.estimate.shares, np.maximum(hedge, _RAREST))
         shares /= shares.sum()
         if given is None or not given.is_random.any():
@@ -217,6 +214,16 @@ def _scale(problem: Problem, view: View) -> float:
     side = np.sign(ranks - ranks.mean())[problem.labels[problem.own_rows :]]
     gap = np.linalg.norm(rows[side > 0].mean(axis=0) - rows[side < 0].mean(axis=0))
     return float(min(_SCALE_BY_GAP * rows.var(axis=0).sum() ** 0.5 / max(gap, 1e-9), 1))
+
+
+def _hedge(problem: Problem, view: View) -> float:
+    """A class that the user asked for is there. One that merely came with a source may not be.
+
+    Terms tell too little to heed that, but without the examples they do best with half a hedge too.
+    """
+    if view.kind == "terms":
+        return _HEDGE if problem.examples else _HEDGE / 2
+    return _HEDGE / 2 if problem.own_rows and not problem.lacking else _HEDGE
 
 
 def _trust(guesses: np.ndarray) -> float:
