@@ -56,6 +56,7 @@ def machine(peers: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def describe(machine: dict[str, Any]) -> str:
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    hardware = "{processor}, {cores} cores, JAX on {kind}".format(**machine["device"])
-    return f"{hardware}, {machine['memory_gb']} GB; {versions}."
+    """The JSON file beside it has the version of every library."""
+    hardware = "{processor}, {cores} cores".format(**machine["device"])
+    jax = f"JAX {machine['versions']['jax']} on {machine['device']['kind']}"
+    return f"{hardware}, {machine['memory_gb']} GB, {jax}."

@@ -18,10 +18,7 @@ def _race(race: dict[str, Any]) -> str:
     for name, found in sorted(contenders.items(), key=lambda pair: pair[1]["step_ms"]):
         figures = found["step_ms"], found["step_ms"] / ours, found["compile_seconds"]
         rows.append([CONTENDERS[name].title, *(f"{figure:.1f}" for figure in figures)])
-    return (
-        f"{markdown(rows)}\n\nThe machine's memory and arithmetic allow no less than "
-        f"{limit:.2f} ms. Ours takes {ours / limit:.1f} times that."
-    )
+    return f"{markdown(rows)}\n\nThe machine's memory and arithmetic need {limit:.2f} ms."
 
 
 def _whole(found: dict[str, Any]) -> str:
