@@ -19,9 +19,15 @@ import pandas as pd
 
 from benchmarks.defaults import alone
 from benchmarks.development import PAIRS, skewed_task
-from benchmarks.other_settings import natural_domains
 from benchmarks.pages import markdown
-from benchmarks.shares import Pair, labels_of, macro_f1, mixed_domains, standard_pairs
+from benchmarks.pairs import (
+    Pair,
+    labels_of,
+    macro_f1,
+    mixed_domains,
+    natural_domains,
+    standard_pairs,
+)
 from saim2_jax.data.datasets.locations import SHARED_DATA
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.preparing import Material, prepare

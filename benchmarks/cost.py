@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.pages import markdown
-from benchmarks.shares import labels_of, macro_f1, mixed_domains
+from benchmarks.pairs import labels_of, macro_f1, mixed_domains
 from benchmarks.spliced_reviews import Review, spliced_reviews, write_reviews
 from benchmarks.stopwatch import run_python
 from saim2_jax import SAIM2TextClassifier

@@ -21,15 +21,17 @@ from unittest import mock
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from benchmarks.cases import Cases, Record, main
 from benchmarks.logistic import tuned_logistic_regression
-from benchmarks.other_settings import Cases, balanced_pairs, main, natural_domains, rows_of
-from benchmarks.shares import (
+from benchmarks.pairs import (
     Pair,
-    Record,
+    balanced_pairs,
     labels_of,
     macro_f1,
     mixed_domains,
+    natural_domains,
     of_shares,
+    rows_of,
     standard_pairs,
     without_neutral,
 )
@@ -227,4 +229,4 @@ def hash_of(text: str) -> int:
 COMMANDS = (sentiment, left_out, lacking, own_sample, topics, languages, off_the_shelf)
 
 if __name__ == "__main__":
-    main({cases.__name__: cases for cases in COMMANDS}, __doc__)
+    main(COMMANDS, __doc__)

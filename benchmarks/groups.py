@@ -18,7 +18,7 @@ import pandas as pd
 import scipy.sparse
 
 from benchmarks.pages import markdown
-from benchmarks.shares import labels_of, mixed_domains, of_estimate
+from benchmarks.pairs import labels_of, mixed_domains, of_estimate
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.data.crossed_groups import Grouping
 from saim2_jax.data.datasets import amazon20

@@ -18,7 +18,7 @@ from saim2_jax.features.term_counts import TermCounter
 from saim2_jax.progress import Progress, silent
 
 # A training step costs time in proportion to this, and twice as many gain nothing on the
-# development tasks (benchmarks/tfidf_defaults.py).
+# development tasks.
 MAX_TERMS = 10_000
 MOST_TERMS_EVER = 100_000  # However often a model is adapted.
 IDF_POWER = 1.5
@@ -46,7 +46,7 @@ class Tfidf:
     def fit(
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple["Tfidf", View]:
-        # Together worth most of a point after adaptation (benchmarks/tfidf_defaults.py).
+        # Together worth most of a point after adaptation, on the development tasks.
         return fit_tfidf(source, target, progress, MAX_TERMS, True, IDF_POWER, request.is_private)
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:

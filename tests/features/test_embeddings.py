@@ -100,14 +100,19 @@ def test_a_long_text_keeps_both_ends_and_layers_above_the_chosen_one_are_not_rea
     assert shortened(list(range(10)), 4, keep_end=False) == [0, 1, 2, 9]
     spec = encoders.spec_of(tiny, None)._replace(length=8)
     long = ["good " + "plot " * 900 + word for word in ("bad", "great")]
-    every = bert_encoder.BertEncoder(hub.locate(tiny, None), spec, "mean").by_layer(long)
-    assert np.abs(every[:, 0] - every[:, 1]).max() > 0.1
+
+    def vectors(layer):
+        files = hub.locate(tiny, None)
+        return bert_encoder.BertEncoder(files, spec._replace(layer=layer), "mean")(long)
+
+    first, last = vectors(1), vectors(None)
+    assert np.abs(last[0] - last[1]).max() > 0.1
+    assert np.abs(first - last).max() > 0.1
     weights = safetensors.numpy.load_file(Path(tiny, hub.WEIGHTS))
     safetensors.numpy.save_file(
         {k: v for k, v in weights.items() if ".1." not in k}, Path(tiny, hub.WEIGHTS)
     )
-    first = bert_encoder.BertEncoder(hub.locate(tiny, None), spec._replace(layer=1), "mean")
-    np.testing.assert_allclose(first(long), every[0], atol=1e-5)
+    np.testing.assert_allclose(vectors(1), first, atol=1e-5)
 
 
 def test_truncate_dim_is_heeded_but_for_a_classifier_that_was_fitted_without(tiny):

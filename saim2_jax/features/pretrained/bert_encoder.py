@@ -108,14 +108,12 @@ class BertEncoder:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """`[texts, h]`."""
         if not (self._native and len(texts)):
-            return self.by_layer(texts, len(self._layers))[0, :, : self._width]
+            return self._in_jax(texts)[:, : self._width]
         with concurrent.futures.ThreadPoolExecutor(usable_cores()) as threads:
             return np.array([*threads.map(self._native, self.token_ids(texts))])[:, : self._width]
 
-    def by_layer(self, texts: Sequence[str], first: int = 1) -> np.ndarray:
-        """`[layers, texts, h]`, pooled from the layer `first` on."""
-        layers, width = len(self._layers) - first + 1, len(self._inputs["type"])
-        pooled = np.zeros((layers, len(texts), width), np.float32)
+    def _in_jax(self, texts: Sequence[str]) -> np.ndarray:
+        pooled = np.zeros((len(texts), self.units), np.float32)
 
         def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
             packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
@@ -123,11 +121,10 @@ class BertEncoder:
             # A recent GPU would otherwise round too coarsely to give a CPU's vectors.
             with jax.default_matmul_precision("highest"):
                 states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
-                for number, params in enumerate(self._layers, 1):
+                for params in self._layers:
                     states = _apply_layer(self._layer, params, states, packed.texts)
-                    if number >= first:
-                        vectors = _pool(states, packed.texts, places.shape[1], self._pooling)
-                        pooled[number - first, places[is_text]] = np.asarray(vectors)[is_text]
+                vectors = _pool(states, packed.texts, places.shape[1], self._pooling)
+            pooled[places[is_text]] = np.asarray(vectors)[is_text]
 
         _in_batches(run, self.token_ids(texts))
         return pooled

@@ -26,7 +26,8 @@ class EncoderSpec(NamedTuple):
 E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
 # A question turns the vectors towards its answer. Classes that are no sentiments go without it.
 QUESTION = E5_PREFIX + "is this review positive or negative? "
-# Chosen by benchmarks/encoder_layers.py. A text beyond the length keeps its two ends.
+# Layers and lengths were chosen by how well logistic regression carries between development
+# domains. A text beyond the length keeps its two ends.
 PRESETS = {
     "english": EncoderSpec(
         "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", QUESTION, 10, 256

@@ -1,0 +1,72 @@
+"""What `adapt` gains, from the usual first model: one with a source and 200 target labels.
+
+    python -m benchmarks.adapting no_source    from a model of another domain
+    python -m benchmarks.adapting in_a_row     five adaptations, each of the last one's model
+
+Rows whose labels a model got are never scored. Finished pairs are kept in --workdir; empty it after
+changing the code.
+"""
+
+import argparse
+import functools
+
+import numpy as np
+
+from benchmarks.cases import Cases, Record, main
+from benchmarks.pairs import (
+    Pair,
+    balanced_pairs,
+    labels_of,
+    macro_f1,
+    mixed_domains,
+    natural_domains,
+    of_shares,
+    standard_pairs,
+)
+
+_LABELS = 200
+_TIMES = 5
+
+
+def some_pairs(options: argparse.Namespace) -> list[Pair]:
+    natural = standard_pairs("amazon20", natural_domains(options))[::2]
+    unlike = standard_pairs("mixed, two", mixed_domains(options.mixed, with_neutral=False))[::2]
+    return balanced_pairs(options)[::3] + natural + unlike
+
+
+def no_source(options: argparse.Namespace) -> Cases:
+    """The first model has half of the source's domain as its source, and half as its target."""
+
+    def measure(pair: Pair) -> Record:
+        texts, truth = pair.target.documents, labels_of(pair.target)
+        halves = np.array_split(np.random.default_rng(0).permutation(pair.source.size), 2)
+        first = Pair(*pair[:2], *map(pair.source.take, halves)).fitted(_LABELS, options.features)
+        models = {"First model": first, "Adapted": first.adapt(texts)}
+        record = {name: macro_f1(truth, model.predict(texts)) for name, model in models.items()}
+        record["Gain"] = record["Adapted"] - record["First model"]
+        return record | of_shares(pair.shares, models["Adapted"])
+
+    for pair in some_pairs(options):
+        yield pair.suite, pair.name, functools.partial(measure, pair)
+
+
+def in_a_row(options: argparse.Namespace) -> Cases:
+    """The first model was fitted to one part of the target. No model sees the part that scores."""
+
+    def measure(pair: Pair) -> Record:
+        order = np.random.default_rng(0).permutation(pair.target.size)
+        pool, later, scored = np.split(order, [len(order) // 4, len(order) * 2 // 3])
+        model = pair._replace(target=pair.target.take(pool)).fitted(_LABELS, options.features)
+        test = pair.target.take(scored)
+        record = {"First model": macro_f1(labels_of(test), model.predict(test.documents))}
+        for number, month in enumerate(np.array_split(later, _TIMES), 1):
+            model = model.adapt(pair.target.take(month).documents)
+            record[f"After {number}"] = macro_f1(labels_of(test), model.predict(test.documents))
+        return record | {"Gain": record[f"After {_TIMES}"] - record["First model"]}
+
+    for pair in some_pairs(options):
+        yield pair.suite, pair.name, functools.partial(measure, pair)
+
+
+if __name__ == "__main__":
+    main([no_source, in_a_row], __doc__)
