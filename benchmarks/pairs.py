@@ -102,5 +102,6 @@ def of_estimate(truth: np.ndarray, shares: Any, low: Any, high: Any) -> Record:
 
 
 def of_shares(truth: np.ndarray, model: SAIM2TextClassifier) -> Record:
-    assert model.shares_ is not None
+    if model.shares_ is None:
+        return {}
     return of_estimate(truth, *np.transpose(list(model.shares_.shares.values())) / 100)

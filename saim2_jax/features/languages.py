@@ -1,6 +1,7 @@
 """The language of a set of texts, and the pretrained encoder that suits it."""
 
 import collections
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,13 @@ _ENGLISH = "en"
 _TEXTS, _CHARACTERS = 300, 500  # So many texts are read, and so much of each.
 _LEAST_ENGLISH = 0.9  # Of the characters. Short English texts are taken for others now and then.
 _LEAST_MAIN = 0.5
+_LEAST_LEARNT = 0.1  # Of a source, for it to teach that language.
+# Those that the multilingual encoder's makers list, and the detector's other names for them.
+_MULTILINGUAL = re.findall(
+    r"\w+",
+    "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "
+    "ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh; ary arz bs nn no wuu yue",
+)
 
 
 class Languages(NamedTuple):
@@ -49,16 +57,20 @@ def require_english(target: Sequence[str]) -> None:
         )
 
 
-def language_warnings(features: str, source: Sequence[str], target: Sequence[str]) -> list[str]:
-    """If features that know one language get two. With no source, the examples are in English."""
+def language_gap(features: str, source: Sequence[str], target: Sequence[str]) -> str | None:
+    """Why the features cannot carry what the labels teach over to the target's language, if so.
+
+    They put such texts all in one place, which passes for one class. With no source, the labelled
+    texts are the English examples. Nothing is known of an encoder that is no preset.
+    """
     parts = {part.strip() for part in features.lower().replace("-", "").split("+")}
-    if not parts <= {"tfidf", "msda", "english", "englishlarge"}:
-        return []
-    learnt, met = Languages.of(source).main if source else _ENGLISH, Languages.of(target).main
-    if learnt is None or met in (None, learnt):
-        return []
-    return [
-        f"The target's language ({met}) is not that of the labelled texts ({learnt}), and "
-        f"the features {features} do not carry over between languages. The predictions and shares "
-        "may be far off. Use the features multilingual."
-    ]
+    if not parts <= {"tfidf", "msda", "english", "englishlarge", "multilingual"}:
+        return None
+    learnt = Languages.of(source).shares if source else {_ENGLISH: 1}
+    met = Languages.of(target).main
+    if met is None or not learnt or learnt.get(met, 0) >= _LEAST_LEARNT:
+        return None
+    gap = f"the features {features} do not carry the labels over to the target's language"
+    if met not in _MULTILINGUAL:
+        return f"{gap} ({met} or one like it)"
+    return None if "multilingual" in parts else f"{gap} ({met}), as multilingual would"

@@ -16,7 +16,7 @@ from saim2_jax.data.tables.table import shorten
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, FeatureRequest, Featurizer, TuningRequest, View
 from saim2_jax.features.joined import encoders_in, uses_encoder, views_of, with_terms_of
-from saim2_jax.features.languages import language_warnings, require_english
+from saim2_jax.features.languages import language_gap, require_english
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.preparing import Material, prepare, resolved
 from saim2_jax.features.pretrained.presets import PRESETS
@@ -41,16 +41,18 @@ from saim2_jax.training.fitting import MIN_TARGET_ROWS, Ensemble, Fitted, fit_be
 
 MAX_SEEDS = 1_000
 _NO_PRINTS = fingerprints([])
+_NEEDS_LABELS = "In this language, only a labelled random sample can give the shares."
 _log = logging.getLogger(__name__)
 
 
 class _Rows(NamedTuple):
-    """What a problem was made from. All but the first are fingerprints, as `remembered` takes."""
+    """What a problem was made from. The arrays are fingerprints, as `remembered` takes."""
 
     target: Documents
     learnt: np.ndarray
     prints: np.ndarray
     others: np.ndarray
+    needs_labels: bool = False  # The texts alone say nothing of the shares.
 
 
 def method_of(options: Options) -> Method:
@@ -73,7 +75,7 @@ def fit(
     progress: Progress,
 ) -> Contents:
     """As `Model.fit`."""
-    method, warnings = method_of(options), []
+    method, gap = method_of(options), None
     distinct, places = np.unique(y, return_inverse=True)
     if len(distinct) == 1:
         raise InputError(f"y has one class only, {distinct[0]}. Learning takes two or more.")
@@ -118,16 +120,14 @@ def fit(
             how = to_tune, method, featurizer, material, problem, _seeds(options)[0], progress
             featurizer, problem = tuned(*how)
         if material.is_text and (source or problem.examples):
-            warnings = language_warnings(request.name, source, target)
-    for warning in warnings:
-        _log.warning("%s", warning)
+            gap = language_gap(request.name, source, target)
     problem = with_stand_ins(problem)
 
     def learn(problem: Problem) -> Fitted:
-        fitted = fit_beside_baseline(method, problem, _seeds(options), progress=progress)
-        return fitted._replace(warnings=warnings + fitted.warnings)
+        seeds, hindrance = _seeds(options), None if problem.target_labels else gap
+        return fit_beside_baseline(method, problem, seeds, hindrance=hindrance, progress=progress)
 
-    rows = _Rows(target, of_source, fingerprints(target), others)
+    rows = _Rows(target, of_source, fingerprints(target), others, needs_labels=bool(gap))
     return _contents(options, featurizer, classes, problem, learn, marks, rows)
 
 
@@ -157,7 +157,8 @@ def adapt(
         target, marks, others = bounding.target_sample(target, marks)
         prints = fingerprints(target)
     placed = marks.target_labels()
-    rows = _Rows(target, np.r_[seen.source, seen.taught], prints, others)
+    learnt = np.r_[seen.source, seen.taught]
+    rows = _Rows(target, learnt, prints, others, needs_labels="needs_labels" in old.findings)
     if featurizer:
         featurizer = with_terms_of(featurizer, target)
         target = featurizer.transform(target, progress)
@@ -205,9 +206,15 @@ def _contents(
     """With what a user asks first: the target's shares, and the accuracy there."""
     fitted = learn(problem)
     adapted, verdict = kept(fitted.adapted), fitted.verdict
+    findings, warnings = fitted.findings, fitted.warnings
     if len(rows.prints) >= MIN_TARGET_ROWS and problem.kind != "token_ids":
         verdict = verdict or Verdict.on(problem)
-    seen = remembered(problem, adapted.runner, verdict, marks, *rows[1:])
+    if verdict and rows.needs_labels and not verdict.estimate.labels:
+        guessed, verdict = share_findings(verdict.estimate, problem.classes), None
+        findings = {name: value for name, value in findings.items() if name not in guessed}
+        findings["needs_labels"], warnings = True, [*warnings, _NEEDS_LABELS]
+        _log.warning("%s", _NEEDS_LABELS)
+    seen = remembered(problem, adapted.runner, verdict, marks, *rows[1:4])
     if seen is None:  # Only a model could show that the sample is not random, and it misled that.
         _log.warning("%s", NOT_RANDOM)
         marks = marks.only_teaching()
@@ -215,7 +222,7 @@ def _contents(
         again = _contents(options, featurizer, classes, problem, learn, marks, rows)
         return dataclasses.replace(again, warnings=[NOT_RANDOM, *again.warnings])
     is_random = marks.is_labelled & marks.is_drawn
-    findings = fitted.findings | {
+    findings = findings | {
         "target_rows": seen.rows,
         "random_labels": int(is_random.sum()),
         "picked_labels": int(marks.is_labelled.sum() - is_random.sum()),
@@ -235,7 +242,7 @@ def _contents(
         seen=seen,
         findings=findings
         | (share_findings(seen.estimate, problem.classes) if seen.estimate else {}),
-        warnings=fitted.warnings,
+        warnings=warnings,
         shortcut=distilled(featurizer, adapted.runner, problem, rows.target) if verdict else None,
     )
 

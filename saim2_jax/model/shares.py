@@ -20,7 +20,8 @@ RESTS_ON = {
     "fit": "the estimate for the model's own target, and on how these texts differ from those. It"
     " assumes that the model errs here as it does there. Labelled rows would settle it.",
     "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
-    " For an interval, fit it again on 20 target texts or more, or give labelled rows.",
+    " For an interval, give labelled rows, or fit it on 20 target texts or more in a language that"
+    " its features know.",
     "group": "its own texts, any labelled rows among them, and what the other groups show. The more"
     " its way of writing differs from theirs, the wider its interval.",
 }

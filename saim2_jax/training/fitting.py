@@ -99,17 +99,20 @@ def fit_beside_baseline(
     *,
     baseline_checkpoints: StageStore | None = None,
     start: Ensemble | None = None,
+    hindrance: str | None = None,
     **options: Any,
 ) -> Fitted:
     """The other arguments are those of `train`. The target may have no rows.
 
     The baseline learns from the user's source alone, if there is one. A problem that is inherited
     needs the networks to `start` from, which move only as far as its say, and are its baseline.
+    A `hindrance` is a reason not to adapt.
     """
     baseline, warnings, rows = baseline_of(method), [], problem.target.shape[0]
-    if method is not baseline and rows < MIN_TARGET_ROWS:
-        cause = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}"
-        warnings.append(f"The classifier was not adapted: {cause}.")
+    if rows < MIN_TARGET_ROWS and not hindrance:
+        hindrance = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}"
+    if method is not baseline and hindrance:
+        warnings.append(f"The classifier was not adapted: {hindrance}.")
         method, problem = baseline, problem.without_examples().replace(tuning=None)
     elif problem.target_labels and not method.learns_from_target_labels:
         warnings.append(f"{method.name} does not learn from target labels. saim2_plus does.")

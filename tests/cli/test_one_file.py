@@ -106,9 +106,22 @@ def test_without_the_encoder_it_stops_and_names_tfidf(saim2, monkeypatch, tmp_pa
 
 
 @pytest.mark.slow
-def test_tfidf_says_that_the_target_is_in_another_language(fit):
-    model = fit(*QUICK, target=write_csv(Path("fr.csv"), text=FRENCH))
-    assert "language (fr)" in model.warnings_[0]
+def test_a_language_that_the_features_cannot_read_is_neither_adapted_to_nor_counted(fit):
+    target, labels = write_csv(Path("fr.csv"), text=FRENCH), ["negative", "positive"] * 12
+    model = fit(*QUICK, target=target)
+    assert "language (fr)" in model.warnings_[0] and "labelled random sample" in model.warnings_[1]
+    assert (model.method_, model.shares_) == ("source_only", None)
+    assert model.shares(FRENCH).shares["negative"][1:] == (0, 100)
+    assert model.adapt(FRENCH).shares_ is None
+
+    write_csv(Path("labels.csv"), text=FRENCH[:16], label=labels[:16])
+    taught = fit(*QUICK, "--picked_labels=labels.csv", target=target)
+    assert (taught.method_, taught.shares_) == ("saim2_plus", None)
+    assert "estimated_shares" not in taught.findings_
+    _, low, high = fit(*QUICK, "--target_labels=labels.csv", target=target).shares_.shares[
+        "negative"
+    ]
+    assert 20 < low < 50 < high < 80
 
 
 @pytest.mark.slow

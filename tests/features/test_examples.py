@@ -7,7 +7,7 @@ import pytest
 
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.examples import all_examples, examples_of, sentiment_ranks
-from saim2_jax.features.languages import encoder_for, language_warnings
+from saim2_jax.features.languages import encoder_for, language_gap
 from saim2_jax.features.preparing import Material, prepare
 from tests.reviews import FRENCH, REVIEWS
 
@@ -82,8 +82,19 @@ def test_auto_takes_the_english_encoder_only_if_all_is_english():
 
 
 @pytest.mark.parametrize("features", ["english", "TF-IDF", "tfidf+english-large"])
-def test_features_of_one_language_warn_of_another(features):
-    assert "(fr)" in language_warnings(features, ENGLISH, FRENCH)[0]
-    assert "multilingual" in language_warnings(features, [], FRENCH)[0]
-    assert language_warnings(features, ENGLISH, ENGLISH) == []
-    assert language_warnings("multilingual", ENGLISH, FRENCH) == []
+def test_features_of_one_language_do_not_carry_over_to_another(features):
+    assert "(fr), as multilingual would" in language_gap(features, ENGLISH, FRENCH)
+    assert "(fr)" in language_gap(features, [], FRENCH)
+    assert language_gap(features, ENGLISH, ENGLISH) is None
+    assert language_gap(features, ENGLISH + FRENCH, FRENCH) is None
+
+
+def test_the_multilingual_encoder_carries_over_only_to_the_languages_that_it_knows():
+    swahili = [
+        "Bidhaa hii ni nzuri sana na nimeridhika nayo kabisa.",
+        "Huduma ilikuwa mbaya, na sitanunua tena katika duka hili.",
+    ]
+    assert "(sw or one like it)" in language_gap("multilingual", [], swahili)
+    assert language_gap("multilingual", swahili, swahili) is None
+    assert language_gap("tfidf+multilingual", ENGLISH, FRENCH) is None
+    assert language_gap("someone/an-encoder", ENGLISH, swahili) is None
