@@ -66,11 +66,13 @@ def language_gap(features: str, source: Sequence[str], target: Sequence[str]) ->
     parts = {part.strip() for part in features.lower().replace("-", "").split("+")}
     if not parts <= {"tfidf", "msda", "english", "englishlarge", "multilingual"}:
         return None
-    learnt = Languages.of(source).shares if source else {_ENGLISH: 1}
     met = Languages.of(target).main
-    if met is None or not learnt or learnt.get(met, 0) >= _LEAST_LEARNT:
+    if met is None or ("multilingual" in parts and met in _MULTILINGUAL):
+        return None
+    learnt = Languages.of(source).shares if source else {_ENGLISH: 1}
+    if not learnt or learnt.get(met, 0) >= _LEAST_LEARNT:
         return None
     gap = f"the features {features} do not carry the labels over to the target's language"
     if met not in _MULTILINGUAL:
         return f"{gap} ({met} or one like it)"
-    return None if "multilingual" in parts else f"{gap} ({met}), as multilingual would"
+    return f"{gap} ({met}), as multilingual would"

@@ -84,7 +84,7 @@ def test_auto_takes_the_english_encoder_only_if_all_is_english():
 @pytest.mark.parametrize("features", ["english", "TF-IDF", "tfidf+english-large"])
 def test_features_of_one_language_do_not_carry_over_to_another(features):
     assert "(fr), as multilingual would" in language_gap(features, ENGLISH, FRENCH)
-    assert "(fr)" in language_gap(features, [], FRENCH)
+    assert "(fr), as multilingual would" in language_gap(features, [], FRENCH)
     assert language_gap(features, ENGLISH, ENGLISH) is None
     assert language_gap(features, ENGLISH + FRENCH, FRENCH) is None
 
@@ -96,5 +96,6 @@ def test_the_multilingual_encoder_carries_over_only_to_the_languages_that_it_kno
     ]
     assert "(sw or one like it)" in language_gap("multilingual", [], swahili)
     assert language_gap("multilingual", swahili, swahili) is None
+    assert language_gap("multilingual", ENGLISH, FRENCH) is None
     assert language_gap("tfidf+multilingual", ENGLISH, FRENCH) is None
     assert language_gap("someone/an-encoder", ENGLISH, swahili) is None

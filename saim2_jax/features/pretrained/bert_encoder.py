@@ -118,16 +118,22 @@ class BertEncoder:
         def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
             packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
             is_text = places >= 0
-            # A recent GPU would otherwise round too coarsely to give a CPU's vectors.
+            states = self._states(packed, self._layers)
             with jax.default_matmul_precision("highest"):
-                states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
-                for params in self._layers:
-                    states = _apply_layer(self._layer, params, states, packed.texts)
                 vectors = _pool(states, packed.texts, places.shape[1], self._pooling)
             pooled[places[is_text]] = np.asarray(vectors)[is_text]
 
         _in_batches(run, self.token_ids(texts))
         return pooled
+
+    def _states(self, packed: bert.Packed, layers: Sequence[Params]) -> jax.Array:
+        """`[rows, T, h]`, after those layers."""
+        # A recent GPU would otherwise round too coarsely to give a CPU's vectors.
+        with jax.default_matmul_precision("highest"):
+            states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
+            for params in layers:
+                states = _apply_layer(self._layer, params, states, packed.texts)
+        return states
 
     def top(self, count: int) -> tuple[TopLayers, Params]:
         """Its last layers, and their weights."""
@@ -149,10 +155,7 @@ class BertEncoder:
 
         def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
             packed = bert.Packed(*jax.device_put(list(batch[0])))
-            with jax.default_matmul_precision("highest"):
-                states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
-                for params in self._layers[:-count]:
-                    states = _apply_layer(self._layer, params, states, packed.texts)
+            states = self._states(packed, self._layers[:-count])
             for row, number in np.argwhere(batch[1] >= 0):
                 own = np.asarray(states)[row, batch[0][2, row] == number]
                 out[batch[1][row, number], : len(own)] = own
