@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from saim2_jax.core import bert, native
-from saim2_jax.processor import has_feature
+from saim2_jax.core.native.target import has_feature
+from tests.support import python
 
 pytestmark = pytest.mark.skipif(not native.runs_bert(), reason="needs AVX2")
 UNITS, TOKENS = 64, 50
@@ -76,3 +77,9 @@ def test_every_instruction_set_gives_the_exact_product_of_the_largest_bytes(newe
     np.testing.assert_allclose(
         product(kernel.ravel(), other.ravel(), 32), kernel.T @ other, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("variable", [{"NUMBA_ENABLE_AVX": "0"}, {"NUMBA_CPU_NAME": "generic"}])
+def test_the_encoders_kernels_stay_off_where_numba_turns_avx_off(variable):
+    done = python("-c", "from saim2_jax.core import native; print(native.runs_bert())", **variable)
+    assert (done.stdout, done.stderr) == ("False\n", "")

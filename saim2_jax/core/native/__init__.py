@@ -20,8 +20,6 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 
-from saim2_jax.processor import has_feature
-
 _log = logging.getLogger(__name__)
 # The versions of XLA's C interface whose layout `call_frame` was checked against.
 _KNOWN_MAJOR_VERSION = 0
@@ -33,10 +31,8 @@ def available() -> bool:
 
 
 def runs_bert() -> bool:
-    """Whether `native.bert` can run on the default device. numba may aim at another CPU."""
-    is_for_this_processor = not {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"} & os.environ.keys()
-    can_run = is_for_this_processor and has_feature("avx2") and has_feature("fma")
-    return _is_wanted() and can_run and _load_bert()
+    """Whether `native.bert` can run on the default device."""
+    return _is_wanted() and _load_bert()
 
 
 def _is_wanted() -> bool:
@@ -62,6 +58,10 @@ def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tupl
 @functools.cache
 def _load_bert() -> bool:
     try:
+        from saim2_jax.core.native.target import has_feature
+
+        if not (has_feature("avx2") and has_feature("fma")):
+            return False
         import saim2_jax.core.native.bert  # noqa: F401
     except Exception as error:  # Such as there being no folder for numba's cache.
         _log.warning("The fast CPU kernels cannot be loaded, so the encoder is slower: %s", error)

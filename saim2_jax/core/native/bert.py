@@ -15,8 +15,8 @@ import numba
 import numpy as np
 
 from saim2_jax.core.native.dense import Dense, aligned, at, dense, kernel
-from saim2_jax.core.native.naming import named_for_cache
 from saim2_jax.core.native.simd import LANES, exp2, larger, sqrt, store, zeros
+from saim2_jax.core.native.target import named_for_cache
 from saim2_jax.core.native.tiles import product
 
 _DENSE = "query_key_value", "attention_output", "inner", "output"

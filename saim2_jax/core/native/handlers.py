@@ -16,7 +16,7 @@ from saim2_jax.core.native.call_frame import (
     result,
     vector,
 )
-from saim2_jax.core.native.naming import named_for_cache
+from saim2_jax.core.native.target import named_for_cache
 
 _SUCCESS = 0
 _PRODUCT, _TRANSPOSED_PRODUCT, _ADAM, _RANKS, _THREEFRY = range(5)

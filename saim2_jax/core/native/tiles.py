@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from saim2_jax.core.native.simd import LANES, call_llvm, splat
-from saim2_jax.processor import has_feature
+from saim2_jax.core.native.target import has_feature
 
 _WORD = ir.IntType(32)
 _WORDS = ir.VectorType(_WORD, LANES)
