@@ -1,8 +1,11 @@
 """The vectors that are kept on disk."""
 
+import contextlib
+import sqlite3
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from saim2_jax.features.pretrained import cache
 from tests.encoders import fitted, write_bert
@@ -44,3 +47,19 @@ def test_damage_to_the_cache_costs_only_time_and_only_once(tiny, tmp_path, encod
     encoded.clear()
     features.transform(TARGET)
     assert encoded == []
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_locked_cache_is_waited_for_once(is_open, tiny, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(cache, "_SECONDS_TO_WAIT", 0.01)
+    features = fitted(tiny)
+    before, (database,) = features.transform(TARGET), tmp_path.rglob("cache.db")
+    if not is_open:
+        cache._opened.cache_clear()
+    with contextlib.closing(sqlite3.connect(database)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        for _ in range(2):
+            np.testing.assert_allclose(features.transform(TARGET), before, atol=1e-5)
+    [message] = caplog.messages
+    assert message.endswith("database is locked.")
+    assert database.exists()

@@ -12,12 +12,15 @@ from pathlib import Path
 import diskcache
 import numpy as np
 
+from saim2_jax.errors import first_line
 from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.files import cache_dir
 
 VERSION = 3
 MOST_BYTES = 2**29  # Of all encoders' vectors. Beyond that, the oldest go.
 _CHECKSUM_BYTES = 32
+_SECONDS_TO_WAIT = 5  # For a lock. Another process's write holds it for a fraction of a second.
+_unusable: set[Path] = set()  # This process does not try these folders again.
 _log = logging.getLogger(__name__)
 
 
@@ -27,10 +30,12 @@ class VectorCache:
     def __init__(self, spec: EncoderSpec) -> None:
         assert spec.revision is not None  # It stands for the model, wherever that is.
         self._encoder, self._folder = repr(tuple(spec[1:])), cache_dir() / f"embeddings-v{VERSION}"
-        self._has_failed = False
 
     def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
-        found = {}
+        """The vectors of those texts that are stored whole."""
+        found: dict[str, np.ndarray] = {}
+        if self._folder in _unusable:
+            return found
         with self._passing_over_failure(), _opened(self._folder) as cache:
             for text in texts:
                 stored = bytes(cache.get(key := self._key(text), b""))
@@ -39,6 +44,9 @@ class VectorCache:
         return found
 
     def put(self, vectors: dict[str, np.ndarray]) -> None:
+        """Stores each text's vector."""
+        if self._folder in _unusable:
+            return
         with self._passing_over_failure(), _opened(self._folder) as cache, cache.transact():
             for text, vector in vectors.items():
                 key, content = self._key(text), vector.astype("<f4").tobytes()
@@ -51,20 +59,30 @@ class VectorCache:
     def _passing_over_failure(self) -> Iterator[None]:
         try:
             yield
+        except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:
+            _unusable.add(self._folder)
+            cause = "database is locked" if isinstance(error, diskcache.Timeout) else error
+            _log.warning("Going on without the embedding cache %s: %s.", self._folder, cause)
         except Exception as error:  # Damage may surface as any kind.
             _opened.cache_clear()
-            if not isinstance(error, OSError | sqlite3.OperationalError | diskcache.Timeout):
-                shutil.rmtree(self._folder, ignore_errors=True)
-            if not self._has_failed:
-                _log.warning("Going on without the embedding cache %s: %s.", self._folder, error)
-            self._has_failed = True
+            shutil.rmtree(self._folder, ignore_errors=True)
+            if self._folder.exists():
+                _unusable.add(self._folder)
+            _log.warning("The embedding cache %s was damaged: %s.", self._folder, first_line(error))
 
 
 @functools.cache  # Setting one up takes far longer than embedding a text.
 def _opened(folder: Path) -> diskcache.Cache:
-    """The default journal needs shared memory, which a cluster's machines do not have."""
+    # While it opens a database, diskcache waits a whole minute for a lock, whatever its timeout.
+    if (database := folder / diskcache.core.DBNAME).exists():
+        with contextlib.closing(sqlite3.connect(database, timeout=_SECONDS_TO_WAIT)) as probe:
+            probe.execute("BEGIN EXCLUSIVE")
     return diskcache.Cache(
-        folder, size_limit=MOST_BYTES, sqlite_journal_mode="delete", sqlite_synchronous=0
+        folder,
+        timeout=_SECONDS_TO_WAIT,
+        size_limit=MOST_BYTES,
+        sqlite_journal_mode="delete",  # The default needs shared memory, which a cluster lacks.
+        sqlite_synchronous=0,
     )
 
 
