@@ -59,9 +59,11 @@ class _Bar:
         self._what = ""
 
     def show(self, what: str, done: int, total: int) -> None:
-        if self._bar is None or what != self._what:
+        # The first units include compiling, so the bar starts its clock anew when they are done.
+        if self._bar is None or what != self._what or self._bar.n == 0:
             self.close()
-            self._bar, self._what = tqdm(desc=what, total=total, unit="", leave=False), what
+            self._bar = tqdm(desc=what, total=total, initial=done, unit="", leave=False)
+            self._what = what
         self._bar.update(done - self._bar.n)
         if done == total:
             self.close()
@@ -77,24 +79,34 @@ class _Lines:
         self._quiet = quiet
         self._last_line = time.monotonic()
         self._under_way: str | None = None
-        self._began = self._last_line, 0  # When that work first reported, and how much it had done.
+        self._began = self._last_line
+        # When the first units were done, and how many. They include compiling, so the pace is
+        # measured from then on.
+        self._warmed_up = self._began, 0
 
     def show(self, what: str, done: int, total: int) -> None:
         if self._quiet and done == 0:
             self._last_line = time.monotonic()
         if what != self._under_way:
-            self._began = time.monotonic(), done
+            self._began = time.monotonic()
+        if what != self._under_way or self._warmed_up[1] == 0:
+            self._warmed_up = time.monotonic(), done
         is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES[self._quiet]
-        was_long = time.monotonic() - self._began[0] > _SECONDS_WORTH_A_LINE
+        was_long = time.monotonic() - self._began > _SECONDS_WORTH_A_LINE
         if is_due or (done == total and was_long and not self._quiet):
             _log.info("%s %d/%d%s", what, done, total, self._time_left(done, total))
             self._last_line = time.monotonic()
         self._under_way = what if done < total else None
 
     def _time_left(self, done: int, total: int) -> str:
-        start, first = self._began
-        seconds = (time.monotonic() - start) * (total - done) / max(done - first, 1)
-        return f", {tqdm.format_interval(seconds)} left" * (seconds >= _SECONDS_WORTH_TELLING)
+        start, first = self._warmed_up
+        elapsed = time.monotonic() - start
+        if done == first or elapsed < _SECONDS_WORTH_A_LINE:
+            return ""
+        seconds = elapsed * (total - done) / (done - first)
+        if seconds < _SECONDS_WORTH_TELLING:
+            return ""
+        return f", {tqdm.format_interval(seconds)} left"
 
     def close(self) -> None:
         """Lines need no tidying up."""

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 import saim2_jax
+from saim2_jax.cli.interrupts import stopping_on_interrupt
 from saim2_jax.errors import InputError
 
 # Each is a module here with `main(arguments)`, imported only when called, so that help is instant.
@@ -27,7 +28,8 @@ _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit status."""
     try:
-        _dispatch(sys.argv[1:] if arguments is None else arguments)
+        with stopping_on_interrupt():
+            _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_calamine import load_workbook
 
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.labels_file import SAMPLE_COLUMNS, Labelled, numbered_draws
@@ -99,7 +98,7 @@ def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iter
 def _is_untouched(path: Path) -> bool:
     """Whether it is a sample with no label, and nothing else of the user's."""
     with contextlib.suppress(InputError), open_table(path) as table:
-        if format_of(path) == "xlsx" and len(load_workbook(path).sheet_names) > 1:
+        if table.sheets > 1:
             return False
         if table.columns == SAMPLE_COLUMNS:
             return not any(cell_text(row.cells[1]).strip() for row in table.rows)

@@ -5,7 +5,6 @@ Seeds never share a batch, which would be faster, and would make them dependent.
 
 import concurrent.futures
 import operator
-import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -14,7 +13,7 @@ import jax
 import numpy as np
 
 from saim2_jax.errors import InputError
-from saim2_jax.processor import usable_cores
+from saim2_jax.processor import usable_cores, usable_memory
 
 Output = TypeVar("Output")
 # An accelerator takes as many seeds at once as have this many bytes of parameters and contexts.
@@ -50,12 +49,10 @@ def require_memory(seeds: int, stages: int, bytes_per_seed: int, groups: Sequenc
     training = min(len(groups), usable_cores()) * len(groups[0].places)
     # Every stage's weights are kept. A seed that trains also has a gradient and two moments.
     needed = bytes_per_seed * (seeds * stages + 3 * training * (jax.default_backend() == "cpu"))
-    if hasattr(os, "sysconf") and needed > (
-        memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    ):
+    if needed > (memory := usable_memory()):
         raise InputError(
-            f"These networks need {needed / 1e9:,.0f} GB or more, and this machine has "
-            f"{memory / 1e9:.0f}. Use fewer seeds or smaller networks."
+            f"These networks need {needed / 1e9:,.1f} GB or more, and this job may use "
+            f"{memory / 1e9:.1f}. Use fewer seeds or smaller networks."
         )
 
 

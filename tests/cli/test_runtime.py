@@ -45,10 +45,63 @@ def test_a_half_written_entry_does_not_stop_the_cache(tmp_path):
     assert list(folder.glob("jit*-cache"))
 
 
-def test_long_work_says_how_much_time_is_left(monkeypatch, caplog):
+def test_the_time_left_leaves_out_the_first_units_which_compile(monkeypatch, caplog):
     now = [0.0]
     monkeypatch.setattr(console, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
     with caplog.at_level("INFO", "saim2_jax"), console.show_progress() as progress:
-        for now[0], done in (0, 0), (30, 100), (120, 400):
-            progress("embedding", done, 400)
-    assert caplog.messages == ["embedding 100/400, 01:30 left", "embedding 400/400"]
+        for now[0], done in (0, 0), (100, 10), (130, 100), (230, 400):
+            progress("training", done, 400)
+    assert caplog.messages == [
+        "training 10/400",
+        "training 100/400, 01:40 left",
+        "training 400/400",
+    ]
+
+
+def test_xla_keeps_no_autotuning_in_our_cache(tmp_path):
+    script = """if True:
+        import jax, saim2_jax.cli.runtime as runtime
+        runtime.keep_compilations()
+        print(jax.config.jax_persistent_cache_enable_xla_caches)
+    """
+    done = python("-c", script, SAIM2_CACHE_DIR=str(tmp_path), JAX_COMPILATION_CACHE_DIR="")
+    assert done.stdout == "none\n"
+
+
+@pytest.mark.parametrize(
+    "lost",
+    ["Doomed()", "with contextlib.suppress(BaseException): press()", "turn_into_another_error()"],
+)
+def test_ctrl_c_stops_a_command_even_where_python_drops_it_and_cleaning_up_finishes(lost):
+    script = f"""if True:
+        import contextlib, signal, sys, time
+        from saim2_jax.cli import main
+
+        def press():
+            signal.raise_signal(signal.SIGINT)
+
+        class Doomed:
+            def __del__(self):
+                press()
+
+        def turn_into_another_error():
+            try:
+                press()
+            except KeyboardInterrupt:
+                raise ImportError from None
+
+        def work(arguments):
+            try:
+                {lost}
+                time.sleep(20)
+                print("went on")
+            finally:
+                time.sleep(0.5)
+                print("cleaned up")
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        main._dispatch = work
+        sys.exit(main.main([]))
+    """
+    done = python("-c", script)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "cleaned up\n", "\nInterrupted.\n")

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 import re
 import shlex
 import subprocess
@@ -77,8 +78,10 @@ def submit(submission: Submission) -> str:
     submission.path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_file(submission.path) as file:
         file.write(submission.script.encode())
+    # The jobs inherit these variables, and must count their own cores.
+    variables = {name: value for name, value in os.environ.items() if name != "PJRT_NPROC"}
     try:
-        answer = subprocess.run(submission.command, capture_output=True, text=True, check=False)
+        answer = subprocess.run(submission.command, capture_output=True, text=True, env=variables)
     except FileNotFoundError as error:
         raise InputError(
             f"sbatch is not installed here. On the cluster, run: {shlex.join(submission.command)}"
