@@ -15,9 +15,11 @@ from saim2_jax.features.matrices import Matrix
 
 def tuned_logistic_regression(source: Matrix, labels: np.ndarray) -> LogisticRegression:
     """Its C is chosen by five-fold cross-validation on the source."""
+    values = np.logspace(-1, 3, 9)
+    has_alpha = "alpha" in LogisticRegression().get_params()  # It is 1 / C, from scikit-learn 1.10.
     search = GridSearchCV(
         LogisticRegression(max_iter=1000),
-        {"C": np.logspace(-1, 3, 9)},
+        {"alpha": 1 / values} if has_alpha else {"C": values},
         cv=StratifiedKFold(5, shuffle=True, random_state=0),
     )
     return search.fit(source, labels).best_estimator_

@@ -32,8 +32,8 @@ _OF_LABELS = 3.0  # A target label's weight in logistic regression.
 
 def logistic_regression(source: Any, labels: np.ndarray, target: Any, given: TargetLabels) -> Any:
     stack = scipy.sparse.vstack if scipy.sparse.issparse(source) else np.vstack
-    weights = np.r_[np.ones(len(labels)), np.full(len(given.rows), _OF_LABELS)]
-    model = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+    weights = 10 * np.r_[np.ones(len(labels)), np.full(len(given.rows), _OF_LABELS)]
+    model = LogisticRegression(class_weight="balanced", max_iter=1000)
     return model.fit(stack([source, target[given.rows]]), np.r_[labels, given.labels], weights)
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from saim2_jax.model.estimator import SAIM2Classifier
     from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "SAIM2Classifier", "SAIM2TextClassifier", "Unsplit"]
 
 # Imported on first use: JAX takes seconds to load, and `saim2 --help` should not wait for it.

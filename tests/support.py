@@ -12,10 +12,12 @@ import scipy.sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
+import saim2_jax
 from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.problem import Problem
 
 ROOT = Path(__file__).parent.parent
+PACKAGE = Path(saim2_jax.__file__).parent  # Not under ROOT, if a wheel is being tested.
 _FASTER_RATES = "pretrain_learning_rate", "pivot_learning_rate"
 
 

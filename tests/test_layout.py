@@ -3,13 +3,13 @@ import graphlib
 
 import pytest
 
-from tests.support import ROOT, python
+from tests.support import PACKAGE, python
 
 LAYERS = ["core", "stats", "data", "features", "methods", "training", "model", "experiments", "cli"]
 
 
 def imports_of(layer):
-    for path in (ROOT / "saim2_jax" / layer).rglob("*.py"):
+    for path in (PACKAGE / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 yield from (f"{node.module}.{alias.name}." for alias in node.names)
@@ -39,8 +39,10 @@ def test_top_level_help_imports_nothing_heavy():
 def test_no_files_import_each_other_in_a_circle():
     """An import within a function counts too, and a package stands for its `__init__.py`."""
     files = {
-        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in (ROOT / "saim2_jax").rglob("*.py")
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in PACKAGE.rglob("*.py")
     }
 
     def imported(path):

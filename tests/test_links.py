@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import ROOT
+from tests.support import PACKAGE, ROOT
 
 PAGES = [
     page
@@ -33,7 +33,7 @@ def test_every_relative_link_and_anchor_resolves():
 
 
 def test_the_code_names_only_pages_and_benchmarks_that_exist():
-    code = [path for name in ("saim2_jax", "benchmarks") for path in (ROOT / name).rglob("*.py")]
+    code = [path for folder in (PACKAGE, ROOT / "benchmarks") for path in folder.rglob("*.py")]
     text = "\n".join(path.read_text("utf-8") for path in code + PAGES)
     files = set(re.findall(r"\b(?:docs|benchmarks)/[\w/-]+\.(?:md|py)\b", text))
     assert [name for name in files if not (ROOT / name).exists()] == []

@@ -36,7 +36,7 @@ def importance_weights(source: Matrix, target: Matrix, rows: Matrix, kind: Kind)
     squares = both.multiply(both) if scipy.sparse.issparse(both) else both**2
     both = both / (np.sqrt(squares.sum() / both.shape[0]) or 1)
     is_target = np.repeat([0, 1], [source.shape[0], target.shape[0]])
-    model = LogisticRegression(solver="liblinear").fit(both[: len(is_target)], is_target)
+    model = LogisticRegression(max_iter=500).fit(both[: len(is_target)], is_target)
     return softmax(model.decision_function(both[len(is_target) :]))
 
 

@@ -113,9 +113,9 @@ def _load(path: Path) -> ModuleType:
     except OSError as error:
         raise InputError(f"Cannot read the method {path}: {error.strerror}.") from error
     sys.path += {str(path.parent)} - set(sys.path)
-    module = ModuleType(_FROM_FILE + uuid.uuid4().hex)
-    sys.modules[module.__name__] = module
-    module.__file__ = str(path)
-    with blaming([path]):
+    spec = importlib.util.spec_from_file_location(_FROM_FILE + uuid.uuid4().hex, path)
+    assert spec is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    with blaming([path]):  # Not by its loader, whose bytecode misses an edit within a second.
         exec(compile(source, path, "exec"), vars(module))
     return module

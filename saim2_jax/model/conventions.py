@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
+import traceback
 from collections.abc import Hashable, Mapping, Sized
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from saim2_jax.data.crossed_groups import Grouping
@@ -35,6 +36,24 @@ class Unsplit:
 
 def unwrapped(argument: Any) -> Any:
     return argument.rows if isinstance(argument, Unsplit) else argument
+
+
+def whole_target(X: Any, X_target: Any) -> Any:
+    """`X_target`, unless cross-validation has cut it, as it cuts all that is as long as `X`."""
+    if X_target is not None and _length(X_target) == _length(X) and _is_in_cross_validation():
+        raise InputError(
+            "X_target is as long as X, so cross-validation cuts it into folds too. Give "
+            "X_target=saim2_jax.Unsplit(...), and y_target likewise, to adapt to all of it."
+        )
+    return unwrapped(X_target)
+
+
+def _is_in_cross_validation() -> bool:
+    """scikit-learn tells an estimator nothing of its folds, so only the callers can show it."""
+    from sklearn.model_selection import cross_validate  # Slow to import.
+
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return cross_validate.__module__ in callers
 
 
 def given_of(*arguments: Any) -> Given:
@@ -78,7 +97,6 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
 
     settings: Any
     model_: Model
-    _is_new_clone = _is_in_fold = False
 
     def _rows(self, X: Any, name: str) -> Documents:
         """Checked, for the fitted model."""
@@ -158,28 +176,6 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
     def evaluate(self, X: Any, y: Any, *, progress: Progress = silent) -> Evaluation:
         """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""
         return self._fitted().evaluate(self._rows(X, "X"), y, progress)
-
-    def _whole_target(self, X: Any, X_target: Any) -> Any:
-        """Refuses one that cross-validation has cut, as it does all that is as long as `X`."""
-        is_in_fold = self._is_in_fold
-        self._is_in_fold = self._is_new_clone = False
-        if is_in_fold and X_target is not None and _length(X_target) == _length(X):
-            raise InputError(
-                "X_target is as long as X, so cross-validation cuts it into folds too. Give "
-                "X_target=saim2_jax.Unsplit(...), and y_target likewise, to adapt to all of it."
-            )
-        return unwrapped(X_target)
-
-    def __sklearn_clone__(self) -> Self:
-        twin = super().__sklearn_clone__()
-        twin._is_new_clone = True
-        return twin
-
-    def __sklearn_tags__(self) -> Tags:
-        # To cut a fold, scikit-learn reads the tags of a new clone. It gives no other sign of that.
-        if self._is_new_clone:
-            self._is_in_fold = True
-        return super().__sklearn_tags__()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

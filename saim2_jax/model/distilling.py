@@ -54,7 +54,7 @@ def _calibration(scores: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np
     """A `[k - 1, k]` and b `[k]`, so that softmax(scores A + b) fits probabilities `[n, k]`."""
     rows, classes = wanted.shape
     each_class = np.tile(scores, (classes, 1)), np.repeat(range(classes), rows)
-    fitted = LogisticRegression(C=100, max_iter=500).fit(*each_class, wanted.T.ravel() + 1e-6)
+    fitted = LogisticRegression(max_iter=500).fit(*each_class, 100 * (wanted.T.ravel() + 1e-6))
     first = classes - len(fitted.coef_)  # Of two classes, scikit-learn gives only the second.
     return np.pad(fitted.coef_.T, ((0, 0), (first, 0))), np.pad(fitted.intercept_, (first, 0))
 

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.model.classes import decisions
 from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS
-from saim2_jax.model.conventions import AdaptingClassifier, given_of
+from saim2_jax.model.conventions import AdaptingClassifier, given_of, whole_target
 from saim2_jax.model.model import Model
 from saim2_jax.model.validation import checked_matrix, split_domains
 from saim2_jax.progress import Progress, silent
@@ -90,7 +90,7 @@ class SAIM2Classifier(AdaptingClassifier):
         from elsewhere, which teach the model and are no part of the target's shares.
         `progress(what, done, total)` is called as training goes on.
         """
-        X_target = self._whole_target(X, X_target)
+        X_target = whole_target(X, X_target)
         source, y, target, domains = split_domains(
             self, X, y, X_target, sample_domain, sample_weight
         )

@@ -18,7 +18,13 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, Featurizer
 from saim2_jax.model.classes import decisions, one_column
 from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS, Given
-from saim2_jax.model.conventions import AdaptingClassifier, given_of, grouped, weighted_rows
+from saim2_jax.model.conventions import (
+    AdaptingClassifier,
+    given_of,
+    grouped,
+    weighted_rows,
+    whole_target,
+)
 from saim2_jax.model.estimator import SAIM2Classifier
 from saim2_jax.model.marks import Marks
 from saim2_jax.model.model import Model, without_empty
@@ -98,7 +104,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         for `SAIM2Classifier`.
         `sample_domain` numbers each text's source, from 0 or 1, if there are several.
         """
-        X_target = self._whole_target(X, X_target)
+        X_target = whole_target(X, X_target)
         if (X is None) != (y is None) or (X is None and X_target is None):
             raise InputError(
                 "Give labelled texts as X and y, or unlabelled ones as X_target, or both."

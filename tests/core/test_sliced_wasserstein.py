@@ -1,6 +1,5 @@
 import jax
 import numpy as np
-import ot
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,6 +18,7 @@ def samples(n, m, seed=0):
 
 def pot(x, y):
     x, y, directions = (np.asarray(array, np.float64) for array in (x, y, DIRECTIONS))
+    ot = pytest.importorskip("ot")
     return ot.sliced_wasserstein_distance(x, y, projections=directions.T) ** 2
 
 

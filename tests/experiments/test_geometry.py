@@ -2,7 +2,6 @@ import json
 
 import jax
 import numpy as np
-import ot
 import pytest
 
 from saim2_jax.core.sliced_wasserstein import random_directions
@@ -37,6 +36,7 @@ def test_the_effective_rank_counts_even_directions_wherever_they_lie(rank):
 def test_the_distance_is_pots():
     x, y = RNG.normal(size=(900, 5)), 2 * RNG.random((1300, 5))
     directions = np.float64(random_directions(jax.random.key(0), 256, 5)).T
+    ot = pytest.importorskip("ot")
     expected = ot.sliced_wasserstein_distance(x, y, projections=directions)
     assert geometry.distance(x, y) == pytest.approx(expected, rel=0.01)
 

@@ -18,12 +18,12 @@ from saim2_jax.model import storage
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
-from tests.support import ROOT, assert_refused, quick_flags, quick_settings, toy_problem
+from tests.support import PACKAGE, ROOT, assert_refused, quick_flags, quick_settings, toy_problem
 
 PAGE = (ROOT / "docs" / "adding-a-method.md").read_text("utf-8")
 CORAL, COMMAND, _, _, _, GATED = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
 FIRST_CORAL = (Path(__file__).parent / "examples" / "from_the_first_guide.py").read_text()
-SAIM2 = (ROOT / "saim2_jax/methods/saim2.py").read_text("utf-8").replace('"saim2"', '"copy"')
+SAIM2 = (PACKAGE / "methods/saim2.py").read_text("utf-8").replace('"saim2"', '"copy"')
 SUBCLASS = "from saim2_jax.methods.{0} import *\nclass Mine({1}, kw_only=True):\n"
 OWN_NETWORK = GATED[GATED.index("    def init") :]
 IMPORTS = "import jax\nfrom saim2_jax.core.networks import *\n"

@@ -1,6 +1,5 @@
 import jax
 import numpy as np
-import ot
 import pytest
 import scipy.special
 
@@ -39,6 +38,7 @@ def cross_entropy(params, z, labels):
 
 def distance(x, y, key):
     directions = np.float64(random_directions(key, 16, 8)).T
+    ot = pytest.importorskip("ot")
     return ot.sliced_wasserstein_distance(np.float64(x), np.float64(y), projections=directions) ** 2
 
 

@@ -5,7 +5,7 @@ import pandas
 import pytest
 import sklearn
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 from sklearn.preprocessing import FunctionTransformer
 
@@ -57,7 +57,12 @@ def test_cross_validation_gives_every_fold_the_whole_target_or_refuses():
         target_rows(X_TARGET)
     with pytest.raises(ValueError, match="Unsplit"):
         GridSearchCV(quick(), {"seeds": [1]}, cv=2).fit(X, y, X_target=X_TARGET)
-    assert clone(quick()).fit(X, y, X_target=X_TARGET).findings_["target_rows"] == 120
+
+
+def test_looking_at_a_clone_does_not_change_what_it_accepts():
+    twin = clone(quick())
+    assert is_classifier(twin) and twin._repr_html_()
+    assert twin.fit(X, y, X_target=X_TARGET).findings_["target_rows"] == 120
 
 
 @pytest.mark.parametrize(
@@ -73,6 +78,7 @@ def test_cross_validation_gives_every_fold_the_whole_target_or_refuses():
 )
 def test_skadas_scorers(scorer):
     with sklearn.config_context(enable_metadata_routing=True):  # skada would leave it switched on.
+        pytest.importorskip("skada")
         from skada import make_da_pipeline, metrics
 
         rows, models = BOTH.toarray(), [make_da_pipeline(FunctionTransformer(), quick()), quick()]

@@ -110,6 +110,7 @@ def test_a_pipeline_can_transform_the_target_too(fitted):
 
 def test_in_a_skada_pipeline(fitted):
     with sklearn.config_context(enable_metadata_routing=True):  # skada would leave it switched on.
+        pytest.importorskip("skada")
         from skada import make_da_pipeline
 
         pipeline = make_da_pipeline(FunctionTransformer(), quick())

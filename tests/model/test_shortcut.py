@@ -173,6 +173,7 @@ def test_predict_shows_the_whole_files_progress_and_resumes(model, saim2, tmp_pa
     monkeypatch.setattr(corpus, "CHUNK_ROWS", 500)
     monkeypatch.setitem(console._SECONDS_BETWEEN_LINES, False, 0)
     monkeypatch.setattr(console, "_SECONDS_WORTH_TELLING", 0)
+    monkeypatch.setattr(console, "_SECONDS_WORTH_A_LINE", 0)
     model.save("model")
     write_csv(tmp_path / "new.csv", text=[f"zzz zzz zzz zzz {n} {NEW[0]}" for n in range(1_500)])
     encoded, call = [], BertEncoder.__call__

@@ -22,7 +22,8 @@ def test_scores_match_scikit_learn():
         assert scores.accuracy == pytest.approx(100 * metrics.accuracy_score(truth, predicted))
         macro_f1 = metrics.f1_score(truth, predicted, average="macro")
         assert scores.macro_f1 == pytest.approx(100 * macro_f1)
-        expected = np.transpose(metrics.precision_recall_fscore_support(truth, predicted))
+        by_class = metrics.precision_recall_fscore_support(truth, predicted, average=None)
+        expected = np.transpose(by_class)
         per_class = [list(vars(row).values()) for row in scores.per_class.values()]
         np.testing.assert_allclose(per_class, expected * [100, 100, 100, 1])
 

@@ -31,7 +31,8 @@ def read_spreadsheet(
     if archive and "xl/workbook.xml" in archive.namelist():
         for title in titles:
             _check_extent(f"{name}, sheet {title!r}", archive, title)
-    sheets = sorted(map(workbook.get_sheet_by_name, titles), key=lambda s: -s.height * s.width)
+    sheets = [workbook.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
+    sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
     size, rival = [*(sheet.height * sheet.width for sheet in sheets), 0][:2]
     if rival > min(20, size / 2):  # A cover or a page of notes is no rival to the data.
         raise InputError(f"{name} has several sheets: {listed}. Choose one with --sheet.")
