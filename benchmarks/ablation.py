@@ -28,7 +28,7 @@ from benchmarks.pairs import (
     natural_domains,
     standard_pairs,
 )
-from saim2_jax.data.datasets.locations import SHARED_DATA
+from saim2_jax.datasets.locations import SHARED_DATA
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.features.problem import Problem

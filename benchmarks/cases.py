@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.pages import markdown
-from saim2_jax.data.datasets.locations import SHARED_DATA
+from saim2_jax.datasets.locations import SHARED_DATA
 
 Record = dict[str, Any]
 Cases = Iterator[tuple[str, str, Callable[[], Record]]]  # its suite, its name, and its measurement

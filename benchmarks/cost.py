@@ -27,12 +27,12 @@ from benchmarks.pairs import labels_of, macro_f1, mixed_domains
 from benchmarks.spliced_reviews import Review, spliced_reviews, write_reviews
 from benchmarks.stopwatch import run_python
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.data.datasets.amazon import HATN_AMAZON
-from saim2_jax.data.datasets.locations import SHARED_DATA, DataFiles
-from saim2_jax.data.tables.writing import Block, write_table
+from saim2_jax.app.model import Model
+from saim2_jax.datasets.amazon import HATN_AMAZON
+from saim2_jax.datasets.locations import SHARED_DATA, DataFiles
 from saim2_jax.features.pretrained import encoders
 from saim2_jax.features.pretrained.presets import PRESETS
-from saim2_jax.model.model import Model
+from saim2_jax.io.tables.writing import Block, write_table
 
 _NEW_ROWS, _SOURCE_ROWS, _MONTHS = 10_000, 2_000, 20
 _ONE_TEXT = """

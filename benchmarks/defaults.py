@@ -36,9 +36,9 @@ from benchmarks.pairs import (
     without_neutral,
 )
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.data.datasets.catalogue import DATASETS
-from saim2_jax.data.datasets.dataset import Split
-from saim2_jax.data.datasets.locations import DataFiles
+from saim2_jax.datasets.catalogue import DATASETS
+from saim2_jax.datasets.dataset import Split
+from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.features import examples
 
 _OFF_THE_SHELF = "nlptown/bert-base-multilingual-uncased-sentiment"

@@ -7,16 +7,16 @@ import numpy as np
 import scipy.sparse
 from sklearn.metrics import f1_score
 
-from saim2_jax.data.datasets.dataset import Role
-from saim2_jax.data.datasets.fdu_mtl import FDU_MTL
-from saim2_jax.data.datasets.locations import DataFiles
-from saim2_jax.data.token_ids import TokenLimits
+from saim2_jax.datasets.dataset import Role
+from saim2_jax.datasets.fdu_mtl import FDU_MTL
+from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.features.contract import MSDA, TFIDF, FeatureRequest, Featurizer
 from saim2_jax.features.joined import Joined, views_of
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.msda import Msda
 from saim2_jax.features.registry import fit_features
 from saim2_jax.features.tfidf import fit_tfidf
+from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.methods.problem import Problem
 
 # Each of fdu_mtl's development domains of product reviews is once a source and once a target.

@@ -25,8 +25,8 @@ from flax import nnx
 from benchmarks.pages import markdown
 from benchmarks.speed.contenders import CONTENDERS
 from benchmarks.speed.parts import race
-from saim2_jax.data.datasets.locations import DataFiles
-from saim2_jax.data.datasets.synthetic import SYNTHETIC
+from saim2_jax.datasets.locations import DataFiles
+from saim2_jax.datasets.synthetic import SYNTHETIC
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Options, Run, execute
 from saim2_jax.features.pretrained import encoders

@@ -20,15 +20,15 @@ import scipy.sparse
 from benchmarks.pages import markdown
 from benchmarks.pairs import labels_of, mixed_domains, of_estimate
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.data.crossed_groups import Grouping
-from saim2_jax.data.datasets import amazon20
-from saim2_jax.data.datasets.dataset import Split
-from saim2_jax.data.datasets.locations import SHARED_DATA, DataFiles
-from saim2_jax.model.model import Model
-from saim2_jax.model.sample import Sample
-from saim2_jax.model.seen import fingerprints
-from saim2_jax.model.shares import Shares
-from saim2_jax.model.survey import Batch
+from saim2_jax.app.model import Model
+from saim2_jax.app.sample import Sample
+from saim2_jax.app.seen import fingerprints
+from saim2_jax.app.shares import Shares
+from saim2_jax.app.survey import Batch
+from saim2_jax.datasets import amazon20
+from saim2_jax.datasets.dataset import Split
+from saim2_jax.datasets.locations import SHARED_DATA, DataFiles
+from saim2_jax.io.crossed_groups import Grouping
 from saim2_jax.stats.prediction_powered import wilson_interval
 
 _GROUPS, _ROWS, _LABELS = 10, 300, 200

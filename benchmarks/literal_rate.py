@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import tune
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.paper import literal_settings
 from saim2_jax.experiments.tasks import Task, load_task
 from saim2_jax.methods import make_method

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
-from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.catalogue import AMAZON_TASKS
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 from saim2_jax.features.matrices import Matrix
 

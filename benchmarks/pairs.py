@@ -12,11 +12,11 @@ from sklearn.metrics import f1_score
 from benchmarks.cases import Record
 from benchmarks.development import PAIRS
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.data.datasets import amazon20
-from saim2_jax.data.datasets.catalogue import DATASETS
-from saim2_jax.data.datasets.dataset import Split
-from saim2_jax.data.datasets.locations import DataFiles
-from saim2_jax.data.datasets.own_folder import folder_dataset
+from saim2_jax.datasets import amazon20
+from saim2_jax.datasets.catalogue import DATASETS
+from saim2_jax.datasets.dataset import Split
+from saim2_jax.datasets.locations import DataFiles
+from saim2_jax.datasets.own_folder import folder_dataset
 from saim2_jax.features.problem import TargetLabels
 
 

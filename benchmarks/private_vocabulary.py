@@ -12,8 +12,8 @@ import statistics
 import numpy as np
 
 from benchmarks.development import PAIRS
-from saim2_jax.data.datasets.fdu_mtl import FDU_MTL
-from saim2_jax.data.datasets.locations import DataFiles
+from saim2_jax.datasets.fdu_mtl import FDU_MTL
+from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.methods import make_method

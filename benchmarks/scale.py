@@ -26,7 +26,7 @@ from benchmarks.spliced_reviews import (
 )
 from benchmarks.stopwatch import cache_kernels, describe, machine, run_python
 from saim2_jax.features.tfidf import MAX_TERMS
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 
 FIT_ROWS, PREDICT_ROWS = 2_000, 10_000  # At a scale of 1.
 _DOMAINS = {"source": "electronics", "target": "kitchen", "input": "kitchen"}

@@ -7,10 +7,10 @@ import string
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from saim2_jax.data.datasets.amazon import HATN_AMAZON
-from saim2_jax.data.datasets.locations import DataFiles
-from saim2_jax.data.tables.table import MAX_TEXT_CHARACTERS
-from saim2_jax.data.tables.writing import Block, write_table
+from saim2_jax.datasets.amazon import HATN_AMAZON
+from saim2_jax.datasets.locations import DataFiles
+from saim2_jax.io.tables.table import MAX_TEXT_CHARACTERS
+from saim2_jax.io.tables.writing import Block, write_table
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _NON_ASCII_SHARE = 0.1  # Real files have curly quotes and emoji, which take a slower tokeniser.

@@ -25,7 +25,7 @@ from benchmarks.development import PAIRS, POOLED, DevelopmentTask, development_t
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import MSDA, TFIDF
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Method
 from saim2_jax.training.inference import predict

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from saim2_jax.errors import InputError
 
 if TYPE_CHECKING:
-    from saim2_jax.model.conventions import Unsplit
-    from saim2_jax.model.estimator import SAIM2Classifier
-    from saim2_jax.model.text_classifier import SAIM2TextClassifier
+    from saim2_jax.app.conventions import Unsplit
+    from saim2_jax.app.estimator import SAIM2Classifier
+    from saim2_jax.app.text_classifier import SAIM2TextClassifier
 
 __version__ = "0.3.0"
 __all__ = ["InputError", "SAIM2Classifier", "SAIM2TextClassifier", "Unsplit"]
@@ -24,7 +24,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"saim2_jax.model.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"saim2_jax.app.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

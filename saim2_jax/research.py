@@ -1,7 +1,7 @@
 """The public names for working with a run's checkpoints and tasks. See docs/experiments.md."""
 
 from saim2_jax.core.networks import Classifier, Encoder, Linear
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.restoring import load_checkpoint
 from saim2_jax.experiments.tasks import load_task
 

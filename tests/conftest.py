@@ -8,8 +8,8 @@ import jax
 import pytest
 
 from saim2_jax.cli.main import main
-from saim2_jax.data.datasets.locations import SHARED_DATA
-from saim2_jax.data.datasets.synthetic import SYNTHETIC
+from saim2_jax.datasets.locations import SHARED_DATA
+from saim2_jax.datasets.synthetic import SYNTHETIC
 from tests.encoders import write_bert
 from tests.support import ROOT
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from saim2_jax.data.datasets.synthetic import SYNTHETIC
+from saim2_jax.datasets.synthetic import SYNTHETIC
 from tests.support import ROOT
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from tests.support import PACKAGE, python
 
-LAYERS = ["core", "stats", "data", "features", "methods", "training", "model", "experiments", "cli"]
+LAYERS = ["core", "stats", "io", "datasets", "features", "linear", "methods", "training"]
+LAYERS += ["experiments", "app", "cli"]
 
 
 def imports_of(layer):
@@ -23,7 +24,7 @@ def test_a_folder_imports_only_from_those_before_it():
         assert [name for name in imports_of(layer) if name.startswith(later)] == []
 
 
-@pytest.mark.parametrize("layer", ["stats", "data"])
+@pytest.mark.parametrize("layer", ["stats", "io", "datasets", "linear"])
 def test_it_does_not_import_jax(layer):
     with_jax = ("jax.", "flax.", "saim2_jax.core.")
     assert [name for name in imports_of(layer) if name.startswith(with_jax)] == []

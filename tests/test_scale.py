@@ -10,10 +10,10 @@ import scipy.sparse
 
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.core.sparse import SparseRows, to_dense
-from saim2_jax.data import corpus
 from saim2_jax.features import term_counts
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.registry import fit_features
+from saim2_jax.io import corpus
 from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
 from saim2_jax.training import inference, placement

@@ -14,7 +14,7 @@ from benchmarks.speed.contenders import CONTENDERS
 from benchmarks.speed.parts import PARTS
 from benchmarks.speed.tables import TABLES
 from benchmarks.stopwatch import cache_kernels, describe, machine
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 
 RESULTS, PAGE = Path("benchmarks/results/speed.json"), Path("docs/measurements.md")
 _PEERS = ("torch", "keras", "tensorflow", "tensorflow-cpu", "skada", "pot", "ott-jax")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.speed.peer import Start, accuracy
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import Task, load_task
 
 SCAN_STEPS = 50  # Our loop compiles a scan of this length, so step counts are multiples of it.

@@ -15,8 +15,8 @@ from benchmarks.speed.contenders import CONTENDERS, SCAN_STEPS
 from benchmarks.speed.limit import step_limit
 from benchmarks.speed.peer import Settings
 from benchmarks.stopwatch import run_python
-from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.catalogue import AMAZON_TASKS
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.results import read_result
 from saim2_jax.experiments.tasks import load_task
 

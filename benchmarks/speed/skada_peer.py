@@ -16,7 +16,7 @@ from skada.deep import DeepJDOT
 
 from benchmarks import tune
 from benchmarks.development import PAIRS, development_task
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 from saim2_jax.methods.problem import Problem
 from saim2_jax.methods.saim2 import Saim2

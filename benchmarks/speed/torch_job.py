@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.speed.peer import Settings, accuracy
 from benchmarks.speed.torch_peer import Features, set_up, train_one_seed
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 
 

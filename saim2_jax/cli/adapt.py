@@ -7,13 +7,13 @@ model. It needs none of the texts that the model was trained on, and leaves the 
 from collections.abc import Sequence
 from pathlib import Path
 
+from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import Corpus
 from saim2_jax.errors import InputError
+from saim2_jax.io.corpus import Corpus
 from saim2_jax.methods.saim2_plus import Saim2Plus
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from saim2_jax.progress import Progress
 
 if TYPE_CHECKING:
-    from saim2_jax.model.shares import Shares
+    from saim2_jax.app.shares import Shares
 
 _SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # By whether to be quiet.
 _SECONDS_WORTH_A_LINE, _SECONDS_WORTH_TELLING = 1, 10

@@ -10,12 +10,12 @@ import json
 import logging
 from collections.abc import Sequence
 
+from saim2_jax.app.report import describe_model
+from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import Corpus, read_labelled
-from saim2_jax.model.report import describe_model
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.io.corpus import Corpus, read_labelled
 from saim2_jax.stats.evaluation import Evaluation, Scores
 
 JSON_VERSION = 1

@@ -3,10 +3,10 @@
 import logging
 
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import Corpus
-from saim2_jax.data.documents import Documents, form_of
-from saim2_jax.data.tables.table import ReadOptions
 from saim2_jax.errors import InputError
+from saim2_jax.io.corpus import Corpus
+from saim2_jax.io.documents import Documents, form_of
+from saim2_jax.io.tables.table import ReadOptions
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "none": ""}
 _TO_JOIN = " To join columns, write title+body."

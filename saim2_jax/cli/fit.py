@@ -12,20 +12,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from saim2_jax.app.classes import with_middle_class
+from saim2_jax.app.contents import DEFAULT_METHOD, DEFAULT_SEEDS
+from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import ColumnChoice, Corpus, read_labelled
-from saim2_jax.data.documents import form_of
-from saim2_jax.data.labels import unify_labels
-from saim2_jax.data.tables.reading import PIPE
-from saim2_jax.data.tables.table import ReadOptions
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, TUNING_FLAGS
 from saim2_jax.features.pretrained.presets import FEATURES_HELP, PREFIX_HELP
-from saim2_jax.model.classes import with_middle_class
-from saim2_jax.model.contents import DEFAULT_METHOD, DEFAULT_SEEDS
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.io.corpus import ColumnChoice, Corpus, read_labelled
+from saim2_jax.io.documents import form_of
+from saim2_jax.io.labels import unify_labels
+from saim2_jax.io.tables.reading import PIPE
+from saim2_jax.io.tables.table import ReadOptions
 
 _log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.run_flags import DATASET_HELP, TASK_FLAGS, seeds_of
-from saim2_jax.data.datasets.catalogue import find_dataset
+from saim2_jax.datasets.catalogue import find_dataset
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.analyses import ANALYSES
 from saim2_jax.experiments.definitions import (

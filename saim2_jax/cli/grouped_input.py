@@ -3,18 +3,18 @@
 import logging
 from collections.abc import Hashable, Iterator
 
+from saim2_jax.app.model import Model
+from saim2_jax.app.sample import Sample
+from saim2_jax.app.survey import Batch, Chunk
 from saim2_jax.cli import file_flags, streaming
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import CHUNK_ROWS, ColumnChoice, choose_text_column, expecting
-from saim2_jax.data.crossed_groups import Grouping
-from saim2_jax.data.documents import is_blank
-from saim2_jax.data.tables.columns import named_column
-from saim2_jax.data.tables.table import ReadOptions, Row, Table
 from saim2_jax.errors import InputError
 from saim2_jax.features.joined import uses_encoder
-from saim2_jax.model.model import Model
-from saim2_jax.model.sample import Sample
-from saim2_jax.model.survey import Batch, Chunk
+from saim2_jax.io.corpus import CHUNK_ROWS, ColumnChoice, choose_text_column, expecting
+from saim2_jax.io.crossed_groups import Grouping
+from saim2_jax.io.documents import is_blank
+from saim2_jax.io.tables.columns import named_column
+from saim2_jax.io.tables.table import ReadOptions, Row, Table
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.differences import Difference
 

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from saim2_jax.app.classes import NEW_CLASS_RULE, classes_without_source, new_classes
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import ColumnChoice, Corpus, choose_text_column, expecting, read_labelled
-from saim2_jax.data.documents import Document, is_blank
-from saim2_jax.data.labels import label_text
-from saim2_jax.data.tables.columns import look_up, text_of
-from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.table import ReadOptions, cell_text
 from saim2_jax.errors import InputError
 from saim2_jax.features.examples import NEGATIVE, POSITIVE
-from saim2_jax.model.classes import NEW_CLASS_RULE, classes_without_source, new_classes
+from saim2_jax.io.corpus import ColumnChoice, Corpus, choose_text_column, expecting, read_labelled
+from saim2_jax.io.documents import Document, is_blank
+from saim2_jax.io.labels import label_text
+from saim2_jax.io.tables.columns import look_up, text_of
+from saim2_jax.io.tables.reading import PIPE, open_table
+from saim2_jax.io.tables.table import ReadOptions, cell_text
 
 SAMPLE_COLUMNS = ["text", "label", "origin"]
 _ORIGIN = re.compile(r"(.*), \w+ \d+", re.DOTALL)  # As `Corpus.place` writes it.

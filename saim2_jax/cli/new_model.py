@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from saim2_jax.app import storage
+from saim2_jax.app.report import describe_accuracy, describe_model, render_report
+from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file, samples
 from saim2_jax.cli.console import format_shares
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.corpus import ColumnChoice, Corpus, read_texts
-from saim2_jax.data.documents import TEXTS
-from saim2_jax.data.tables.reading import PIPE
-from saim2_jax.data.tables.table import ReadOptions
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import TFIDF
-from saim2_jax.model import storage
-from saim2_jax.model.report import describe_accuracy, describe_model, render_report
-from saim2_jax.model.text_classifier import SAIM2TextClassifier
+from saim2_jax.io.corpus import ColumnChoice, Corpus, read_texts
+from saim2_jax.io.documents import TEXTS
+from saim2_jax.io.tables.reading import PIPE
+from saim2_jax.io.tables.table import ReadOptions
 
 
 def add_label_flags(flags: Flags) -> None:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from saim2_jax.data.tables.reading import open_table
-from saim2_jax.data.tables.table import ABSENT, ReadOptions
+from saim2_jax.app.storage import is_model_file
 from saim2_jax.errors import InputError
-from saim2_jax.files import PIPE, check_output, is_device, is_foreign
-from saim2_jax.model.storage import is_model_file
+from saim2_jax.io.files import PIPE, check_output, is_device, is_foreign
+from saim2_jax.io.tables.reading import open_table
+from saim2_jax.io.tables.table import ABSENT, ReadOptions
 
 OVERWRITE_HELP = "Replace an output file that this command did not write."
 _OWN_PAGE = b'<meta name="generator" content="saim2-jax'

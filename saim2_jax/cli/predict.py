@@ -14,20 +14,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from saim2_jax.app.classes import UNSURE, decisions, ratings_of
+from saim2_jax.app.model import Model
 from saim2_jax.cli import file_flags, runtime, streaming
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
-from saim2_jax.data.corpus import ColumnChoice, choose_text_column, expecting
-from saim2_jax.data.documents import Document, is_blank
-from saim2_jax.data.tables.columns import text_of
-from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.table import ABSENT, Row, Table
-from saim2_jax.data.tables.writing import FORMATS, Block, format_of, unused_names, write_table
 from saim2_jax.errors import InputError
 from saim2_jax.features.joined import uses_encoder
-from saim2_jax.model.classes import UNSURE, decisions, ratings_of
-from saim2_jax.model.model import Model
+from saim2_jax.io.corpus import ColumnChoice, choose_text_column, expecting
+from saim2_jax.io.documents import Document, is_blank
+from saim2_jax.io.tables.columns import text_of
+from saim2_jax.io.tables.reading import PIPE, open_table
+from saim2_jax.io.tables.table import ABSENT, Row, Table
+from saim2_jax.io.tables.writing import FORMATS, Block, format_of, unused_names, write_table
 from saim2_jax.progress import Progress, silent
 
 _DECIMALS = 6

@@ -19,7 +19,7 @@ from saim2_jax.experiments.report.formats import MISSING
 from saim2_jax.experiments.report.page import Contents, sheets_of, write_report
 from saim2_jax.experiments.scorers import SCORERS
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
-from saim2_jax.files import check_output
+from saim2_jax.io.files import check_output
 
 _log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from typing import Any
 from saim2_jax.cli.console import format_table, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.run_flags import DATASET_HELP, TASK_FLAGS, add_run_flags, options_of, seeds_of
-from saim2_jax.data.datasets.catalogue import all_tasks, find_dataset, find_domains, task_name
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.catalogue import all_tasks, find_dataset, find_domains, task_name
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.logs import FLAGS, LOSSES
 from saim2_jax.experiments.results import PREDICTIONS, RESULT

@@ -4,7 +4,7 @@ import importlib.util
 from typing import Any
 
 from saim2_jax.cli.flags import Flags
-from saim2_jax.data.datasets.catalogue import DATASETS
+from saim2_jax.datasets.catalogue import DATASETS
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Options
 from saim2_jax.features.contract import TUNING_FLAGS

@@ -9,7 +9,7 @@ import os
 import warnings
 from types import ModuleType
 
-from saim2_jax.files import cache_dir
+from saim2_jax.io.files import cache_dir
 from saim2_jax.processor import processor_name, usable_cores
 
 _MOST_CACHE_BYTES = 200 * 2**20

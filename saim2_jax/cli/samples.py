@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from saim2_jax.app.sample import drawn_from_here
+from saim2_jax.app.seen import fingerprints
+from saim2_jax.app.tally import Homes
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.labels_file import SAMPLE_COLUMNS, Labelled, numbered_draws
-from saim2_jax.data.corpus import Corpus
-from saim2_jax.data.documents import form_of
-from saim2_jax.data.tables.reading import open_table
-from saim2_jax.data.tables.table import cell_text
-from saim2_jax.data.tables.writing import Block, format_of, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.files import check_output, output_file
-from saim2_jax.model.sample import drawn_from_here
-from saim2_jax.model.seen import fingerprints
-from saim2_jax.model.tally import Homes
+from saim2_jax.io.corpus import Corpus
+from saim2_jax.io.documents import form_of
+from saim2_jax.io.files import check_output, output_file
+from saim2_jax.io.tables.reading import open_table
+from saim2_jax.io.tables.table import cell_text
+from saim2_jax.io.tables.writing import Block, format_of, write_table
 
 _log = logging.getLogger(__name__)
 

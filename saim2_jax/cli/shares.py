@@ -13,19 +13,19 @@ from typing import Any
 
 import numpy as np
 
+from saim2_jax.app.model import Model
+from saim2_jax.app.sample import Sample
+from saim2_jax.app.seen import fingerprints
+from saim2_jax.app.shares import Share, Shares
 from saim2_jax.cli import file_flags, grouped_input, labels_file
 from saim2_jax.cli.console import format_shares, format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
-from saim2_jax.data.documents import TEXTS
-from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.writing import Block, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.files import output_file
-from saim2_jax.model.model import Model
-from saim2_jax.model.sample import Sample
-from saim2_jax.model.seen import fingerprints
-from saim2_jax.model.shares import Share, Shares
+from saim2_jax.io.documents import TEXTS
+from saim2_jax.io.files import output_file
+from saim2_jax.io.tables.reading import PIPE, open_table
+from saim2_jax.io.tables.writing import Block, write_table
 from saim2_jax.progress import Progress
 from saim2_jax.stats.differences import Difference
 from saim2_jax.stats.prediction_powered import SKIPPED
@@ -94,7 +94,7 @@ def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares
     with open_table(values.input, grouped_input.read_options(flags, reading.text)) as table:
         rows = grouped_input.GroupedInput(flags, table, reading.text)
         if values.report:
-            from saim2_jax.model.overview import Overview  # Slow to import.
+            from saim2_jax.app.overview import Overview  # Slow to import.
 
             assert model.featurizer is not None
             with_themes = values.themes and model.featurizer.reads == TEXTS

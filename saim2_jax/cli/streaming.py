@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from saim2_jax.data.corpus import text_chunks
-from saim2_jax.data.documents import Document
-from saim2_jax.data.tables.columns import Column
-from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.table import HEAD_ROWS, ReadOptions, Row, Table
+from saim2_jax.io.corpus import text_chunks
+from saim2_jax.io.documents import Document
+from saim2_jax.io.tables.columns import Column
+from saim2_jax.io.tables.reading import PIPE, open_table
+from saim2_jax.io.tables.table import HEAD_ROWS, ReadOptions, Row, Table
 from saim2_jax.progress import Progress
 
 _WHAT = "reading"

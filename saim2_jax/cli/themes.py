@@ -12,18 +12,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from saim2_jax.app.model import Model
+from saim2_jax.app.themes import Theme, Themes, ThemeSample
 from saim2_jax.cli import file_flags, grouped_input, streaming
 from saim2_jax.cli.console import format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
-from saim2_jax.data.corpus import ColumnChoice
-from saim2_jax.data.tables.columns import Column
-from saim2_jax.data.tables.reading import PIPE, open_table
-from saim2_jax.data.tables.table import ABSENT, Table
-from saim2_jax.data.tables.writing import Block, format_of, unused_names, write_table
 from saim2_jax.errors import InputError
-from saim2_jax.model.model import Model
-from saim2_jax.model.themes import Theme, Themes, ThemeSample
+from saim2_jax.io.corpus import ColumnChoice
+from saim2_jax.io.tables.columns import Column
+from saim2_jax.io.tables.reading import PIPE, open_table
+from saim2_jax.io.tables.table import ABSENT, Table
+from saim2_jax.io.tables.writing import Block, format_of, unused_names, write_table
 from saim2_jax.progress import Progress
 
 JSON_VERSION = 1

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from saim2_jax.data.datasets.catalogue import all_tasks, find_dataset, task_name
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.catalogue import all_tasks, find_dataset, task_name
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Run
 from saim2_jax.methods import make_method, method_class

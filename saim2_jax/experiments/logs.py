@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 from saim2_jax.training.loop import Trained
 
 LOSSES, FLAGS, TENSORBOARD = "losses.csv", "flags.txt", "tensorboard"

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
+from saim2_jax.datasets.catalogue import AMAZON_TASKS
 from saim2_jax.experiments.definitions import Experiment, Variant, show
 from saim2_jax.experiments.published import PUBLISHED
 

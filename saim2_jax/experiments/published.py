@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from saim2_jax.data.datasets.catalogue import AMAZON_TASKS
+from saim2_jax.datasets.catalogue import AMAZON_TASKS
 
 _ROWS = {
     # Table 1

@@ -13,7 +13,7 @@ import numpy as np
 
 import saim2_jax
 from saim2_jax.errors import DamagedFileError, InputError
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 from saim2_jax.processor import usable_cores
 from saim2_jax.training.migration import upgrade_result
 

@@ -14,8 +14,8 @@ import filelock
 import numpy as np
 
 from saim2_jax.core import native
-from saim2_jax.data.datasets.catalogue import find_dataset
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.catalogue import find_dataset
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments import logs, selection
 from saim2_jax.experiments.analyses import analyse, check_analyses
@@ -24,7 +24,7 @@ from saim2_jax.experiments.results import PREDICTIONS, RESULT, Record, environme
 from saim2_jax.experiments.scores import score
 from saim2_jax.experiments.tasks import Task, load_task
 from saim2_jax.features.contract import FeatureRequest
-from saim2_jax.files import is_foreign
+from saim2_jax.io.files import is_foreign
 from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent

@@ -10,7 +10,7 @@ import numpy as np
 from saim2_jax.core.gmm import fit_mixture, support_sets
 from saim2_jax.core.networks import Params, classify
 from saim2_jax.core.pseudo_dataset import draw_pseudo_dataset
-from saim2_jax.data.datasets.dataset import Split
+from saim2_jax.datasets.dataset import Split
 from saim2_jax.experiments import geometry, scorers
 from saim2_jax.experiments.control import has_classifier
 from saim2_jax.experiments.geometry import Cloud

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from saim2_jax.data.datasets.catalogue import find_task, task_name
-from saim2_jax.data.datasets.dataset import Split
-from saim2_jax.data.datasets.locations import DataFiles, Reads
-from saim2_jax.data.datasets.tasks import TaskSpec, extra_texts, identities, load_splits
-from saim2_jax.data.documents import Documents
-from saim2_jax.data.token_ids import TokenLimits
+from saim2_jax.datasets.catalogue import find_task, task_name
+from saim2_jax.datasets.dataset import Split
+from saim2_jax.datasets.locations import DataFiles, Reads
+from saim2_jax.datasets.tasks import TaskSpec, extra_texts, identities, load_splits
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.selection import Validation, validation_of
 from saim2_jax.features.contract import UNLABELLED, FeatureRequest, TuningRequest, View
@@ -19,6 +17,8 @@ from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.features.pretrained.presets import folder_named
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
+from saim2_jax.features.token_limits import TokenLimits
+from saim2_jax.io.documents import Documents
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.inference import TunableRows, domains_of

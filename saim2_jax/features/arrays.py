@@ -5,9 +5,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from saim2_jax.data.documents import ARRAYS
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.matrices import kind_of_numbers
+from saim2_jax.io.documents import ARRAYS
 from saim2_jax.progress import Progress, silent
 
 

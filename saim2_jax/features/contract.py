@@ -4,10 +4,10 @@ import numbers
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from saim2_jax.data.documents import Documents
-from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Kind, Matrix
+from saim2_jax.features.token_limits import TokenLimits
+from saim2_jax.io.documents import Documents
 from saim2_jax.progress import Progress, silent
 
 AUTO, TFIDF, MSDA = "auto", "tfidf", "msda"

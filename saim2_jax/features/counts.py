@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from saim2_jax.data.documents import COUNTS, Documents
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.tfidf import weigh
+from saim2_jax.io.documents import COUNTS, Documents
 from saim2_jax.progress import Progress, silent
 
 _NAMED_TERMS = 30_000  # The paper's larger vocabulary.

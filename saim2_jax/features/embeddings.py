@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from saim2_jax.data.documents import TEXTS, Documents
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.pretrained.cache import VectorCache
 from saim2_jax.features.pretrained.presets import E5_PREFIX, EncoderSpec
+from saim2_jax.io.documents import TEXTS, Documents
 from saim2_jax.progress import Progress, silent
 
 _TEXTS_PER_WRITE = 512

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from saim2_jax.data.labels import label_number
 from saim2_jax.features.contract import View
+from saim2_jax.io.labels import label_number
 from saim2_jax.stats.calibration import class_means
 
 NEGATIVE, NEUTRAL, POSITIVE = "negative", "neutral", "positive"

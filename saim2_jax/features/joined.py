@@ -7,11 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from saim2_jax.data.documents import Documents
 from saim2_jax.features.contract import Featurizer, View
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.features.tfidf import Tfidf
+from saim2_jax.io.documents import Documents
 from saim2_jax.progress import Progress, silent
 
 

@@ -12,11 +12,11 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from saim2_jax.data.documents import COUNTS, TEXTS, Documents, form_of
 from saim2_jax.features.contract import MSDA, FeatureRequest, Featurizer, View
 from saim2_jax.features.counts import Counts
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.tfidf import Tfidf
+from saim2_jax.io.documents import COUNTS, TEXTS, Documents, form_of
 from saim2_jax.progress import Progress, silent
 
 # Of the commonest terms. They bound the memory: the largest matrix is _READ², or 100 MB.

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saim2_jax.data.documents import TEXTS, Documents, form_of
-from saim2_jax.data.labels import label_key
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, TFIDF, FeatureRequest, Featurizer, View
 from saim2_jax.features.embeddings import CentredEmbeddings
@@ -18,6 +16,8 @@ from saim2_jax.features.languages import encoder_for
 from saim2_jax.features.pretrained.presets import E5_PREFIX, PRESETS, QUESTION
 from saim2_jax.features.problem import Examples, Problem, TargetLabels
 from saim2_jax.features.registry import fit_features
+from saim2_jax.io.documents import TEXTS, Documents, form_of
+from saim2_jax.io.labels import label_key
 from saim2_jax.progress import Progress, silent
 
 _JUDGED_ROWS, _JUDGED_OF_A_CLASS = 600, 150  # They show whether the classes are sentiments.

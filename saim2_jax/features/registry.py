@@ -1,6 +1,5 @@
 """The featurizers, and which of them serves a request."""
 
-from saim2_jax.data.documents import COUNTS, TEXTS, Documents, form_of
 from saim2_jax.errors import InputError
 from saim2_jax.features.arrays import Arrays
 from saim2_jax.features.contract import FeatureRequest, Featurizer, View
@@ -11,6 +10,7 @@ from saim2_jax.features.msda import Msda
 from saim2_jax.features.svmlight import Svmlight
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.features.token_ids import TokenIds
+from saim2_jax.io.documents import COUNTS, TEXTS, Documents, form_of
 from saim2_jax.progress import Progress, silent
 
 # The first that serves is taken. Embeddings come last, since any name may be a model's.

@@ -7,12 +7,12 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from saim2_jax.data.documents import FEATURE_ROWS, Document, Documents
-from saim2_jax.data.svmlight import as_arrays
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.tfidf import smooth_idf, weigh
+from saim2_jax.io.documents import FEATURE_ROWS, Document, Documents
+from saim2_jax.io.svmlight import as_arrays
 from saim2_jax.progress import Progress, silent
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from saim2_jax.data.tokens import tokens
+from saim2_jax.io.tokens import tokens
 from saim2_jax.progress import Progress, silent
 
 # Texts are counted so many characters at a time, so working memory ignores their number and length.

@@ -10,11 +10,11 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from saim2_jax.data.documents import TEXTS, Documents
-from saim2_jax.data.tokens import terms
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.privacy import FEWEST_TEXTS, common_terms, texts_with_terms
 from saim2_jax.features.term_counts import TermCounter
+from saim2_jax.io.documents import TEXTS, Documents
+from saim2_jax.io.tokens import terms
 from saim2_jax.progress import Progress, silent
 
 # A training step costs time in proportion to this, and twice as many gain nothing on the

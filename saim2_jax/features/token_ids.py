@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from saim2_jax.data.documents import TEXTS, Documents
-from saim2_jax.data.tokens import tokens
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.privacy import common_terms, texts_with_terms
+from saim2_jax.io.documents import TEXTS, Documents
+from saim2_jax.io.tokens import tokens
 from saim2_jax.progress import Progress, silent
 
 

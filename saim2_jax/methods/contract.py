@@ -15,8 +15,8 @@ from saim2_jax.core import modules
 from saim2_jax.core.networks import ACTIVATIONS, Encoder, Params, classify
 from saim2_jax.core.optimizers import Adam, Optimizer, with_weight_decay
 from saim2_jax.core.sparse import Rows
-from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
+from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.pytree import TypedNode
 from saim2_jax.methods.settings import check_setting, one_of, setting, static, up_to

@@ -9,7 +9,7 @@ from flax import nnx
 from saim2_jax.core.networks import Params, classification_loss
 from saim2_jax.core.optimizers import annealed_adam
 from saim2_jax.core.sequences import LstmCnnEncoder, convolve_and_pool, lstm_states, token_ids
-from saim2_jax.data.token_ids import TokenLimits
+from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static

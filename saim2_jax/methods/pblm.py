@@ -24,8 +24,8 @@ import optax
 
 from saim2_jax.core.networks import Params, classification_loss
 from saim2_jax.core.sequences import LstmCnnEncoder, convolve_and_pool, lstm_states, token_ids
-from saim2_jax.data.pivots import Pivots, choose_pivots, join_texts, next_pivots
 from saim2_jax.features.contract import UNLABELLED
+from saim2_jax.features.pivots import Pivots, choose_pivots, join_texts, next_pivots
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.lstm_cnn import Annealed, LstmCnn
 from saim2_jax.methods.problem import Data, Problem

@@ -20,7 +20,7 @@ import numpy as np
 
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import DamagedFileError, InputError, first_line
-from saim2_jax.files import sha256_of
+from saim2_jax.io.files import sha256_of
 from saim2_jax.training.migration import upgrade_checkpoint
 from saim2_jax.training.recipes import Recipe, digest_recipe
 

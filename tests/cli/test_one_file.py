@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from saim2_jax import InputError, SAIM2TextClassifier
-from saim2_jax.data.tokens import terms
+from saim2_jax.io.tokens import terms
 from tests.reviews import (
     FRENCH,
     REVIEWS,

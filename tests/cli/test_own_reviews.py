@@ -11,9 +11,9 @@ import pyarrow.parquet
 import pytest
 
 from saim2_jax import SAIM2TextClassifier
+from saim2_jax.app.contents import DEFAULT_METHOD
 from saim2_jax.cli.main import main
-from saim2_jax.data import corpus
-from saim2_jax.model.contents import DEFAULT_METHOD
+from saim2_jax.io import corpus
 from tests.reviews import (
     LABELS,
     SOURCE,

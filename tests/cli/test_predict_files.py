@@ -10,10 +10,10 @@ import pytest
 
 from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.cli.outputs import check_replaceable
-from saim2_jax.data import corpus
-from saim2_jax.data.tables.reading import open_table
-from saim2_jax.data.tables.table import cell_text
-from saim2_jax.data.tables.writing import FORMATS, Block, write_table
+from saim2_jax.io import corpus
+from saim2_jax.io.tables.reading import open_table
+from saim2_jax.io.tables.table import cell_text
+from saim2_jax.io.tables.writing import FORMATS, Block, write_table
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import ROOT, assert_refused, python
 

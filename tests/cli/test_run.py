@@ -12,8 +12,8 @@ import numpy as np
 import pandas
 import pytest
 
-from saim2_jax.data.datasets.synthetic import SYNTHETIC
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.synthetic import SYNTHETIC
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 from saim2_jax.methods.saim2 import TERMS
 from tests.support import ROOT, assert_refused, python, quick_flags, toy_problem

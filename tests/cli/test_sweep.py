@@ -15,7 +15,7 @@ import jax
 import numpy as np
 import pytest
 
-from saim2_jax.data.datasets.locations import DataFiles
+from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.experiments.definitions import grid_axis, grid_rows
 from saim2_jax.experiments.sweep import worker
 from saim2_jax.experiments.sweep.folder import SweepFolder

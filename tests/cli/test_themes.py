@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks.themes import shop
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.model import themes, topics
+from saim2_jax.app import themes, topics
 from tests.reviews import read_csv, skip_without_embeddings, write_csv
 from tests.support import Page, assert_refused, quick_settings
 

@@ -12,7 +12,7 @@ import huggingface_hub.constants
 import numpy as np
 import pytest
 
-from saim2_jax.data.datasets.tasks import TaskSpec
+from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Run
 from saim2_jax.experiments.sweep.jobs import job_of

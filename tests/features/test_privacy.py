@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.privacy import without_contacts
 from saim2_jax.features.registry import fit_features
+from saim2_jax.features.token_limits import TokenLimits
 from tests.reviews import LABELS, SOURCE, TARGET, write_csv
 from tests.support import quick_flags
 

@@ -1,9 +1,9 @@
 import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from saim2_jax.data.documents import FeatureRow
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.registry import fit_features
+from saim2_jax.io.documents import FeatureRow
 
 
 def fit_rows(*domains):

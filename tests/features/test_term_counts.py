@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from saim2_jax.data.tokens import terms
 from saim2_jax.features import term_counts
 from saim2_jax.features.term_counts import TermCounter
+from saim2_jax.io.tokens import terms
 
 WORDS = ["good", "not", "kettle", "!", ":-(", "好", "👍"]
 TERMS = WORDS + [f"{first} {second}" for first in WORDS for second in WORDS]

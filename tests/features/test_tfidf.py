@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from saim2_jax.data.tokens import _TOKEN, _find_tokens, terms, tokens
 from saim2_jax.errors import InputError
 from saim2_jax.features import term_counts, tfidf
 from saim2_jax.features.tfidf import fit_tfidf
+from saim2_jax.io.tokens import _TOKEN, _find_tokens, terms, tokens
 
 SOURCE = ["A good book, good plot!", "Not a good book.", "I didn't like the plot"]
 AWKWARD = "aZ1 _!?:;-()é好👍\u0301\u2028\ud83d"

@@ -1,9 +1,9 @@
 import pytest
 
-from saim2_jax.data.token_ids import TokenLimits
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.registry import fit_features
+from saim2_jax.features.token_limits import TokenLimits
 
 
 def test_rows_keep_the_order_and_the_end_of_the_known_words():

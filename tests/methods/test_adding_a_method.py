@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from saim2_jax import SAIM2TextClassifier, methods
+from saim2_jax.app import storage
 from saim2_jax.errors import InputError
 from saim2_jax.methods import make_method
-from saim2_jax.model import storage
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv

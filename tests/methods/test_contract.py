@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.data.datasets import catalogue, tasks
-from saim2_jax.data.datasets.synthetic import SYNTHETIC
+from saim2_jax.datasets import catalogue, tasks
+from saim2_jax.datasets.synthetic import SYNTHETIC
 from saim2_jax.experiments.run import Run, execute
 from saim2_jax.methods import METHODS
 from saim2_jax.methods.identity import revisions

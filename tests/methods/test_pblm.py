@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from saim2_jax import SAIM2Classifier, SAIM2TextClassifier
-from saim2_jax.data.pivots import Pivots
 from saim2_jax.errors import InputError
+from saim2_jax.features.pivots import Pivots
 from saim2_jax.methods import baseline_of, make_method
 from saim2_jax.methods.pblm import PivotModelling, pivot_outputs
 from saim2_jax.training.loop import train

@@ -13,7 +13,7 @@ from saim2_jax.experiments import results
 from saim2_jax.experiments.paper import EXPERIMENTS
 from saim2_jax.experiments.sweep.folder import FORMAT_VERSION, SweepFolder
 from saim2_jax.experiments.sweep.jobs import Outline, run_names
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 
 _SIGNIFICANT_DIGITS = 7
 

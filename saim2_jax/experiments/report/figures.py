@@ -11,7 +11,7 @@ import numpy as np
 
 from saim2_jax.experiments.report.sheet import Result, Sheet
 from saim2_jax.experiments.report.tables import protocol, task_title
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

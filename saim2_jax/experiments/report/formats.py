@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from saim2_jax.data.tables.writing import FORMULA_START
+from saim2_jax.io.tables.writing import FORMULA_START
 
 MISSING = "missing"
 LATEX_MARK = r"% Needs \usepackage{booktabs,graphicx}"  # The first line.

@@ -21,7 +21,7 @@ from saim2_jax.experiments.report.formats import (
 )
 from saim2_jax.experiments.report.sheet import Sheet
 from saim2_jax.experiments.report.tables import tables_of
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 
 _GENERATED = "This page is generated."
 _MOST_LISTED = 12

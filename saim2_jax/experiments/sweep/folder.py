@@ -20,7 +20,7 @@ import numpy as np
 from saim2_jax.errors import DamagedFileError, InputError
 from saim2_jax.experiments.logs import read_losses
 from saim2_jax.experiments.results import PREDICTIONS, RESULT, Record, read_result, read_versioned
-from saim2_jax.files import atomic_file, is_foreign
+from saim2_jax.io.files import atomic_file, is_foreign
 
 FORMAT_VERSION = 1
 DEFAULT_FOLDER = "runs/sweep"

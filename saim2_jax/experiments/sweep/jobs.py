@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from saim2_jax.data.datasets.catalogue import find_dataset
-from saim2_jax.data.datasets.skew import check_share
+from saim2_jax.datasets.catalogue import find_dataset
+from saim2_jax.datasets.skew import check_share
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.analyses import check_analyses
 from saim2_jax.experiments.definitions import Experiment

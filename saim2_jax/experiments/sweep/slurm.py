@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from saim2_jax.errors import InputError
-from saim2_jax.files import atomic_file
+from saim2_jax.io.files import atomic_file
 
 MOST_ELEMENTS = 1000  # Slurm's default MaxArraySize is 1001.
 _TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}")

@@ -14,7 +14,7 @@ import numpy as np
 
 from saim2_jax.errors import first_line
 from saim2_jax.features.pretrained.presets import EncoderSpec
-from saim2_jax.files import cache_dir
+from saim2_jax.io.files import cache_dir
 
 VERSION = 3
 MOST_BYTES = 2**29  # Of all encoders' vectors. Beyond that, the oldest go.

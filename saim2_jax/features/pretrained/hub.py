@@ -13,7 +13,7 @@ from huggingface_hub import errors, try_to_load_from_cache
 
 from saim2_jax.errors import InputError, first_line
 from saim2_jax.features.pretrained.presets import PRESETS
-from saim2_jax.files import sha256_of
+from saim2_jax.io.files import sha256_of
 
 WEIGHTS, TOKENIZER, VOCABULARY = "model.safetensors", "tokenizer.json", "vocab.txt"
 _SETTINGS = (

@@ -1,0 +1,1 @@
+"""The application: a model of a user's texts, and the answers that it gives."""

@@ -1,1 +1,0 @@
-"""Data sets and users' files. Nothing here imports JAX."""

@@ -1,0 +1,40 @@
+"""The forms in which a domain's rows come, before they are features."""
+
+import dataclasses
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from saim2_jax.io.tables.table import is_missing
+
+# As messages name them.
+TEXTS, FEATURE_ROWS, COUNTS = "texts", "svmlight features", "word counts"
+ARRAYS = "arrays of numbers"
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureRow:
+    """A row of an svmlight file: features already, and no text."""
+
+    pairs: str  # `index:value`, as they stand in the file
+
+    def __str__(self) -> str:
+        return self.pairs
+
+
+Document: TypeAlias = str | FeatureRow
+# A list of those, a list of term counts by name, a CSR matrix of counts, or an array of features.
+Documents: TypeAlias = Any
+
+
+def form_of(documents: Documents) -> str:
+    """`TEXTS`, `FEATURE_ROWS`, `COUNTS` or `ARRAYS`, of one document or more."""
+    if isinstance(documents[0], str):
+        return TEXTS
+    if isinstance(documents[0], np.ndarray):
+        return ARRAYS
+    return FEATURE_ROWS if isinstance(documents[0], FeatureRow) else COUNTS
+
+
+def is_blank(document: Document) -> bool:
+    return isinstance(document, str) and is_missing(document)
