@@ -82,11 +82,10 @@ def test_without_numba_it_warns_and_still_multiplies():
     assert "kernels cannot be loaded" in outcome.stderr
 
 
-def test_a_vmap_spread_over_threads_gives_each_item_its_own_result_every_time():
+def test_a_vmap_called_from_many_threads_gives_each_item_its_own_result_every_time():
     weights = jax.random.normal(jax.random.key(0), (7, 300, 20))
     slope = jax.grad(lambda w: (matmul(ROWS, w) ** 2).mean())
     alone, together = np.stack([slope(w) for w in weights]), jax.jit(jax.vmap(slope))
-    # More callers than cores, so that helpers start late, or after their call has ended.
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         for found in pool.map(lambda _: np.asarray(together(weights)), range(400)):
             np.testing.assert_allclose(found, alone, rtol=1e-5, atol=1e-5)

@@ -1,13 +1,12 @@
-"""The functions through which XLA calls the kernels. An item is one place on vmap's axes."""
+"""The functions through which XLA calls the kernels. An item is one index into vmap's axes."""
 
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding
 import numba
 import numpy as np
 
-from saim2_jax.core.native import kernels, threads
+from saim2_jax.core.native import kernels
 from saim2_jax.core.native.call_frame import (
     answer_metadata_query,
     argument,
@@ -67,11 +66,12 @@ def _draw(frame: int, batch: np.ndarray, item: int) -> None:
     )
 
 
-def _task(shared: int) -> None:
-    """What each thread does."""
-    frame, kernel, item = threads.take(shared)
-    while item >= 0:
-        batch = batch_shape(result(frame, 0))
+@numba.njit
+def _handle(frame: int, kernel: int) -> int:
+    if answer_metadata_query(frame):
+        return _SUCCESS
+    batch = batch_shape(result(frame, 0))
+    for item in range(batch.prod()):
         if kernel == _ADAM:
             _update(frame, batch, item)
         elif kernel == _RANKS:
@@ -80,16 +80,6 @@ def _task(shared: int) -> None:
             _draw(frame, batch, item)
         else:
             _multiply(frame, batch, item, kernel == _TRANSPOSED_PRODUCT)
-        threads.finish_item(shared)
-        frame, kernel, item = threads.take(shared)
-    threads.leave(shared)
-
-
-@numba.njit
-def _handle(frame: int, kernel: int) -> int:
-    if not answer_metadata_query(frame):
-        # Random numbers take less time than waking a thread does.
-        threads.spread(frame, kernel, batch_shape(result(frame, 0)).prod(), kernel != _THREEFRY)
     return _SUCCESS
 
 
@@ -113,13 +103,14 @@ def _threefry(frame: int) -> int:
     return _handle(frame, _THREEFRY)
 
 
-def _compiled(function: Callable[[int], int | None], signature: str) -> Any:
-    return numba.cfunc(signature, cache=True, error_model="numpy")(named_for_cache(function))
+def _compiled(handler: Callable[[int], int]) -> Any:
+    return numba.cfunc("int64(int64)", cache=True, error_model="numpy")(named_for_cache(handler))
 
 
-_TASK = _compiled(_task, "void(int64)")
-llvmlite.binding.add_symbol(threads.TASK_SYMBOL, _TASK.address)
 HANDLERS = {
-    handler.__name__.removeprefix("_"): _compiled(handler, "int64(int64)")
-    for handler in (_product, _transposed_product, _adam, _ranks, _threefry)
+    "product": _compiled(_product),
+    "transposed_product": _compiled(_transposed_product),
+    "adam": _compiled(_adam),
+    "ranks": _compiled(_ranks),
+    "threefry": _compiled(_threefry),
 }
