@@ -5,12 +5,12 @@ import dataclasses
 import jax
 import numpy as np
 
-from saim2_jax.core.tuning import TUNED
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import Featurizer, TuningRequest, View
 from saim2_jax.features.examples import examples_of
 from saim2_jax.features.joined import Joined, views_of
 from saim2_jax.features.preparing import Material
+from saim2_jax.features.pretrained.top_layers import TUNED
 from saim2_jax.features.pretrained.tuning import embeddings_in, with_tuning
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods.contract import Method

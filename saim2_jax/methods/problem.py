@@ -10,7 +10,7 @@ from flax import struct
 
 from saim2_jax.core.networks import encode
 from saim2_jax.core.sparse import Rows
-from saim2_jax.core.tuning import TunedRows
+from saim2_jax.features.pretrained.top_layers import TunedRows
 from saim2_jax.features.problem import Problem, TargetLabels
 
 __all__ = ["Batch", "Data", "Problem"]

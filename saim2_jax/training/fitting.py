@@ -9,8 +9,8 @@ import numpy as np
 
 from saim2_jax.core.modules import STATE
 from saim2_jax.core.networks import Encoder, Params
-from saim2_jax.core.tuning import TUNED
 from saim2_jax.features.matrices import Matrix, values_of
+from saim2_jax.features.pretrained.top_layers import TUNED
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method

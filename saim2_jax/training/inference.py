@@ -10,8 +10,8 @@ import scipy.sparse
 
 from saim2_jax.core.networks import Params
 from saim2_jax.core.sparse import Rows
-from saim2_jax.core.tuning import TUNED, Top, TunedRows
 from saim2_jax.features.matrices import Matrix, canonical_csr
+from saim2_jax.features.pretrained.top_layers import TUNED, Top, TunedRows
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods.contract import Method
 from saim2_jax.training.placement import choose_path, place_rows

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from saim2_jax.core.sparse import Rows, SparseRows
-from saim2_jax.core.tuning import TunedRows
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix, canonical_csr, is_mostly_zero, padded, rounded_up
+from saim2_jax.features.pretrained.top_layers import TunedRows
 from saim2_jax.methods.problem import Data, Problem
 
 PATHS = ("auto", "sparse", "dense")

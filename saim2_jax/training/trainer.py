@@ -13,8 +13,8 @@ import numpy as np
 
 from saim2_jax.core.networks import Params
 from saim2_jax.core.random_keys import root_key
-from saim2_jax.core.tuning import TUNED
 from saim2_jax.errors import InputError
+from saim2_jax.features.pretrained.top_layers import TUNED
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.identity import own_code
 from saim2_jax.methods.problem import Data, Problem

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.core.tuning import TUNED
+from saim2_jax.features.pretrained.top_layers import TUNED
 from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.fitting import Ensemble

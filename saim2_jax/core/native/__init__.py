@@ -27,46 +27,44 @@ _KNOWN_MAJOR_VERSION = 0
 
 def available() -> bool:
     """Whether the kernels serve the default device. Loads them on first use."""
-    return _is_wanted() and _register()
+    return is_wanted() and _register()
 
 
-def runs_bert() -> bool:
-    """Whether `native.bert` can run on the default device."""
-    return _is_wanted() and _load_bert()
-
-
-def _is_wanted() -> bool:
+def is_wanted() -> bool:
+    """Whether the default device is a CPU, and the user has not turned the kernels off."""
     return os.environ.get("SAIM2_NATIVE") != "0" and jax.default_backend() == "cpu"
 
 
 def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -> jax.Array:
-    """Runs a kernel. Under vmap it is still called once, and spreads the new axes over cores."""
+    """Runs a kernel. Under vmap it is still called once, and loops over the new axes itself.
+
+    Args:
+        name: A key of `handlers.HANDLERS`.
+        shape: Of the result.
+        dtype: Of the result.
+        *operands: The kernel's inputs. Every element must have four bytes.
+    """
     result = jax.ShapeDtypeStruct(shape, jnp.dtype(dtype))
     return jax.ffi.ffi_call(f"saim2_{name}", result, vmap_method="expand_dims")(*operands)
 
 
 def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tuple[jax.Array, ...]:
-    """Runs a kernel that changes `arrays` in place. XLA copies those that are still needed."""
+    """Runs a kernel that changes arrays in place. XLA first copies those that are still needed.
+
+    Args:
+        name: A key of `handlers.HANDLERS`.
+        arrays: The inputs that it changes.
+        *operands: The inputs that it only reads.
+
+    Returns:
+        The changed `arrays`.
+    """
     results = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
     aliases = {position: position for position in range(len(arrays))}
     kernel = jax.ffi.ffi_call(
         f"saim2_{name}", results, vmap_method="broadcast_all", input_output_aliases=aliases
     )
     return tuple(kernel(*arrays, *operands))
-
-
-@functools.cache
-def _load_bert() -> bool:
-    try:
-        from saim2_jax.core.native.target import has_feature
-
-        if not (has_feature("avx2") and has_feature("fma")):
-            return False
-        import saim2_jax.core.native.bert  # noqa: F401
-    except Exception as error:  # Such as there being no folder for numba's cache.
-        _log.warning("The fast CPU kernels cannot be loaded, so the encoder is slower: %s", error)
-        return False
-    return True
 
 
 @functools.cache

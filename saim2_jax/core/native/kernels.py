@@ -9,7 +9,7 @@ from saim2_jax.core.native.simd import FEW_LANES, LANES, add_scaled, load, prefe
 
 _kernel = numba.njit(error_model="numpy", fastmath={"contract"})
 _BLOCK = 4 * LANES
-_AHEAD = 20  # A product asks the cache for a row this many entries before it needs it.
+_AHEAD = 20  # A product prefetches a row this many entries before it needs it.
 # X in CSR form (starts, columns, values), and the rows chosen from it.
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 Places = tuple[int, int, int, int]  # Where a block's four vectors start within a row.
@@ -17,7 +17,14 @@ Places = tuple[int, int, int, int]  # Where a block's four vectors start within 
 
 @_kernel
 def multiply(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool) -> None:
-    """out = X[rows] @ dense, or X[rows].T @ dense, in blocks of at most four vectors' columns."""
+    """out = X[rows] @ dense, or X[rows].T @ dense, in blocks of at most four vectors' columns.
+
+    Args:
+        csr: X `[N, d]` and the `n` chosen rows.
+        dense: `[d, p]`, or `[n, p]` if transposed.
+        out: `[n, p]`, or `[d, p]` if transposed. It is overwritten.
+        transposed: Which of the two products to take.
+    """
     width = out.shape[1]
     if transposed or width < LANES:
         out.reshape(-1)[:] = 0
@@ -51,7 +58,7 @@ def _add_narrow_product(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed
 def _block(
     csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool, places: Places, last: Any
 ) -> None:
-    """`last` is zeros, as many as the fourth vector has."""
+    """One block of columns. `last` is a vector of zeros, whose type gives the fourth's width."""
     if transposed:
         _add_transposed_product(csr, dense, out, places, last)
     else:
@@ -60,7 +67,7 @@ def _block(
 
 @_kernel
 def _product(csr: Csr, dense: np.ndarray, out: np.ndarray, places: Places, last: Any) -> None:
-    """A row's sum stays in registers."""
+    """The plain product of one block. A row's sums stay in registers."""
     (starts, columns, values, rows), (a, b, c, d), width = csr, places, out.shape[1]
     full, final = zeros(LANES), len(columns) - 1
     for i in range(len(rows)):
@@ -82,7 +89,7 @@ def _product(csr: Csr, dense: np.ndarray, out: np.ndarray, places: Places, last:
 def _add_transposed_product(
     csr: Csr, dense: np.ndarray, out: np.ndarray, places: Places, last: Any
 ) -> None:
-    """A row of `dense` stays in registers."""
+    """The transposed product of one block. A row of `dense` stays in registers."""
     (starts, columns, values, rows), (a, b, c, d), width = csr, places, out.shape[1]
     full, final = zeros(LANES), len(columns) - 1
     for i in range(len(rows)):
@@ -111,7 +118,16 @@ def adam(
     decay: float,
     constants: np.ndarray,
 ) -> None:
-    """One step of Adam in place, on flat arrays. `constants` are as in `core.optimizers`."""
+    """One step of Adam with an L2 penalty, in place.
+
+    Args:
+        weights: `[n]`.
+        mean: `[n]`, the first moment.
+        square: `[n]`, the second moment.
+        gradient: `[n]`, without the penalty's.
+        decay: The penalty adds this multiple of the weights to the gradient.
+        constants: β₁, 1 - β₁, β₂, 1 - β₂, the rate over 1 - β₁ᵗ, 1 / (1 - β₂ᵗ), and ε.
+    """
     b1, rest1, b2, rest2, rate, unbias, epsilon = constants
     for i in range(len(weights)):
         slope = gradient[i] + decay * weights[i]
@@ -123,7 +139,13 @@ def adam(
 
 @_kernel
 def rank(keys: np.ndarray, ranks: np.ndarray, ties: np.ndarray) -> None:
-    """ranks[i] = the place of keys[i] in sorted order; equal keys keep their order."""
+    """Finds each key's place in sorted order, by counting the smaller keys. Ties keep their order.
+
+    Args:
+        keys: `[n]`.
+        ranks: `[n]`, overwritten with the places.
+        ties: `[n]`, scratch space.
+    """
     ranks[:] = 0
     ties[:] = 0
     for j in range(0, len(keys) - 3, 4):  # Four keys a pass, for a quarter of the stores.
@@ -145,7 +167,13 @@ _PARITY = np.uint32(0x1BD11BDA)
 
 @_kernel
 def threefry(key: np.ndarray, counters: np.ndarray, out: np.ndarray) -> None:
-    """out `[2, n]` = Threefry-2x32-20 (Salmon et al. 2011) of the words (0, counter)."""
+    """Threefry-2x32-20 (Salmon et al. 2011) of the pairs of words (0, counter).
+
+    Args:
+        key: `[2]`.
+        counters: `[n]`.
+        out: `[2, n]`, overwritten with the hashes.
+    """
     schedule, x, y = (key[0], key[1], np.uint32(key[0] ^ key[1] ^ _PARITY)), out[0], out[1]
     for i in range(len(counters)):
         first, second = key[0], np.uint32(counters[i] + key[1])

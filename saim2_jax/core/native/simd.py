@@ -4,30 +4,27 @@ Left to itself LLVM runs a loop over 50 units as 32 in vectors and 18 one by one
 for aliasing, and keeps no sum in registers. That is several times slower.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, register_model
 
 LANES, FEW_LANES = 16, 4
-# The polynomial that is nearest to 2^x from -1/2 to 1/2, its highest power first.
-_POWERS_OF_TWO = 0.00957010, 0.05591786, 0.24024744, 0.69312181, 0.99999926
 
 
-class _Vector(numba.types.Type):
+class Vector(numba.types.Type):
+    """The numba type of a SIMD vector of float32."""
+
     def __init__(self, lanes: int) -> None:
         super().__init__(f"float32x{lanes}")
         self.lanes = lanes
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
+    def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.lanes))
 
 
@@ -37,7 +34,13 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: A
 
 
 def splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
-    """LLVM's vector with that value in every lane."""
+    """LLVM's vector with one value in every lane.
+
+    Args:
+        builder: llvmlite's `IRBuilder`.
+        value: An LLVM scalar.
+        lanes: The vector's length.
+    """
     number, blank = ir.IntType(32), ir.VectorType(value.type, lanes)(ir.Undefined)
     first = builder.insert_element(blank, value, number(0))
     return builder.shuffle_vector(first, blank, ir.VectorType(number, lanes)(None))
@@ -45,14 +48,24 @@ def splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
 
 @intrinsic(prefer_literal=True)
 def zeros(typing_context: Any, lanes: Any) -> Any:
-    """`lanes` must be a constant."""
-    vector = _Vector(lanes.literal_value)
+    """A vector of zeros.
+
+    Args:
+        lanes: Its length, which must be a constant.
+    """
+    vector = Vector(lanes.literal_value)
     return vector(lanes), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
 
 
 @intrinsic
 def load(typing_context: Any, array: Any, start: Any, like: Any) -> Any:
-    """array.flat[start : start + len(like)], of a C-ordered float32 array."""
+    """array.flat[start : start + len(like)], as a vector.
+
+    Args:
+        array: float32, in C order.
+        start: A flat index.
+        like: Any vector of the wanted length.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = arguments[2].type
@@ -64,7 +77,13 @@ def load(typing_context: Any, array: Any, start: Any, like: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
-    """array.flat[start : start + len(vector)] = vector."""
+    """array.flat[start : start + len(vector)] = vector.
+
+    Args:
+        array: float32, in C order.
+        start: A flat index.
+        vector: What to write.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, arguments[2].type)
@@ -75,7 +94,12 @@ def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(typing_context: Any, array: Any, start: Any) -> Any:
-    """Asks for the four vectors from array.flat[start] to be cached. They need not exist."""
+    """Asks the CPU to cache four vectors of an array.
+
+    Args:
+        array: float32, in C order.
+        start: The flat index of the first. It may lie beyond the array's end.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         number = ir.IntType(32)
@@ -91,7 +115,13 @@ def prefetch(typing_context: Any, array: Any, start: Any) -> Any:
 
 @intrinsic
 def add_scaled(typing_context: Any, total: Any, scale: Any, term: Any) -> Any:
-    """total + scale * term."""
+    """total + scale * term.
+
+    Args:
+        total: A vector.
+        scale: A number.
+        term: A vector of the same length.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         scales = splat(builder, arguments[1], total.lanes)
@@ -99,66 +129,3 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, term: Any) -> Any:
         return builder.fadd(arguments[0], product, flags=("contract",))
 
     return total(total, numba.float32, total), generate
-
-
-def _lane_by_lane(function: Callable, emit: Callable) -> None:
-    """Lets a function of two numbers take a vector for either or both."""
-
-    @intrinsic
-    def on_vectors(typing_context: Any, left: Any, right: Any) -> Any:
-        kinds = [each if isinstance(each, _Vector) else numba.float32 for each in (left, right)]
-        vector = kinds[isinstance(right, _Vector)]
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            both = zip(arguments, kinds, strict=True)
-            return emit(
-                builder, *(a if k == vector else splat(builder, a, vector.lanes) for a, k in both)
-            )
-
-        return vector(*kinds), generate
-
-    def call(left: Any, right: Any) -> Any:
-        return on_vectors(left, right)
-
-    @overload(function)
-    def for_types(left: Any, right: Any) -> Callable | None:
-        return call if isinstance(left, _Vector) or isinstance(right, _Vector) else None
-
-
-def larger(left: Any, right: Any) -> Any:
-    return np.maximum(left, right)
-
-
-_lane_by_lane(operator.add, ir.IRBuilder.fadd)
-_lane_by_lane(operator.sub, ir.IRBuilder.fsub)
-_lane_by_lane(operator.mul, ir.IRBuilder.fmul)
-_lane_by_lane(operator.truediv, ir.IRBuilder.fdiv)
-_lane_by_lane(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-
-
-def call_llvm(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
-    """One of LLVM's own functions. By default its result is of its first argument's type."""
-    kind = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
-@intrinsic
-def sqrt(typing_context: Any, vector: Any) -> Any:
-    name = f"llvm.sqrt.v{vector.lanes}f32"
-    return vector(vector), lambda context, builder, _, values: call_llvm(builder, name, *values)
-
-
-@intrinsic
-def exp2(typing_context: Any, vector: Any) -> Any:
-    """2^x to within 4 parts in a million, for x from -126 to 126."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        floats, whole = arguments[0].type, ir.VectorType(ir.IntType(32), vector.lanes)
-        nearest = call_llvm(builder, f"llvm.rint.v{vector.lanes}f32", *arguments)
-        rest, series = builder.fsub(arguments[0], nearest), floats(_POWERS_OF_TWO[0])
-        for term in _POWERS_OF_TWO[1:]:
-            series = call_llvm(builder, f"llvm.fma.v{vector.lanes}f32", series, rest, floats(term))
-        exponent = builder.shl(builder.fptosi(nearest, whole), whole(23))
-        return builder.bitcast(builder.add(builder.bitcast(series, whole), exponent), floats)
-
-    return vector(vector), generate

@@ -1,6 +1,7 @@
 """The CPU that numba compiles for, and the names under which it caches kernels for it."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,21 +12,30 @@ from saim2_jax.processor import processor_name
 
 
 def has_feature(name: str) -> bool:
-    """Whether numba may use the instructions that LLVM knows by that name.
+    """Whether numba may use a set of instructions.
 
     The CPU may have more: numba turns AVX off on some virtual machines, and users can too. LLVM
     aborts the process on an instruction that is turned off.
+
+    Args:
+        name: LLVM's name for the set, such as `avx2`.
     """
     return f"+{name}" in _features().split(",")
 
 
 def named_for_cache(function: Callable) -> Callable:
-    """Renames a kernel after this folder's code and the CPU that it is compiled for.
+    """Renames a kernel after its source code and the CPU that it is compiled for.
 
     numba's cache watches only a function's own file, and numbers its files without a lock. With
-    this name, a change to any kernel recompiles all, and unlike machines never write to one file.
+    this name, a change to any file of this folder or of the kernel's own recompiles it, and
+    different machines never write to one file.
+
+    Args:
+        function: A kernel, before numba compiles it. It is renamed in place.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    folders = {Path(__file__).parent, Path(inspect.getfile(function)).parent}
+    files = sorted(file for folder in folders for file in folder.glob("*.py"))
+    sources = b"".join(file.read_bytes() for file in files)
     digest = hashlib.sha256(sources + _features().encode()).hexdigest()
     function.__qualname__ += f"_{digest[:12]}_{processor_name()}"
     return function

@@ -12,13 +12,13 @@ import numpy as np
 from safetensors import safe_open
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
-from saim2_jax.core import bert, native
 from saim2_jax.core.networks import Params
-from saim2_jax.core.tuning import TopLayers
 from saim2_jax.errors import InputError
+from saim2_jax.features.pretrained import bert, kernels
 from saim2_jax.features.pretrained.hub import TOKENIZER, VOCABULARY, WEIGHTS, ModelFiles
 from saim2_jax.features.pretrained.packing import batches, shortened
 from saim2_jax.features.pretrained.presets import EncoderSpec
+from saim2_jax.features.pretrained.top_layers import TopLayers
 from saim2_jax.processor import usable_cores
 
 _BATCH_TOKENS = {"cpu": 512}  # They stay in a core's cache. An accelerator wants far more.
@@ -63,7 +63,7 @@ def pooling_of(files: ModelFiles) -> str | None:
 
 def rounds(spec: EncoderSpec) -> bool:
     """Whether its dense products are in 8 bits on this machine."""
-    return spec.bits == 8 and native.runs_bert()
+    return spec.bits == 8 and kernels.available()
 
 
 class BertEncoder:
@@ -97,9 +97,9 @@ class BertEncoder:
     def _natively(self) -> Callable[[list[int]], np.ndarray] | None:
         layer = self._layer
         fits = self.units % (16 * layer.heads) == 0 and layer.inner_units % 16 == 0
-        if not (fits and self._pooling == "mean" and native.runs_bert()):
+        if not (fits and self._pooling == "mean" and kernels.available()):
             return None
-        from saim2_jax.core.native.bert import NativeBert  # Slow to import.
+        from saim2_jax.features.pretrained.kernels.bert import NativeBert  # Slow to import.
 
         return NativeBert(
             self._inputs, self._layers, layer.heads, layer.epsilon, rounds(self._spec)

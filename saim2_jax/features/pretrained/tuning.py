@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from saim2_jax.core.tuning import Top
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import Featurizer, TuningRequest
 from saim2_jax.features.embeddings import CentredEmbeddings
@@ -13,6 +12,7 @@ from saim2_jax.features.joined import Joined
 from saim2_jax.features.preparing import Material
 from saim2_jax.features.pretrained import encoders
 from saim2_jax.features.pretrained.presets import EncoderSpec
+from saim2_jax.features.pretrained.top_layers import Top
 from saim2_jax.features.problem import Problem, Tuning
 from saim2_jax.progress import Progress
 

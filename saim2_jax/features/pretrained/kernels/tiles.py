@@ -8,8 +8,9 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from saim2_jax.core.native.simd import LANES, call_llvm, splat
+from saim2_jax.core.native.simd import LANES, splat
 from saim2_jax.core.native.target import has_feature
+from saim2_jax.features.pretrained.kernels.vector_maths import call_llvm
 
 _WORD = ir.IntType(32)
 _WORDS = ir.VectorType(_WORD, LANES)
@@ -34,10 +35,19 @@ def product(
     out: Any,
     start: Any,
 ) -> Any:
-    """out = aᵀ b, for a and b `[depth, 16]` and out `[16, 16]`, each at a place in a flat array.
+    """out = aᵀ b, where each matrix is a stretch of a flat array.
 
     If a is int32, an entry holds four bytes, signed in a and unsigned in b, and a product of
     entries is the sum of their bytes' products.
+
+    Args:
+        a: Holds a matrix `[depth, 16]`.
+        a_start: The index at which that begins.
+        b: Holds a matrix `[depth, 16]`.
+        b_start: The index at which that begins.
+        depth: The length of the sums.
+        out: Receives the product `[16, 16]`.
+        start: The index at which that begins.
     """
     lanes = LANES if has_feature("avx512bw") else LANES // 2  # What a register holds.
     floats, in_bytes = ir.VectorType(ir.FloatType(), lanes), a.dtype == numba.int32
@@ -86,7 +96,13 @@ def _add_bytes(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
 
 @intrinsic
 def store_bytes(typing_context: Any, array: Any, start: Any, vectors: Any) -> Any:
-    """Four vectors of 0 to 255, rounded down, as the bytes of 16 entries of a flat array."""
+    """Packs four vectors into 16 entries of four bytes each.
+
+    Args:
+        array: A flat array.
+        start: The index of the first entry.
+        vectors: Four vectors of values from 0 to 255, which are rounded down.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         words = _WORDS(None)

@@ -1,21 +1,23 @@
 """The native layers, beside their twin in JAX."""
 
+import runpy
+
 import jax
 import numpy as np
 import pytest
 
-from saim2_jax.core import bert, native
-from saim2_jax.core.native.target import has_feature
+from saim2_jax.core.native.target import has_feature, named_for_cache
+from saim2_jax.features.pretrained import bert, kernels
 from tests.support import python
 
-pytestmark = pytest.mark.skipif(not native.runs_bert(), reason="needs AVX2")
+pytestmark = pytest.mark.skipif(not kernels.available(), reason="needs AVX2")
 UNITS, TOKENS = 64, 50
 INSTRUCTIONS = "avx2", "avx512bw", "avx512vnni"
 
 
 @pytest.mark.parametrize(("heads", "in_bytes"), [(1, False), (4, False), (2, True)])
 def test_it_gives_the_same_vector_but_for_rounding(heads, in_bytes):
-    from saim2_jax.core.native.bert import NativeBert
+    from saim2_jax.features.pretrained.kernels.bert import NativeBert
 
     rng, layer = np.random.default_rng(heads), bert.BertLayer(heads, 96, 1e-12)
     shapes = jax.eval_shape(
@@ -52,7 +54,7 @@ def test_it_gives_the_same_vector_but_for_rounding(heads, in_bytes):
 def test_every_instruction_set_gives_the_exact_product_of_the_largest_bytes(newest, monkeypatch):
     import numba
 
-    from saim2_jax.core.native import dense, tiles
+    from saim2_jax.features.pretrained.kernels import dense, tiles
 
     if not has_feature(newest):
         pytest.skip(f"needs {newest}")
@@ -81,5 +83,16 @@ def test_every_instruction_set_gives_the_exact_product_of_the_largest_bytes(newe
 
 @pytest.mark.parametrize("variable", [{"NUMBA_ENABLE_AVX": "0"}, {"NUMBA_CPU_NAME": "generic"}])
 def test_the_encoders_kernels_stay_off_where_numba_turns_avx_off(variable):
-    done = python("-c", "from saim2_jax.core import native; print(native.runs_bert())", **variable)
+    script = "from saim2_jax.features.pretrained import kernels; print(kernels.available())"
+    done = python("-c", script, **variable)
     assert (done.stdout, done.stderr) == ("False\n", "")
+
+
+def test_a_kernels_name_in_the_cache_follows_the_files_beside_it(tmp_path):
+    (tmp_path / "kernel.py").write_text("def kernel(): pass")
+
+    def name_beside(helper):
+        (tmp_path / "helper.py").write_text(helper)
+        return named_for_cache(runpy.run_path(str(tmp_path / "kernel.py"))["kernel"]).__qualname__
+
+    assert name_beside("A = 1") == name_beside("A = 1") != name_beside("A = 2")

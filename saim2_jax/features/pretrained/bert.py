@@ -15,7 +15,7 @@ POOLINGS = ("mean", "cls", "max")
 
 
 class Packed(NamedTuple):
-    """Each is `[rows, T]`."""
+    """A batch of rows that each hold several texts. Every field is `[rows, T]`."""
 
     ids: jax.Array
     positions: jax.Array  # within the token's own text
@@ -23,13 +23,20 @@ class Packed(NamedTuple):
 
 
 class BertLayer(nn.Module):
+    """One transformer layer: self-attention and a feed-forward block, each with a layer norm."""
+
     heads: int
     inner_units: int
     epsilon: float
 
     @nn.compact
     def __call__(self, states: jax.Array, may_see: jax.Array) -> jax.Array:
-        """`[rows, T, h]` to the same. `may_see` is `[rows, T, T]`."""
+        """The next token states, `[rows, T, h]`.
+
+        Args:
+            states: `[rows, T, h]`.
+            may_see: `[rows, T, T]`, whether each token may attend to each other one.
+        """
         rows, length, units = states.shape
         joined = nn.Dense(3 * units, name="query_key_value")(states)
         query, key, value = joined.reshape(rows, length, 3, self.heads, -1).transpose(2, 0, 3, 1, 4)
@@ -47,21 +54,41 @@ class BertLayer(nn.Module):
 
 
 def embed_tokens(params: Params, packed: Packed, epsilon: float) -> jax.Array:
-    """The first layer's input, `[rows, T, h]`."""
+    """The first layer's input, `[rows, T, h]`.
+
+    Args:
+        params: The tables of `words` and `positions`, the `type` vector, and the `norm`.
+        packed: The tokens.
+        epsilon: Of the layer norm.
+    """
     summed = params["words"][packed.ids] + params["positions"][packed.positions] + params["type"]
     return nn.LayerNorm(epsilon, use_fast_variance=False).apply({"params": params["norm"]}, summed)  # type: ignore[return-value]
 
 
 def apply_layer(layer: BertLayer, params: Params, states: jax.Array, texts: jax.Array) -> jax.Array:
-    """A token attends to its own text alone."""
+    """The next token states, `[rows, T, h]`. A token attends to its own text alone.
+
+    Args:
+        layer: The module.
+        params: Its weights.
+        states: `[rows, T, h]`.
+        texts: `[rows, T]`, as in `Packed`.
+    """
     return layer.apply({"params": params}, states, texts[:, :, None] == texts[:, None])  # type: ignore[return-value]
 
 
 def pool(states: jax.Array, texts: jax.Array, count: int, pooling: str) -> jax.Array:
-    """`[rows, count, h]`: a vector for each of a row's texts, of any length."""
-    members = texts[:, None] == jnp.arange(count)[:, None]
+    """A vector for each of a row's texts, `[rows, count, h]`. Mean pooling gives the plain sum.
+
+    Args:
+        states: `[rows, T, h]`.
+        texts: `[rows, T]`, as in `Packed`.
+        count: The most texts in a row.
+        pooling: One of `POOLINGS`.
+    """
+    in_text = texts[:, None] == jnp.arange(count)[:, None]
     if pooling == "max":
-        return jnp.where(members[..., None], states[:, None], -1e30).max(axis=2)
+        return jnp.where(in_text[..., None], states[:, None], -1e30).max(axis=2)
     if pooling == "cls":
-        members &= members.cumsum(axis=2) == 1
-    return members.astype(states.dtype) @ states
+        in_text &= in_text.cumsum(axis=2) == 1
+    return in_text.astype(states.dtype) @ states

@@ -5,19 +5,28 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from saim2_jax.core.native.simd import LANES, larger, load, store, zeros
-from saim2_jax.core.native.tiles import product, store_bytes
+from saim2_jax.core.native.simd import LANES, load, store, zeros
+from saim2_jax.features.pretrained.kernels.tiles import product, store_bytes
+from saim2_jax.features.pretrained.kernels.vector_maths import larger
 
 kernel = numba.njit(error_model="numpy")
 
 
 class Dense(NamedTuple):
+    """A dense layer's weights, laid out in tiles of 16 outputs."""
+
     weights: np.ndarray  # [outputs / 16, depth, 16], flat: an entry is a float, or four bytes
     bias: np.ndarray  # [outputs]
-    rounding: np.ndarray | None  # [2, outputs]: the worth of a weight's step, and the weights' sum
+    rounding: np.ndarray | None  # [2, outputs]: the quantisation step, and the weights' sum
 
     @classmethod
     def of(cls, params: dict[str, Any], in_bytes: bool) -> "Dense":
+        """Lays out a Flax layer, and quantises it if asked to.
+
+        Args:
+            params: Its `kernel` `[inputs, outputs]` and `bias` `[outputs]`.
+            in_bytes: Whether to quantise the weights to 8 bits, with a scale for each output.
+        """
         weights, rounding = np.asarray(params["kernel"]).T, None
         if in_bytes:
             # Without VNNI, two neighbours' products with bytes must add up within 16 bits.
@@ -32,12 +41,22 @@ class Dense(NamedTuple):
 
 @kernel
 def at(array: np.ndarray, vector: int) -> Any:
+    """One vector of a flat array.
+
+    Args:
+        array: float32.
+        vector: Which one, counted in vectors of 16.
+    """
     return load(array, LANES * vector, zeros(LANES))
 
 
 @kernel
 def aligned(vectors: int) -> np.ndarray:
-    """Room for so many, none of which crosses a cache line."""
+    """An uninitialised flat array in which no vector crosses a cache line.
+
+    Args:
+        vectors: Its length, in vectors of 16.
+    """
     room = np.empty(LANES * (vectors + 1), np.float32)
     return room[-np.int64(room.ctypes.data) // 4 % LANES :][: LANES * vectors]
 
@@ -46,7 +65,16 @@ def aligned(vectors: int) -> np.ndarray:
 def dense(
     states: np.ndarray, blocks: int, weights: np.ndarray, bias: np.ndarray, rounding: Any
 ) -> np.ndarray:
-    """W x + b. With x = low + step · byte for each token, that is step · W byte + low · Σ W + b."""
+    """W x + b. With x = low + step · byte for each token, that is step · W byte + low · Σ W + b.
+
+    Args:
+        states: `[blocks, inputs, 16]`, flat.
+        blocks: The number of blocks of 16 tokens.
+        weights, bias, rounding: The fields of a `Dense`.
+
+    Returns:
+        `[blocks, outputs, 16]`, flat.
+    """
     rows, ranges = states, states
     if rounding is not None:
         rows, ranges = _in_bytes(states, blocks)
@@ -66,7 +94,7 @@ def dense(
 
 @kernel
 def _in_bytes(states: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
-    """Four to an entry; and each token's step, followed by each one's lowest value."""
+    """Quantises the states. Gives the bytes, four to an entry, and the tokens' steps and lows."""
     units = len(states) // LANES // blocks
     rounded, ranges = aligned(blocks * units // 4), aligned(2 * blocks)
     for block in range(blocks):

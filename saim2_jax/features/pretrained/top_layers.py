@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 
-from saim2_jax.core import bert
 from saim2_jax.core.modules import in_blocks
 from saim2_jax.core.networks import Params, run
 from saim2_jax.core.sparse import Rows, to_dense
+from saim2_jax.features.pretrained import bert
 
 TUNED = "tuned layers"  # Their name among a network's parameters.
 # On a CPU so few texts stay in the cache. Elsewhere, all layers' activations must fit the memory.

@@ -1,10 +1,11 @@
-"""The layers of `core.bert` for one text at a time, with their dense products in floats or bytes.
+"""The layers of `pretrained.bert` for one text at a time, in floats or in 8 bits.
 
-No sum runs across texts, and in bytes every token is rounded on a scale of its own. So a text's
+No sum runs across texts, and in 8 bits every token is quantised on a scale of its own. So a text's
 result is the same to the last bit whatever is read beside it. Nothing here checks bounds.
 
-Nothing is spent on padding or compiling, and XLA's own 8-bit products are no faster than its
-floats. It takes AVX2 or AVX-512. Only `fit` asks for bytes, and only of a preset.
+Unlike XLA, these kernels need no padding and no compilation for each shape, and XLA's own 8-bit
+products are no faster than its floats. They need AVX2 or AVX-512. Only `fit` asks for 8 bits, and
+only for a preset encoder.
 """
 
 from collections.abc import Sequence
@@ -14,19 +15,28 @@ import jax
 import numba
 import numpy as np
 
-from saim2_jax.core.native.dense import Dense, aligned, at, dense, kernel
-from saim2_jax.core.native.simd import LANES, exp2, larger, sqrt, store, zeros
+from saim2_jax.core.native.simd import LANES, store, zeros
 from saim2_jax.core.native.target import named_for_cache
-from saim2_jax.core.native.tiles import product
+from saim2_jax.features.pretrained.kernels.dense import Dense, aligned, at, dense, kernel
+from saim2_jax.features.pretrained.kernels.tiles import product
+from saim2_jax.features.pretrained.kernels.vector_maths import exp2, larger, sqrt
 
 _DENSE = "query_key_value", "attention_output", "inner", "output"
 _NORMS = "attention_norm", "output_norm"
 _LOG2_E = float(np.log2(np.e))
-_LEAST_POWER = -60.0  # Products of such numbers are still no denormals, which are slow.
+_LEAST_POWER = -60.0  # Keeps products of powers of two above the denormals, which are slow.
 
 
 class NativeBert:
-    """Its units, inner units and each head's units must be multiples of 16."""
+    """A BERT encoder with mean pooling. All its widths, and a head's, must be multiples of 16.
+
+    Args:
+        inputs: The embedding layer's parameters, as for `pretrained.bert.embed_tokens`.
+        layers: The parameters of each `BertLayer`.
+        heads: The number of attention heads.
+        epsilon: Of the layer norms.
+        in_bytes: Whether the dense products are in 8 bits.
+    """
 
     def __init__(
         self, inputs: dict, layers: Sequence[dict], heads: int, epsilon: float, in_bytes: bool
@@ -42,7 +52,11 @@ class NativeBert:
         ]
 
     def __call__(self, ids: Sequence[int]) -> np.ndarray:
-        """`[h]`: the sum of the tokens' last states. Threads may share it."""
+        """The sum `[h]` of a text's last token states. Several threads may call it at once.
+
+        Args:
+            ids: The text's token ids.
+        """
         inputs, tokens, units = self._inputs, len(ids), len(self._inputs["type"])
         if not tokens:
             return np.zeros(units, np.float32)
@@ -138,7 +152,8 @@ def _layer(
     _add_and_norm(states, dense(inner, blocks, *products[3]), norms[1], epsilon)
 
 
-# Two names, since numba numbers one function's cache files without a lock.
+# One function for each type of weights, since numba numbers the cache files of one function's
+# signatures without a lock.
 @numba.njit(nogil=True, cache=True)
 @named_for_cache
 def _layer_in_floats(*arguments: Any) -> None:
