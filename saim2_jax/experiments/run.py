@@ -28,7 +28,7 @@ from saim2_jax.io.files import is_foreign
 from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
-from saim2_jax.training.checkpoints import StageStore, saving_in_background
+from saim2_jax.training.checkpoints import Checkpoints, StageStore
 from saim2_jax.training.fitting import Ensemble, Fitted, fit_beside_baseline, train_like
 from saim2_jax.training.loop import Trained
 from saim2_jax.training.placement import choose_path
@@ -80,8 +80,7 @@ def execute(
     task = load_task(run.task, options.data_dir, progress, limits, True, takes_examples=examples)
     _announce(run, task)
     with _exclusive(workdir):
-        with saving_in_background() as store_in:  # No result is written if a save has failed.
-            record = measure(run, task, workdir, store_in, options, progress)
+        record = measure(run, task, workdir, Checkpoints, options, progress)
         if record:
             write(run, record, workdir, options)
     return record.result if record else None

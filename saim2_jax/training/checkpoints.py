@@ -9,9 +9,7 @@ import contextlib
 import json
 import logging
 import shutil
-import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -26,43 +24,67 @@ from saim2_jax.training.recipes import Recipe, digest_recipe
 
 FORMAT_VERSION = 2
 MANIFEST = "checkpoint.json"
-_ARRAYS = "params", "losses", "terms", "kept", "scale"
-_ORBAX_LOCK = threading.Lock()
 _log = logging.getLogger(__name__)
 
 
 class StageResult(NamedTuple):
-    params: Params
+    """What one stage gave, for all seeds."""
+
+    params: Params  # NumPy arrays with the seed first
     losses: np.ndarray  # [seeds, scans]: the mean loss of each equal stretch of the stage
     warnings: list[str]
     terms: dict[str, np.ndarray]  # the same for each of the loss's terms
     kept: dict[str, np.ndarray] | None  # by `Stage.kept_arrays`
     scale: float = 1.0  # by which rows are multiplied before the network reads them
-    origin: dict[str, Any] | None = None  # its method and settings, features and classes
+    origin: dict[str, Any] | None = None  # the method, its settings, the width and the classes
 
 
 class StageStore(Protocol):
     """Where the training loop looks for a stage's result before it trains, and puts it after."""
 
-    def load(self, recipe: Recipe) -> StageResult | None: ...
-    def save(self, recipe: Recipe, result: StageResult) -> None: ...
-    def why_missing(self, recipe: Recipe) -> str: ...
+    def load(self, recipe: Recipe) -> StageResult | None:
+        """The stored result of exactly this `recipe`, or None."""
+
+    def save(self, recipe: Recipe, result: StageResult) -> None:
+        """Stores the `result` under its `recipe`."""
+
+    def why_missing(self, recipe: Recipe) -> str:
+        """A clause that tells the user why nothing is stored for this `recipe`."""
 
 
 class Checkpoints:
-    """A folder of checkpoints, which one process at a time may write to."""
+    """A folder of checkpoints, which one process at a time may write to.
+
+    Args:
+        folder: It is made by the first save.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()  # Orbax takes no relative path.
 
     def save(self, recipe: Recipe, result: StageResult) -> None:
-        """All or nothing: the folder gets its name only once it is whole."""
+        """Writes a checkpoint, all or nothing: its folder gets its name only once it is whole.
+
+        The save is synchronous. Orbax has no checksums, so ours must be taken between its write and
+        the rename. Its asynchronous save offers no step there that can report an error, and
+        renaming later would lose a finished stage to a kill during the next.
+
+        Args:
+            recipe: Names the checkpoint.
+            result: What to store.
+        """
         path = self._path(recipe)
         partial = path.with_name(f".{path.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)  # Left by a run that was killed.
         partial.mkdir(parents=True)
         try:
-            arrays = {name: getattr(result, name) for name in _ARRAYS}
+            arrays = {
+                "params": result.params,
+                "losses": result.losses,
+                "terms": result.terms,
+                "kept": result.kept,
+                "scale": result.scale,
+            }
             with _orbax() as orbax:
                 context = orbax.Context()
                 context.array.saving.use_compression = False  # Weights hardly shrink.
@@ -87,7 +109,11 @@ class Checkpoints:
             raise InputError(f"Cannot save the checkpoint {path}: {_cause(error)}.") from error
 
     def load(self, recipe: Recipe) -> StageResult | None:
-        """The stored result of exactly this recipe, or None."""
+        """The stored result of exactly this recipe, or None.
+
+        Args:
+            recipe: Names the checkpoint.
+        """
         path = self._path(recipe)
         if not path.exists():
             if self._differences(recipe):
@@ -98,9 +124,11 @@ class Checkpoints:
         return result
 
     def discard(self, recipe: Recipe) -> None:
+        """Deletes the checkpoint of this `recipe`."""
         shutil.rmtree(self._path(recipe))
 
     def why_missing(self, recipe: Recipe) -> str:
+        """A clause that names the entries in which the nearest checkpoint differs from `recipe`."""
         differences = self._differences(recipe)
         if not differences:
             return f"{self._folder} has none"
@@ -119,30 +147,13 @@ class Checkpoints:
         return self._folder / f"{recipe['name']}-{digest_recipe(recipe)[:16]}"
 
 
-@contextlib.contextmanager
-def saving_in_background() -> Iterator[type[Checkpoints]]:
-    """`Checkpoints` that write while the next stage trains. The next save or the exit waits."""
-    pending: list[Future] = []
-
-    class InBackground(Checkpoints):
-        def save(self, recipe: Recipe, result: StageResult) -> None:
-            while pending:
-                pending.pop().result()
-            pending.append(writer.submit(super().save, recipe, result))
-
-    with ThreadPoolExecutor(1) as writer:
-        try:
-            yield InBackground
-        except BaseException:  # That error is the one to be raised, and must not hide this one.
-            for failure in filter(None, (save.exception() for save in pending)):
-                _log.warning("%s", failure)
-            raise
-        for save in pending:
-            save.result()
-
-
 def read_checkpoint(path: Path, recipe: Recipe | None = None) -> StageResult:
-    """Of that recipe, if one is given."""
+    """Verifies a checkpoint and reads it, in today's format.
+
+    Args:
+        path: Its folder.
+        recipe: If given, the checkpoint counts as damaged unless it was made from this.
+    """
     try:
         return _read(path, recipe)
     except InputError:
@@ -174,18 +185,17 @@ def _read(path: Path, recipe: Recipe | None) -> StageResult:
 @contextlib.contextmanager
 def _orbax() -> Iterator[Any]:
     """Orbax, imported late as it is slow, and kept from logging the errors that it also raises."""
-    with _ORBAX_LOCK:  # A load may meet a save in the background, and both set these levels.
-        from orbax.checkpoint import v1
+    from orbax.checkpoint import v1
 
-        loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
-        levels = [logger.level for logger in loggers]
-        for logger in loggers:
-            logger.setLevel(logging.CRITICAL)
-        try:
-            yield v1
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield v1
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
 def _cause(error: Exception) -> str:

@@ -6,9 +6,9 @@ import chex
 import pytest
 
 from saim2_jax.errors import InputError
-from saim2_jax.training.checkpoints import Checkpoints, saving_in_background
+from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.loop import train
-from tests.support import python, quick_method, toy_problem
+from tests.support import assert_refused, python, quick_flags, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
 
@@ -124,33 +124,30 @@ def test_resumed_equals_uninterrupted_after_a_kill_during_a_save(finished, tmp_p
     assert not list(tmp_path.glob(".*"))
 
 
-def test_saves_in_the_background_are_whole_at_the_exit(finished, tmp_path):
-    with saving_in_background() as store_in:
-        train(quick_method("saim2"), PROBLEM, (0, 1), checkpoints=store_in(tmp_path))
-    params, ran = run(tmp_path)
-    assert ran == set()
-    chex.assert_trees_all_equal(params, finished[1])
+def fill_the_disk(path, *arguments):
+    path.mkdir()
+    raise ValueError("No space left on device")
 
 
 @pytest.mark.parametrize("phase", ["pretrain", "all"])
-def test_a_failed_save_in_the_background_is_reported(tmp_path, monkeypatch, phase):
-    def fill_the_disk(*arguments):
-        raise ValueError("No space left on device")
-
+def test_a_failed_save_is_reported_and_leaves_nothing(tmp_path, monkeypatch, phase):
     monkeypatch.setattr("orbax.checkpoint.v1.save", fill_the_disk)
-    with (
-        pytest.raises(InputError, match=r"pretrain-\w+: No space"),
-        saving_in_background() as store,
-    ):
-        train(quick_method("saim2"), PROBLEM, (0, 1), checkpoints=store(tmp_path), phase=phase)
+    with pytest.raises(InputError, match=r"pretrain-\w+: No space"):
+        run(tmp_path, phase=phase)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_failed_save_is_not_hidden_by_a_later_error(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("orbax.checkpoint.v1.save", lambda *_: 1 / 0)
-    with pytest.raises(InputError, match="diverged"), saving_in_background() as store:
-        train(quick_method("saim2", swd_weight=1e39), PROBLEM, (0, 1), checkpoints=store(tmp_path))
-    assert "Cannot save the checkpoint" in caplog.text
+def test_a_failed_save_is_not_hidden_by_a_later_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("orbax.checkpoint.v1.save", fill_the_disk)
+    with pytest.raises(InputError, match="Cannot save the checkpoint"):
+        run(tmp_path, swd_weight=1e39)  # Adaptation would diverge.
+
+
+def test_a_run_writes_no_result_after_a_failed_save(saim2, tmp_path, monkeypatch):
+    monkeypatch.setattr("orbax.checkpoint.v1.save", fill_the_disk)
+    task = "--dataset=synthetic", "--task=novels:gadgets", "--seeds=1"
+    assert_refused(saim2("run", *task, *quick_flags()), "Cannot save the checkpoint")
+    assert not list(tmp_path.rglob("result.json"))
 
 
 def test_the_mixture_and_the_terms_come_back_from_a_checkpoint(folder):
