@@ -88,12 +88,16 @@ def _digest(method: Method, features: int, classes: int) -> str:
     """Of the program that it traces to, which has in it just the code and settings that matter."""
 
     def network(key: jax.Array, rows: jax.Array) -> Any:
-        def size(params: Params) -> jax.Array:
-            params = modules.in_training(params, key) if modules.STATE in params else params
-            return jnp.sum(method.embed(params, rows) ** 2)
+        def size(params: Params) -> tuple[jax.Array, Params]:
+            updates = modules.StateUpdates(params)
+            if modules.STATE in params:
+                params = modules.in_training(params, key, updates)
+            return jnp.sum(method.embed(params, rows) ** 2), updates.changed_params()
 
         params = method.init(key, features, classes)
-        return params, method.embed(params, rows), jax.value_and_grad(size)(params)
+        embeddings = method.embed(params, rows)
+        (value, new_state), gradient = jax.value_and_grad(size, has_aux=True)(params)
+        return params, embeddings, (value, gradient), new_state
 
     traced = jax.jit(network).trace(jax.random.key(0), jnp.zeros((2, features)))
     text = traced.lower(lowering_platforms=("cpu",)).as_text()

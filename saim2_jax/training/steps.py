@@ -90,19 +90,20 @@ def advance(stage: Stage, state: State, data: Data, steps: int) -> tuple[State, 
 def _step(stage: Stage, data: Data, state: State, this: tuple) -> tuple[State, Terms]:
     key, data = this[0], data.replace(step=this[1])
 
-    def loss(params: Params, top: Top | None) -> tuple[jax.Array, Terms]:
-        seen = _through(top, data).replace(embed=_training(data, key))
+    def loss(params: Params, top: Top | None) -> tuple[jax.Array, tuple[Terms, Params]]:
+        updates = modules.StateUpdates(params)
+        seen = _through(top, data).replace(embed=_training(data, key, updates))
         terms = stage.terms(params, state.context, key, seen)
         total = jnp.stack(list(terms.values())).sum()
-        return total, terms | {"loss": total}
+        return total, (terms | {"loss": total}, updates.changed_params())
 
     top = state.top
-    (gradient, of_top), terms = jax.grad(loss, (0, 1), has_aux=True, allow_int=True)(
+    (gradient, of_top), (terms, changed) = jax.grad(loss, (0, 1), has_aux=True, allow_int=True)(
         state.params, top
     )
     weights, slopes = modules.weights_of(state.params), modules.weights_of(gradient)
     weights, optimizer = take_step(stage.optimizer(), weights, slopes, state.optimizer)
-    params = modules.stepped(state.params, weights, gradient)
+    params = modules.with_weights(state.params, weights) | changed
     if top:
         top = Top(
             *take_step(optax.adam(top.rate), top.params, of_top.params, top.optimizer), top.rate
@@ -118,13 +119,17 @@ def _through(top: Top | None, data: Data) -> Data:
     return data.replace(features=rows.replace(top=rows.top.replace(params=top.params)))
 
 
-def _training(data: Data, key: jax.Array) -> Callable[..., jax.Array]:
+def _training(
+    data: Data, key: jax.Array, updates: modules.StateUpdates
+) -> Callable[..., jax.Array]:
     """`data.embed` within a step. Each call gets a key of its own, as a Flax module's layers do."""
     calls = itertools.count(_DROPOUT)
 
     def embed(params: Params, rows: Rows, train: bool = True) -> jax.Array:
         if train and modules.STATE in params:
-            params = modules.in_training(params, jax.random.fold_in(key, jnp.uint32(next(calls))))
+            params = modules.in_training(
+                params, jax.random.fold_in(key, jnp.uint32(next(calls))), updates
+            )
         return data.embed(params, rows)
 
     return embed

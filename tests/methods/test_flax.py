@@ -95,8 +95,13 @@ class Twice(Stage, kw_only=True):
 
     def terms(self, params, context, key, data):
         both = [data.embed(params, rows) for rows in (data.source, data.target)]
-        unseen = jax.lax.stop_gradient(data.embed(params, data.source[:7]))
-        return {"loss": classification_loss(params, sum(both), data.labels) + unseen.mean()}
+        few, teacher = data.source[:7], jax.tree.map(lambda leaf: leaf + 1, params)
+        uncounted = [
+            data.embed(teacher, few),
+            data.embed(params, few, train=False),
+            jax.checkpoint(data.embed)(params, few),
+        ]
+        return {"loss": classification_loss(params, sum(both), data.labels) + sum(uncounted).mean()}
 
 
 @pytest.mark.slow
@@ -113,6 +118,24 @@ def test_statistics_follow_their_own_rule_and_not_the_optimiser(build):
     (mean,) = (leaf for path, leaf in jax.tree.leaves_with_path(state) if "mean" in str(path))
     expected = (1 - 0.5**2) * (PROBLEM.source + PROBLEM.target).toarray().mean(axis=0) / 2
     np.testing.assert_allclose(mean[0], expected, rtol=1e-4)
+
+
+def test_statistics_that_no_call_could_update_are_refused():
+    class Inner(Stage, kw_only=True):
+        name = "inner"
+
+        def loss(self, params, context, key, data):
+            return jax.checkpoint(data.embed)(params, data.source).mean()
+
+    class Mine(SourceOnly, kw_only=True):
+        def encoder(self, features, rngs):
+            return Normalised()
+
+        def stages(self, problem):
+            return [self.make_stage(Inner)]
+
+    with pytest.raises(InputError, match="would never be updated"):
+        train(Mine(steps=1), PROBLEM, [0])
 
 
 def test_statistics_that_init_puts_among_the_parameters_are_not_trained():
