@@ -14,7 +14,7 @@ from saim2_jax.experiments.control import by_classifier, has_classifier, train_c
 from saim2_jax.methods import METHODS, make_method
 from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training.fitting import Ensemble
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from tests.encoders import write_bert
 from tests.methods.test_flax import LINEN, MEAN_TEACHER, NNX
 from tests.support import (
@@ -54,11 +54,11 @@ def trained(name, path):
     """The target's probabilities under two seeds: the method's, and then its control's."""
     with tempfile.TemporaryDirectory() as folder:
         method, problem, rows = method_and_task(name, Path(folder))
-    found = train(method, problem, range(2), path=path)
+    found = train(method, problem, range(2), TrainOptions(path=path))
     model = Ensemble(method, found.params, 1.0)
     probabilities = [model.by_seed(rows, path)]
     if has_classifier(model, problem):
-        control = train_control(model, found, problem, range(2), path=path)
+        control = train_control(found, problem, TrainOptions(path))
         probabilities.append(by_classifier(control, rows, path))
     return np.concatenate(probabilities)
 

@@ -13,7 +13,7 @@ from saim2_jax.methods.problem import Problem
 from saim2_jax.research import load_checkpoint
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from tests.reviews import skip_without_embeddings
 from tests.support import ROOT
 
@@ -112,7 +112,9 @@ def resume(folder, progress):
         **{"pretrain_steps": 50, "pretrain_learning_rate": 0.1, "pretrain_weight_decay": 0},
         **{"steps": 50, "learning_rate": 0.01, "weight_decay": 0, "pseudo_samples": 8},
     )
-    trained = train(method, problem, [0, 1], checkpoints=Checkpoints(folder), progress=progress)
+    trained = train(
+        method, problem, [0, 1], TrainOptions(checkpoints=Checkpoints(folder)), progress=progress
+    )
     assert trained.stages[1].kept["means"].shape == (2, 2, 3)
     return predict(method, trained.params, rows)
 

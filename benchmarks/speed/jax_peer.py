@@ -11,7 +11,7 @@ from saim2_jax.experiments.tasks import Task
 from saim2_jax.methods.saim2 import Saim2
 from saim2_jax.training.checkpoints import StageResult
 from saim2_jax.training.groups import unstack
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.recipes import Recipe
 
 _ARRAYS = [(layer, part) for layer in ("encoder", "classifier") for part in ("kernel", "bias")]
@@ -51,9 +51,11 @@ def adapt(
         Saim2(steps=steps),
         task.problem,
         range(seeds),
-        checkpoints=_Pretrained(pretrained),
-        phase="adapt",
-        path=path,
-        seeds_per_group=seeds_per_group,
+        TrainOptions(
+            checkpoints=_Pretrained(pretrained),
+            phase="adapt",
+            path=path,
+            seeds_per_group=seeds_per_group,
+        ),
     ).params
     return unstack(jax.device_get([params[layer][part] for layer, part in _ARRAYS]), seeds)

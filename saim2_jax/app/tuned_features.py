@@ -10,13 +10,13 @@ from saim2_jax.features.contract import Featurizer, TuningRequest, View
 from saim2_jax.features.examples import examples_of
 from saim2_jax.features.joined import Joined, views_of
 from saim2_jax.features.preparing import Material
-from saim2_jax.features.pretrained.top_layers import TUNED
 from saim2_jax.features.pretrained.tuning import embeddings_in, with_tuning
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress
-from saim2_jax.training.fitting import MIN_TARGET_ROWS, at_scale, unit_scale
+from saim2_jax.training.fitting import MIN_TARGET_ROWS, unit_scale
 from saim2_jax.training.loop import train
+from saim2_jax.training.tuning import TUNED
 
 
 def tuned(
@@ -42,9 +42,7 @@ def tuned(
     unlabelled = with_tuning(
         request, featurizer, material, problem.replace(target_labels=None), progress
     )
-    trained = train(
-        method, at_scale(unlabelled, unit_scale(problem.source)), [seed], progress=progress
-    )
+    trained = train(method, unlabelled, [seed], scale=unit_scale(problem.source), progress=progress)
     weights = np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(trained.params[TUNED])])
     examples = examples_of(len(problem.classes))[0] if problem.examples else []
     domains = [*material.source, *examples], material.target

@@ -18,7 +18,7 @@ from saim2_jax.experiments.tasks import Task
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.methods.contract import Method
 from saim2_jax.training.fitting import Fitted
-from saim2_jax.training.inference import domains_of
+from saim2_jax.training.tuning import domains_of
 
 ANALYSES = ("geometry", "umap")
 _PANEL_POINTS = 1000

@@ -1,8 +1,5 @@
 """A method's matched control: its own network and budget, on the source's loss alone."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import jax
 import numpy as np
 from scipy.special import softmax
@@ -12,8 +9,9 @@ from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods.contract import Stage
 from saim2_jax.methods.pretraining import PretrainedMethod, Pretraining
-from saim2_jax.training.fitting import Ensemble, train_like
-from saim2_jax.training.loop import Trained
+from saim2_jax.progress import Progress, silent
+from saim2_jax.training.fitting import Ensemble
+from saim2_jax.training.loop import DEFAULT_OPTIONS, Trained, TrainOptions, resume
 
 
 class Control(Pretraining, kw_only=True):
@@ -55,15 +53,26 @@ def has_classifier(model: Ensemble, problem: Problem) -> bool:
 
 
 def train_control(
-    model: Ensemble, trained: Trained, problem: Problem, seeds: Sequence[int], **options: Any
+    trained: Trained,
+    problem: Problem,
+    options: TrainOptions = DEFAULT_OPTIONS,
+    progress: Progress = silent,
 ) -> Ensemble:
-    """It goes on from those of the model's first stages that learn the source alone."""
+    """Trains the control. It shares the method's first stages, if those use the source alone.
+
+    Args:
+        trained: The method's finished training.
+        problem: The one that the method was trained on.
+        options: As for `train`.
+        progress: As for `train`.
+    """
     stages = [Control.of(stage) for stage in trained.planned]
-    shared = next((n for n, stage in enumerate(stages) if stage is not trained.planned[n]), None)
-    control = train_like(
-        model, problem, seeds, stages=stages, done=trained.stages[:shared], **options
-    )
-    return model._replace(params=control.params)
+    shared = 0
+    while shared < len(stages) and stages[shared] is trained.planned[shared]:
+        shared += 1
+    unfinished = trained._replace(planned=stages, stages=trained.stages[:shared])
+    control = resume(unfinished, problem, options, progress)
+    return Ensemble(control.method, control.params, control.scale)
 
 
 def by_classifier(model: Ensemble, rows: Matrix, path: str = "auto") -> np.ndarray:

@@ -29,8 +29,8 @@ from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.checkpoints import Checkpoints, StageStore
-from saim2_jax.training.fitting import Ensemble, Fitted, fit_beside_baseline, train_like
-from saim2_jax.training.loop import Trained
+from saim2_jax.training.fitting import Ensemble, Fitted, fit_beside_baseline
+from saim2_jax.training.loop import Trained, TrainOptions, train
 from saim2_jax.training.placement import choose_path
 
 _log = logging.getLogger(__name__)
@@ -100,35 +100,30 @@ def measure(
     check_analyses(run.analyses, run.method)
     path = choose_path(task.problem.source, options.path)
     folder = workdir / "checkpoints"
-    how: dict[str, Any] = {"retrain": options.retrain, "progress": progress, "path": path}
-    how["seeds_per_group"] = options.seeds_per_group
+    training = TrainOptions(
+        path, options.seeds_per_group, store_in(folder), options.phase, options.retrain
+    )
     fitted = fit_beside_baseline(
         run.method,
         task.problem,
         run.seeds,
-        checkpoints=store_in(folder),
+        training,
         baseline_checkpoints=store_in(folder / "baseline"),
-        phase=options.phase,
-        **how,
+        progress=progress,
     )
     trained, baseline = fitted.trained, fitted.unadapted.method
     if not trained.finished:
         return None
     model, control = fitted.adapted, None
     if fitted.unadapted is not model and has_classifier(model, task.problem):
-        store = store_in(folder / "control")
-        control = train_control(model, trained, task.problem, run.seeds, checkpoints=store, **how)
+        for_control = training.for_other_model(store_in(folder / "control"))
+        control = train_control(trained, task.problem, for_control, progress)
     probabilities = _probabilities(fitted, control, task, path)
-    values, warnings = {}, task.warnings + fitted.warnings
+    scorers = {}
     if options.scorers:
-        values = selection.on_the_pool(model, task.problem, path)
-    if options.scorers and (validation := task.validation):
-        if validation.problem is task.problem:
-            values |= selection.on_held_out_rows(model, trained, validation, path)
-        elif not is_addition:  # The run's own models have seen those rows.
-            store = store_in(folder / "held_out")
-            twin = train_like(model, validation.problem, [0], checkpoints=store, **how)
-            values |= selection.on_held_out_rows(model, twin, validation, path)
+        for_twin = training.for_other_model(store_in(folder / "held_out"))
+        scorers = _scorers(fitted, task, for_twin, progress, is_addition)
+    warnings = task.warnings + fitted.warnings
     if run.analyses and not task.source_test_is_new:
         warnings.append("The source has no test rows, so it is scored on its training rows.")
     result = {
@@ -138,7 +133,7 @@ def measure(
         "source_only_config": dataclasses.asdict(baseline),
         "source_only_steps": fitted.unadapted_steps,
         "scale": model.scale,
-        "selection": values,
+        "selection": scorers,
         "findings": fitted.findings,
         "losses": _losses(trained),
         **analyse(run.analyses, fitted, task, path),
@@ -158,24 +153,45 @@ def write(run: Run, record: Record, workdir: Path, options: Options) -> None:
     write_result(workdir, record.result, record.arrays)
 
 
+def _scorers(
+    fitted: Fitted, task: Task, options: TrainOptions, progress: Progress, is_addition: bool
+) -> dict[str, float]:
+    """The scores that need no target label. `options` are for a twin, should one be trained."""
+    model, validation, path = fitted.adapted, task.validation, options.path
+    values = selection.on_the_pool(model, task.problem, path)
+    if validation is None:
+        return values
+    if validation.problem is task.problem:
+        return values | selection.on_held_out_rows(model, fitted.trained, validation, path)
+    if is_addition:
+        return values
+    # The run's own models were trained on the validation rows, so a twin is trained without them.
+    twin = train(
+        model.method, validation.problem, [0], options, scale=model.scale, progress=progress
+    )
+    return values | selection.on_held_out_rows(model, twin, validation, path)
+
+
 def _probabilities(
     fitted: Fitted, control: Ensemble | None, task: Task, path: str
 ) -> dict[str, np.ndarray]:
-    """Of the test rows, by model. A method that is its own baseline is its own control."""
-    model, (first, *later) = fitted.adapted, fitted.trained.stages
-    ways: dict[str, Callable] = {"final": model.by_seed}
-    if later:
-        ways["pretrained"] = model._replace(params=first.params).by_seed
-    if fitted.unadapted is not model:
-        ways["source_only"] = fitted.unadapted.by_seed
+    """Each model's probabilities for the test rows, `[seeds, rows, classes]`."""
+    model, stages = fitted.adapted, fitted.trained.stages
+    is_own_baseline = fitted.unadapted is model
+    predictors: dict[str, Callable] = {"final": model.by_seed}
+    if len(stages) > 1:
+        predictors["pretrained"] = model._replace(params=stages[0].params).by_seed
+    if not is_own_baseline:
+        predictors["source_only"] = fitted.unadapted.by_seed
     if control:
-        ways["control"] = functools.partial(by_classifier, control)
+        predictors["control"] = functools.partial(by_classifier, control)
     with ThreadPoolExecutor() as pool:
-        found = dict(
-            zip(ways, pool.map(lambda way: way(task.test, path), ways.values()), strict=True)
-        )
-    same = ["pretrained", "source_only"] + ["control"] * (fitted.unadapted is model)
-    return found | {name: found["final"] for name in same if name not in found}
+        futures = {name: pool.submit(each, task.test, path) for name, each in predictors.items()}
+        found = {name: future.result() for name, future in futures.items()}
+    found.setdefault("pretrained", found["final"])
+    if is_own_baseline:
+        found["source_only"] = found["control"] = found["final"]
+    return found
 
 
 def describe(dataset: str, task: str, transductive: bool, labels: int | None) -> str:

@@ -19,8 +19,8 @@ from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods.saim2 import Saim2
 from saim2_jax.training.fitting import Ensemble
-from saim2_jax.training.inference import TunableRows, domains_of
 from saim2_jax.training.loop import Trained
+from saim2_jax.training.tuning import domains_of, frozen_features
 
 _HELD_OUT_ONE_IN = 5
 _MOST_ROWS = 1000  # Of a domain, where a scorer compares rows with each other.
@@ -48,8 +48,9 @@ def validation_of(problem: Problem, source_test: Split | None) -> Validation | N
     else:
         rows, labels = source_test.documents, source_test.labels
     source = problem.without_examples().source
-    frozen = rows.frozen if isinstance(rows, TunableRows) else rows
-    weights = scorers.importance_weights(source, problem.target, frozen, problem.kind)
+    weights = scorers.importance_weights(
+        source, problem.target, frozen_features(rows), problem.kind
+    )
     return Validation(problem, rows, labels, weights)
 
 
@@ -111,7 +112,8 @@ def _draw(classifier: Params, source: Cloud, tau: float) -> tuple[jax.Array, ...
 
 
 def _without(problem: Problem, rows: np.ndarray) -> Problem:
-    kept = np.delete(np.arange(len(problem.labels)), rows)
+    """The problem without those rows of its source."""
+    kept, tuning = np.delete(np.arange(len(problem.labels)), rows), problem.tuning
     first, *others = (
         view if name == UNLABELLED else view._replace(source=view.source[kept])
         for name, view in problem.views.items()
@@ -120,6 +122,6 @@ def _without(problem: Problem, rows: np.ndarray) -> Problem:
         source=first.source,
         labels=problem.labels[kept],
         other_views=dict(zip(problem.other_views, others, strict=True)),
-        tuning=problem.tuning and problem.tuning._replace(source=problem.tuning.source[kept]),
+        tuning=tuning._replace(source=tuning.source[kept]) if tuning else None,
         domains=None if problem.domains is None else np.delete(problem.domains, rows),
     )

@@ -21,7 +21,7 @@ from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.io.documents import Documents
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
-from saim2_jax.training.inference import TunableRows, domains_of
+from saim2_jax.training.tuning import RowsWithStates, domains_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +93,7 @@ def load_task(
         if not (to_tune and problem.tuning):
             return rows
         states = tuning.token_states(featurizer, documents, to_tune.layers, progress)
-        return TunableRows(rows, states, problem.tuning.top)
+        return RowsWithStates(rows, states, problem.tuning)
 
     held_out = None
     if with_source_test:

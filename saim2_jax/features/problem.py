@@ -46,13 +46,19 @@ class Inherited(NamedTuple):
 
 
 class Tuning(NamedTuple):
-    """The first columns come from a pretrained encoder, whose `top` layers are to be trained."""
+    """The first columns come from a pretrained encoder, whose top layers are to be trained."""
 
-    top: Any  # a `core.tuning.Top`
+    encoder: Any  # those layers, a `pretrained.top_layers.TopLayers`
+    params: dict[str, Any]  # their pretrained weights
+    centring: dict[str, Any]  # the module's other variables
     source: np.ndarray  # [N, T, h]: the token states that enter it
     target: np.ndarray  # [M, T', h]
     steps: int | None  # as in `TuningRequest`
     rate: float
+
+    def scaled(self, scale: float) -> "Tuning":
+        """The same, for a problem whose rows are multiplied by `scale`."""
+        return self._replace(centring=self.centring | {"factor": scale * self.centring["factor"]})
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from flax import struct
 
 from saim2_jax.core.networks import encode
 from saim2_jax.core.sparse import Rows
-from saim2_jax.features.pretrained.top_layers import TunedRows
 from saim2_jax.features.problem import Problem, TargetLabels
 
 __all__ = ["Batch", "Data", "Problem"]
@@ -27,7 +26,6 @@ class Data(struct.PyTreeNode):
     embed: Callable[..., jax.Array] = struct.field(pytree_node=False, default=encode)
     # [2]: each domain's true number of rows, if it ends in padding. Your own stages get none.
     sizes: jax.Array | None = None
-    tunable: TunedRows | None = None  # The loop makes these the features in steps that tune.
     step: jax.Array | None = None  # The number of this step within its stage, from 0.
 
     @property

@@ -1,7 +1,7 @@
 """Fits a method beside its baseline: the one road of `run`, `sweep`, `fit` and the estimators."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,17 +10,18 @@ import numpy as np
 from saim2_jax.core.modules import STATE
 from saim2_jax.core.networks import Encoder, Params
 from saim2_jax.features.matrices import Matrix, values_of
-from saim2_jax.features.pretrained.top_layers import TUNED
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.teacher.verdict import VERDICT, Verdict, share_findings
+from saim2_jax.progress import Progress, silent
 from saim2_jax.training import inference
 from saim2_jax.training.checkpoints import StageStore
-from saim2_jax.training.inference import TunableRows
-from saim2_jax.training.loop import Trained, train
+from saim2_jax.training.groups import unstack
+from saim2_jax.training.loop import DEFAULT_OPTIONS, Trained, TrainOptions, scaled, train
 from saim2_jax.training.network import shipped_encoder
 from saim2_jax.training.plain_network import PlainNetwork, mean_of_seeds
+from saim2_jax.training.tuning import TUNED, RowsWithStates, frozen_features
 
 # Adaptation matches distributions. With fewer rows it would force chance onto the classes.
 MIN_TARGET_ROWS = 20
@@ -36,49 +37,70 @@ class Ensemble(NamedTuple):
     scale: float  # by which its rows are multiplied
 
     def plain(self) -> PlainNetwork | None:
-        """The same without JAX, if it is the paper's network."""
+        """The same networks in NumPy, or None if they are not the paper's network."""
         if type(self.method).predict is not Method.predict or STATE in self.params:
             return None
-        if not isinstance(encoder := shipped_encoder(self.method, 1), Encoder):
+        encoder = shipped_encoder(self.method, 1)
+        if not isinstance(encoder, Encoder):
             return None
         return PlainNetwork(self.params, encoder.activation, self.scale)
 
     def by_seed(self, matrix: Matrix, path: str = "auto") -> np.ndarray:
-        """Probabilities `[seeds, rows, classes]`."""
-        if isinstance(matrix, TunableRows):
-            return np.concatenate([part.by_seed(rows, path) for part, rows in self._tuned(matrix)])
-        if plain := self.plain():
-            return plain.by_seed(matrix)
-        return inference.predict(self.method, self.params, _scaled(matrix, self.scale), path)
+        """Each seed's class probabilities, `[seeds, rows, classes]`.
+
+        Args:
+            matrix: Features `[rows, d]` before scaling, or a task's rows.
+            path: One of `placement.PATHS`.
+        """
+        return self._apply(Ensemble._predict, matrix, path)
 
     def probabilities(self, matrix: Matrix) -> np.ndarray:
-        """`[rows, classes]`: the mean over seeds."""
+        """The mean of `by_seed` over the seeds, `[rows, classes]`, for the features `matrix`."""
         return mean_of_seeds(self.by_seed(matrix))
 
     def embeddings_by_seed(self, matrix: Matrix, path: str = "auto") -> np.ndarray:
-        """`[seeds, rows, hidden units]`. Two seeds' units have nothing in common."""
-        if isinstance(matrix, TunableRows):
-            parts = self._tuned(matrix)
-            return np.concatenate([part.embeddings_by_seed(rows, path) for part, rows in parts])
-        if plain := self.plain():
-            return np.stack([plain.embeddings(matrix, seed) for seed in self._seeds()])
-        return inference.embed(self.method, self.params, _scaled(matrix, self.scale), path)
+        """Each seed's embeddings, `[seeds, rows, hidden units]`. Seeds' units are not comparable.
+
+        Args:
+            matrix: As for `by_seed`.
+            path: As for `by_seed`.
+        """
+        return self._apply(Ensemble._embed, matrix, path)
 
     def embeddings(self, matrix: Matrix, seed: int = 0, path: str = "auto") -> np.ndarray:
+        """One seed's embeddings, `[rows, hidden units]`.
+
+        Args:
+            matrix: As for `by_seed`.
+            seed: The seed's index in the ensemble.
+            path: As for `by_seed`.
+        """
         return self._only(seed).embeddings_by_seed(matrix, path)[0]
+
+    def _apply(self, function: Callable[..., np.ndarray], rows: Matrix, path: str) -> np.ndarray:
+        """Calls `_predict` or `_embed`. A seed that tuned the encoder has features of its own."""
+        if not (isinstance(rows, RowsWithStates) and TUNED in self.params):
+            return function(self, frozen_features(rows), path)
+        outputs = []
+        for seed, layers in enumerate(unstack(self.params[TUNED], len(self._seeds()))):
+            outputs.append(function(self._only(seed), rows.features(layers), path))
+        return np.concatenate(outputs)
+
+    def _predict(self, matrix: Matrix, path: str) -> np.ndarray:
+        if plain := self.plain():
+            return plain.by_seed(matrix)
+        return inference.predict(self.method, self.params, scaled(matrix, self.scale), path)
+
+    def _embed(self, matrix: Matrix, path: str) -> np.ndarray:
+        if plain := self.plain():
+            return np.stack([plain.embeddings(matrix, seed) for seed in self._seeds()])
+        return inference.embed(self.method, self.params, scaled(matrix, self.scale), path)
 
     def _seeds(self) -> range:
         return range(len(jax.tree.leaves(self.params)[0]))
 
     def _only(self, seed: int) -> "Ensemble":
         return self._replace(params=jax.tree.map(lambda leaf: leaf[seed][None], self.params))
-
-    def _tuned(self, rows: TunableRows) -> Iterator[tuple["Ensemble", Matrix]]:
-        """Its networks, each with the features that it reads."""
-        if TUNED not in self.params:
-            yield self, rows.frozen
-        else:
-            yield from ((one, rows.under(one.params)) for one in map(self._only, self._seeds()))
 
 
 class Fitted(NamedTuple):
@@ -96,11 +118,12 @@ def fit_beside_baseline(
     method: Method,
     problem: Problem,
     seeds: Sequence[int],
+    options: TrainOptions = DEFAULT_OPTIONS,
     *,
     baseline_checkpoints: StageStore | None = None,
     start: Ensemble | None = None,
     hindrance: str | None = None,
-    **options: Any,
+    progress: Progress = silent,
 ) -> Fitted:
     """The other arguments are those of `train`. The target may have no rows.
 
@@ -117,8 +140,10 @@ def fit_beside_baseline(
     elif problem.target_labels and not method.learns_from_target_labels:
         warnings.append(f"{method.name} does not learn from target labels. saim2_plus does.")
     scale = start.scale if start else 1.0 if method.token_limits() else unit_scale(problem.source)
-    problem = at_scale(problem, scale)
-    trained = train(method, problem, seeds, scale=scale, start=start and start.params, **options)
+    if rows == 0:  # The baseline never reads the target, but a problem must have one.
+        problem = problem.replace(target=problem.source[:1])
+    params = start.params if start else None
+    trained = train(method, problem, seeds, options, scale=scale, start=params, progress=progress)
     for warning in (warnings := warnings + trained.warnings):
         _log.warning("%s", warning)
     adapted, of_baseline = Ensemble(method, trained.params, scale), trained
@@ -128,8 +153,8 @@ def fit_beside_baseline(
         )
     elif method is not baseline:
         problem = problem.without_examples().replace(target_labels=None, tuning=None)
-        options |= {"checkpoints": baseline_checkpoints, "phase": "all"}
-        of_baseline = train(baseline, problem, seeds, scale=scale, **options)
+        options = options.for_other_model(baseline_checkpoints)
+        of_baseline = train(baseline, problem, seeds, options, scale=scale, progress=progress)
         start = Ensemble(baseline, of_baseline.params, scale)
     findings = dict(trained.findings)
     if verdict := findings.pop(VERDICT, None):
@@ -138,24 +163,6 @@ def fit_beside_baseline(
     return Fitted(
         method.name, adapted, start or adapted, steps, findings, warnings, trained, verdict
     )
-
-
-def train_like(model: Ensemble, problem: Problem, seeds: Sequence[int], **options: Any) -> Trained:
-    """The same method at the same scale on another problem, with no baseline."""
-    return train(model.method, at_scale(problem, model.scale), seeds, scale=model.scale, **options)
-
-
-def at_scale(problem: Problem, scale: float) -> Problem:
-    # An empty target is never read, but the loop takes none.
-    target = problem.target if problem.target.shape[0] else problem.source[:1]
-    if tuning := problem.tuning:
-        top = tuning.top.replace(factor=scale * tuning.top.factor)
-        problem = problem.replace(tuning=tuning._replace(top=top))
-    return problem.replace(source=_scaled(problem.source, scale), target=_scaled(target, scale))
-
-
-def _scaled(matrix: Matrix, scale: float) -> Matrix:
-    return matrix if scale == 1 else matrix * np.float32(scale)
 
 
 def unit_scale(source: Matrix) -> float:

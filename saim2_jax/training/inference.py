@@ -1,6 +1,5 @@
 """Applies trained parameters to rows of any number, for every seed."""
 
-import dataclasses
 import functools
 from typing import Literal
 
@@ -11,8 +10,6 @@ import scipy.sparse
 from saim2_jax.core.networks import Params
 from saim2_jax.core.sparse import Rows
 from saim2_jax.features.matrices import Matrix, canonical_csr
-from saim2_jax.features.pretrained.top_layers import TUNED, Top, TunedRows
-from saim2_jax.features.problem import Problem
 from saim2_jax.methods.contract import Method
 from saim2_jax.training.placement import choose_path, place_rows
 from saim2_jax.training.plain_network import checked_outputs
@@ -20,40 +17,6 @@ from saim2_jax.training.plain_network import checked_outputs
 # Rows go through in blocks of one size: one compilation, and bounded memory.
 _BLOCK_ROWS = 1024
 _FEWEST_ENTRIES = 2**18
-
-
-@dataclasses.dataclass(frozen=True)
-class TunableRows:
-    """Rows whose features depend on a network's own tuned layers, if it has any."""
-
-    frozen: Matrix  # [n, d]
-    states: np.ndarray  # [n, T, h]
-    top: Top
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.frozen.shape
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "TunableRows":
-        return TunableRows(self.frozen[rows], self.states[rows], self.top)
-
-    def under(self, params: Params) -> np.ndarray:
-        """`[n, d]`, from the parameters of one seed, whose axis they keep."""
-        top = jax.device_put(self.top.replace(params=jax.tree.map(lambda p: p[0], params[TUNED])))
-        outputs = []
-        for start in range(0, self.shape[0], _BLOCK_ROWS):
-            block = self[start : start + _BLOCK_ROWS]
-            frozen, states = place_rows(block.frozen, "dense"), jax.device_put(block.states)
-            outputs.append(_taken(TunedRows(frozen, states, top)))
-        return np.vstack(outputs)
-
-
-def domains_of(problem: Problem) -> tuple[Matrix, Matrix]:
-    """The source and the target, as a trained network takes them."""
-    if not (tuning := problem.tuning):
-        return problem.source, problem.target
-    source = TunableRows(problem.source, tuning.source, tuning.top)
-    return source, TunableRows(problem.target, tuning.target, tuning.top)
 
 
 def predict(method: Method, params: Params, matrix: Matrix, path: str = "auto") -> np.ndarray:
@@ -64,9 +27,6 @@ def predict(method: Method, params: Params, matrix: Matrix, path: str = "auto") 
 def embed(method: Method, params: Params, matrix: Matrix, path: str = "auto") -> np.ndarray:
     """Embeddings `[seeds, rows, hidden units]`."""
     return _in_blocks("embed", method, params, matrix, path)
-
-
-_taken = jax.jit(lambda rows: rows[:])
 
 
 # Static, since a module may branch on a float such as its rate of dropout.

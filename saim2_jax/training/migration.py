@@ -1,5 +1,6 @@
 """Brings stored checkpoints and results to today's formats. Nothing else knows the older ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 _NO_SCALE = "It does not record the scale of its features, so 1 is assumed, as for tf-idf."
@@ -9,8 +10,19 @@ def upgrade_checkpoint(manifest: dict[str, Any], arrays: dict[str, Any]) -> None
     """In place. Format 1 has no scale, so a run that finds another than 1 saves the stage again."""
     if manifest["format_version"] < 2:
         manifest["origin"] = _origin_of(manifest["recipe"])
-        # The first had no `kept` either. The loop then prepares the stage again to get them.
-        arrays |= {"terms": {}, "kept": None, "scale": 1.0} | arrays
+        arrays.setdefault("terms", {})
+        arrays.setdefault("kept", None)  # `upgrade_stage` fills this in.
+        arrays.setdefault("scale", 1.0)
+
+
+def upgrade_stage(result: Any, prepare_again: Callable[[], dict[str, Any]]) -> Any:
+    """Adds what only a running trainer can supply: the earliest checkpoints have no `kept` arrays.
+
+    Args:
+        result: A `StageResult` that was loaded.
+        prepare_again: Prepares that stage again, and gives its `kept_arrays`.
+    """
+    return result._replace(kept=prepare_again()) if result.kept is None else result
 
 
 def _origin_of(recipe: dict[str, Any]) -> dict[str, Any] | None:

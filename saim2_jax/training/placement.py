@@ -9,7 +9,6 @@ import scipy.sparse
 from saim2_jax.core.sparse import Rows, SparseRows
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix, canonical_csr, is_mostly_zero, padded, rounded_up
-from saim2_jax.features.pretrained.top_layers import TunedRows
 from saim2_jax.methods.problem import Data, Problem
 
 PATHS = ("auto", "sparse", "dense")
@@ -31,14 +30,7 @@ def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> R
 def place_problem(problem: Problem, path: str = "auto") -> Data:
     features = _place_stacked([problem.source, problem.target], path, _FEWEST_ENTRIES)
     labels = np.asarray(problem.labels, np.int32), problem.domains, problem.target_labels
-    data = Data(features, *jax.device_put(labels))
-    if not (tuning := problem.tuning):
-        return data
-    length, first = max(tuning.source.shape[1], tuning.target.shape[1]), len(problem.labels)
-    states = np.zeros((features.shape[0], length, tuning.source.shape[2]), tuning.source.dtype)
-    states[:first, : tuning.source.shape[1]] = tuning.source
-    states[first:, : tuning.target.shape[1]] = tuning.target
-    return data.replace(tunable=TunedRows(features, *jax.device_put((states, tuning.top))))
+    return Data(features, *jax.device_put(labels))
 
 
 def place_padded(problem: Problem, path: str = "auto") -> Data:

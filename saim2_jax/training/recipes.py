@@ -10,10 +10,11 @@ import jax
 import numpy as np
 
 from saim2_jax.core.networks import Params
-from saim2_jax.features.problem import Problem, Tuning, digest_arrays
+from saim2_jax.features.problem import Problem, digest_arrays
 from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.identity import identity_of, own_code, revisions
 from saim2_jax.training.network import Network
+from saim2_jax.training.tuning import tuned_steps
 
 # Flat JSON, so that two recipes can be told apart by the names of the entries that differ.
 Recipe: TypeAlias = dict[str, Any]
@@ -36,39 +37,37 @@ def recipes_of(
         **revisions(method),
         **({} if start is None else {"start": digest_arrays(jax.tree.leaves(start))}),
     }
-    recipes = []
-    for number, stage in enumerate(stages, 1):
-        recipe[f"stage {number}"] = type(stage).__name__
-        if code := own_code(type(stage)):
-            recipe[f"stage {number} code"] = f"{type(stage).__qualname__} {code}"
-        if "<locals>" in type(stage).__qualname__:  # It may read what is in none of its fields.
-            recipe[f"stage {number} method"] = _describe(type(stage), method)
-        for field in dataclasses.fields(stage):
-            value = getattr(stage, field.name)
-            # So a stage may gain a field that defaults to None, and still find its checkpoints.
-            if value is not None or field.default is not None:
-                recipe[f"stage {number} {field.name}"] = _describe(value, method)
-        if (tuning := problem.tuning) and (steps := tuned_steps(tuning, stages, number - 1)):
-            layers = digest_arrays(jax.tree.leaves(tuning.top.params))
+    recipes, steps_tuned = [], tuned_steps(problem.tuning, stages)
+    for number, (stage, steps) in enumerate(zip(stages, steps_tuned, strict=True), 1):
+        recipe |= _stage_entries(f"stage {number}", stage, method)
+        if problem.tuning and steps:
             recipe[f"stage {number} tuning"] = {
-                "layers": layers,
+                "layers": digest_arrays(jax.tree.leaves(problem.tuning.params)),
                 "steps": steps,
-                "rate": tuning.rate,
+                "rate": problem.tuning.rate,
             }
         recipes.append({"name": stage.name, **recipe})
     return json.loads(json.dumps(recipes))  # As they will be read back.
 
 
-def tuned_steps(tuning: Tuning | None, stages: Sequence[Stage], number: int) -> int:
-    """How many of that stage's last steps also train the pretrained encoder."""
-    if tuning and tuning.steps is None:
-        return stages[number].steps
-    is_last = number == len(stages) - 1
-    return min(tuning.steps, stages[number].steps) if tuning and tuning.steps and is_last else 0
-
-
 def digest_recipe(recipe: Recipe) -> str:
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+
+
+def _stage_entries(prefix: str, stage: Stage, method: Method) -> Recipe:
+    """The stage's class, code and fields, under names that begin with `prefix`."""
+    kind = type(stage)
+    entries: Recipe = {prefix: kind.__name__}
+    if code := own_code(kind):
+        entries[f"{prefix} code"] = f"{kind.__qualname__} {code}"
+    if "<locals>" in kind.__qualname__:  # A class within a function can read the method's settings.
+        entries[f"{prefix} method"] = _describe(kind, method)
+    for field in dataclasses.fields(stage):
+        value = getattr(stage, field.name)
+        # A field at its default of None is left out, so adding one invalidates no checkpoint.
+        if value is not None or field.default is not None:
+            entries[f"{prefix} {field.name}"] = _describe(value, method)
+    return entries
 
 
 def _describe(value: Any, method: Method) -> Any:
@@ -76,7 +75,8 @@ def _describe(value: Any, method: Method) -> Any:
         return value
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         return digest_arrays([value])
-    # A function, say, cannot be looked into. But the method made it, of its settings and the data.
+    # Anything else, such as a schedule, cannot be inspected. It is described by the method that
+    # made it, and by any numbers that it holds.
     numbers = [leaf for leaf in jax.tree.leaves(value) if np.asarray(leaf).dtype != object]
     whole = [type(method).__qualname__, identity_of(method), dataclasses.asdict(method)]
     return digest_recipe({"method": whole, "numbers": digest_arrays(numbers)})

@@ -16,7 +16,7 @@ from saim2_jax.app import storage
 from saim2_jax.errors import InputError
 from saim2_jax.methods import make_method
 from saim2_jax.training.inference import predict
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import PACKAGE, ROOT, assert_refused, quick_flags, quick_settings, toy_problem
 
@@ -107,7 +107,9 @@ def test_weight_decay_reaches_every_matrix_of_an_own_encoder():
 def test_a_stage_or_a_setting_that_is_for_another_encoder_is_refused():
     def trained(code, **settings):
         Path("mine.py").write_text(IMPORTS + code)
-        return train(make_method("mine.py", **settings), PROBLEM, [0], phase="pretrain")
+        return train(
+            make_method("mine.py", **settings), PROBLEM, [0], TrainOptions(phase="pretrain")
+        )
 
     with pytest.raises(InputError, match="no other encoder than Encoder"):
         trained(SUBCLASS.format("tat", "Tat") + OWN_NETWORK)

@@ -18,7 +18,7 @@ from saim2_jax.methods import METHODS
 from saim2_jax.methods.identity import revisions
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from tests.support import quick_flags, quick_method, quick_settings, toy_problem, toy_token_problem
 
 QUICK = "saim2", "saim2_plus", "source_only"
@@ -35,7 +35,7 @@ def problem_for(name):
 
 def probabilities(name, seeds, path="sparse", **options):
     method, problem = quick_method(name), problem_for(name)
-    params = train(method, problem, seeds, path=path, **options).params
+    params = train(method, problem, seeds, TrainOptions(path=path, **options)).params
     return predict(method, params, problem.target, path)
 
 
@@ -73,8 +73,8 @@ def test_one_vmap_of_ten_seeds_on_the_dense_path_agrees(name):
 
 
 def test_resumed_equals_uninterrupted(name, tmp_path):
-    first_stage = {"checkpoints": Checkpoints(tmp_path), "phase": "pretrain", "path": "sparse"}
-    train(quick_method(name), problem_for(name), [3], **first_stage)
+    first_stage = TrainOptions("sparse", checkpoints=Checkpoints(tmp_path), phase="pretrain")
+    train(quick_method(name), problem_for(name), [3], first_stage)
     resumed = probabilities(name, [3], checkpoints=Checkpoints(tmp_path), phase="adapt")
     np.testing.assert_array_equal(resumed[0], ten_seeds(name)[3])
 

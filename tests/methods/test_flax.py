@@ -22,7 +22,7 @@ from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.research import load_checkpoint
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import embed, predict
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from tests.reviews import LABELS, SOURCE, TARGET
 from tests.support import ROOT, quick_settings, toy_problem
 
@@ -51,13 +51,13 @@ def accuracy(method, params):
 @pytest.mark.slow
 def test_a_module_trains_alike_on_either_path_and_comes_back_from_a_checkpoint(code, tmp_path):
     method = method_of(code, **quick_settings("saim2"))
-    params = train(method, PROBLEM, [0, 1], checkpoints=Checkpoints(tmp_path)).params
+    params = train(method, PROBLEM, [0, 1], TrainOptions(checkpoints=Checkpoints(tmp_path))).params
     assert accuracy(method, params) > 0.7
     found = predict(method, params, PROBLEM.target)
     assert np.abs(found[0] - found[1]).max() > 0.01
     # Outside training, a row's result depends neither on chance nor on the rows beside it.
     np.testing.assert_allclose(predict(method, params, PROBLEM.target[:5]), found[:, :5], atol=1e-5)
-    vmapped = train(method, PROBLEM, [0, 1], path="dense", seeds_per_group=2).params
+    vmapped = train(method, PROBLEM, [0, 1], TrainOptions(path="dense", seeds_per_group=2)).params
     assert np.abs(predict(method, vmapped, PROBLEM.target, "dense") - found).mean() < 0.02
 
     (folder,) = tmp_path.glob("adapt-*")
@@ -147,7 +147,7 @@ def test_statistics_that_init_puts_among_the_parameters_are_not_trained():
         def embed(self, params, rows):
             return Normalised().apply(params["norm"], rows, False)
 
-    trained = train(Mine(steps=5), PROBLEM, [0], path="dense").params["norm"]
+    trained = train(Mine(steps=5), PROBLEM, [0], TrainOptions(path="dense")).params["norm"]
     assert (trained["batch_stats"]["BatchNorm_0"]["var"] == 1).all()
     assert (trained["params"]["BatchNorm_0"]["scale"] != 1).all()
 
@@ -210,10 +210,10 @@ def test_the_mean_teacher_is_short_and_predicts_with_its_average(tmp_path):
     encoder = LINEN[: LINEN.index("class WithLinen")]
     code = encoder + MEAN_TEACHER + "    def encoder(self, features, rngs): return Mlp(8, 0.3)"
     method = method_of(code, pretrain_steps=100)
-    trained = train(method, PROBLEM, [0], checkpoints=Checkpoints(tmp_path))
+    trained = train(method, PROBLEM, [0], TrainOptions(checkpoints=Checkpoints(tmp_path)))
     assert accuracy(method, trained.params) > 0.55 and (trained.stages[1].terms["gap"] > 0).all()
     still = method_of(code.replace("teacher, 0.02", "teacher, 0.0"), pretrain_steps=100)
-    trained = train(still, PROBLEM, [0], checkpoints=Checkpoints(tmp_path))
+    trained = train(still, PROBLEM, [0], TrainOptions(checkpoints=Checkpoints(tmp_path)))
     chex.assert_trees_all_equal(trained.params, trained.stages[0].params)
 
 

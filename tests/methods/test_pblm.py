@@ -12,7 +12,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.pivots import Pivots
 from saim2_jax.methods import baseline_of, make_method
 from saim2_jax.methods.pblm import PivotModelling, pivot_outputs
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.placement import place_problem
 from tests.support import assert_refused, loss_of, quick_method, toy_problem, toy_token_problem
 
@@ -67,7 +67,7 @@ def test_an_inherited_softmax_starts_where_the_stage_before_ended():
 
 @pytest.mark.slow
 def test_the_lstm_learns_pivots_and_is_then_frozen():
-    trained = train(quick_method("trl"), PROBLEM, [0], path="sparse")
+    trained = train(quick_method("trl"), PROBLEM, [0], TrainOptions(path="sparse"))
     first, last, final = (stage.params for stage in trained.stages)
     assert (first["lstm"]["recurrent"] != last["lstm"]["recurrent"]).all()
     chex.assert_trees_all_equal(first["encoder"], last["encoder"])

@@ -8,7 +8,7 @@ from saim2_jax.core.sliced_wasserstein import random_directions
 from saim2_jax.errors import InputError
 from saim2_jax.methods import make_method
 from saim2_jax.methods.saim2 import TERMS
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.placement import place_problem
 from tests.support import loss_of, quick_method, toy_problem
 
@@ -19,7 +19,7 @@ KEY = jax.random.key(0)
 
 @pytest.fixture(scope="module")
 def params():
-    pretrained = train(quick_method("saim2"), PROBLEM, [0], phase="pretrain").params
+    pretrained = train(quick_method("saim2"), PROBLEM, [0], TrainOptions(phase="pretrain")).params
     return jax.tree.map(lambda leaf: leaf[0], pretrained)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from saim2_jax.errors import InputError
 from saim2_jax.training.checkpoints import Checkpoints
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from tests.support import assert_refused, python, quick_flags, quick_method, toy_problem
 
 PROBLEM, _ = toy_problem()
@@ -20,8 +20,7 @@ def run(folder, problem=PROBLEM, seeds=(0, 1), phase="all", **settings):
         quick_method("saim2", **settings),
         problem,
         seeds,
-        checkpoints=Checkpoints(folder),
-        phase=phase,
+        TrainOptions(checkpoints=Checkpoints(folder), phase=phase),
         progress=lambda what, done, total: ran.add(what.split()[-1]),
     )
     return trained.params, ran
@@ -152,7 +151,7 @@ def test_a_run_writes_no_result_after_a_failed_save(saim2, tmp_path, monkeypatch
 
 def test_the_mixture_and_the_terms_come_back_from_a_checkpoint(folder):
     fresh, stored = (
-        train(quick_method("saim2"), PROBLEM, (0, 1), checkpoints=store).stages[1]
+        train(quick_method("saim2"), PROBLEM, (0, 1), TrainOptions(checkpoints=store)).stages[1]
         for store in (None, Checkpoints(folder))
     )
     assert stored.kept["means"].shape == (2, 3, 8)

@@ -10,7 +10,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.training import steps
 from saim2_jax.training.inference import predict
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.placement import choose_path
 from saim2_jax.training.trainer import Trainer
 from tests.support import python, quick_method, toy_problem
@@ -28,9 +28,9 @@ def test_one_compilation_per_stage_whatever_the_seeds_and_floats():
     jax.clear_caches()
     jax.monitoring.register_event_duration_secs_listener(count)
     try:
-        train(quick_method("saim2"), PROBLEM, range(3), seeds_per_group=1)
+        train(quick_method("saim2"), PROBLEM, range(3), TrainOptions(seeds_per_group=1))
         other = quick_method("saim2", tau=0.5, swd_weight=7, learning_rate=0.1, steps=150)
-        train(other, PROBLEM, range(5, 10), seeds_per_group=1)
+        train(other, PROBLEM, range(5, 10), TrainOptions(seeds_per_group=1))
     finally:
         jax.monitoring.unregister_event_duration_listener(count)
     assert compilations["jit(advance)"] == compilations["jit(begin)"] == 2
@@ -38,7 +38,7 @@ def test_one_compilation_per_stage_whatever_the_seeds_and_floats():
 
 def test_groups_that_do_not_divide_the_seeds_give_the_same_models():
     method = quick_method("source_only")
-    grouped = train(method, PROBLEM, range(5), seeds_per_group=3).params
+    grouped = train(method, PROBLEM, range(5), TrainOptions(seeds_per_group=3)).params
     chex.assert_trees_all_close(grouped, train(method, PROBLEM, range(5)).params, atol=1e-4)
 
 
@@ -66,7 +66,7 @@ def test_an_accelerator_gets_a_whole_stage_before_anything_is_read_back(monkeypa
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(Trainer, "_context_bytes", lambda *_: 0)
     report = lambda what, done, total: events.append(done)  # noqa: E731
-    trained = train(method, PROBLEM, [0], progress=report, path="sparse")
+    trained = train(method, PROBLEM, [0], TrainOptions(path="sparse"), progress=report)
     assert events == [0, "scan", "scan", 50, 100]
     chex.assert_trees_all_close(trained.params, expected, atol=1e-4)
 

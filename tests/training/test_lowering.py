@@ -12,6 +12,7 @@ from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training import steps
 from saim2_jax.training.network import network_of
 from saim2_jax.training.placement import place_problem
+from saim2_jax.training.tuning import tuned_stages, with_layers, with_states
 from tests.encoders import write_bert
 from tests.methods.test_flax import NNX
 from tests.support import quick_method, toy_problem, toy_token_problem
@@ -29,13 +30,15 @@ def foreign_calls(method, path="auto", problem=None):
     network, programs = network_of(method, *shape), []
     data = place_problem(problem, path).replace(embed=network.embed)
     params = steps.initialise.trace(network.init, seeds).out_info
-    top = None
+    stages = [
+        stage.replace(findings=None, caveats=None, decayed=network.decayed)
+        for stage in method.plan(problem).stages
+    ]
     if problem.tuning:
-        both = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), problem.tuning.top.params)
-        top = steps.start_tuning.eval_shape(both, 1e-4)
-    for number, planned in enumerate(method.plan(problem).stages):
-        stage = planned.replace(findings=None, caveats=None, decayed=network.decayed)
-        begun = steps.begin.trace(stage, number, seeds, params, data, top)
+        data, stages = with_states(problem.tuning, data), tuned_stages(problem.tuning, stages)
+        params = with_layers(problem.tuning, params, seeds=2)
+    for number, stage in enumerate(stages):
+        begun = steps.begin.trace(stage, number, seeds, params, data)
         programs += [begun, steps.advance.trace(stage, begun.out_info, data, steps=2)]
     texts = (program.lower(lowering_platforms=("cuda",)).as_text() for program in programs)
     return {name for text in texts for name in re.findall(r"custom_call @(\w+)", text)}

@@ -18,9 +18,9 @@ PROBLEM, _ = toy_problem(rows=90)
 def test_padding_changes_nothing(name, path, monkeypatch):
     method = quick_method(name, steps=5)
     assert trainer.Trainer(method, method.stages(PROBLEM), PROBLEM, [0])._is_padded
-    padded = loop.train(method, PROBLEM, [0], path=path)
+    padded = loop.train(method, PROBLEM, [0], loop.TrainOptions(path=path))
     monkeypatch.setattr(trainer, "own_code", lambda *_: "a user's")
-    unpadded = loop.train(method, PROBLEM, [0], path=path)
+    unpadded = loop.train(method, PROBLEM, [0], loop.TrainOptions(path=path))
     for ours, exact in zip(padded.stages, unpadded.stages, strict=True):
         chex.assert_trees_all_close(ours.params, exact.params, atol=2e-3)
         np.testing.assert_allclose(ours.losses, exact.losses, rtol=1e-3)
@@ -35,9 +35,9 @@ def test_domains_of_another_length_are_not_traced_again():
     steps.advance.clear_cache()
     jax.monitoring.register_event_duration_secs_listener(count)
     try:
-        loop.train(method, PROBLEM, [0], path="sparse")
+        loop.train(method, PROBLEM, [0], loop.TrainOptions(path="sparse"))
         first = len(traces)
-        loop.train(method, toy_problem(rows=111)[0], [0], path="sparse")
+        loop.train(method, toy_problem(rows=111)[0], [0], loop.TrainOptions(path="sparse"))
     finally:
         jax.monitoring.unregister_event_duration_listener(count)
     assert len(traces) == first > 0

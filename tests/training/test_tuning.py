@@ -3,16 +3,18 @@
 import json
 from pathlib import Path
 
-import jax
 import numpy as np
+import optax
 import pytest
 
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.features.pretrained.top_layers import TUNED
+from saim2_jax.methods.pretraining import Pretraining
+from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.fitting import Ensemble
-from saim2_jax.training.loop import train
+from saim2_jax.training.loop import TrainOptions, train
+from saim2_jax.training.tuning import TUNED
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import assert_refused, quick_flags, quick_method
 
@@ -22,15 +24,11 @@ def task_of(features, layers=1, examples=False, **options):
     return load_task(spec, takes_examples=examples)
 
 
-def pretrained(rows):
-    return {TUNED: jax.tree.map(lambda leaf: leaf[None], rows.top.params)}
-
-
 @pytest.mark.parametrize(("layers", "more"), [(1, ""), (2, "+tfidf")])
 def test_the_top_starts_by_giving_the_frozen_features(tiny, layers, more):
     rows = task_of(tiny + more, layers).test[:50]
     frozen = rows.frozen.toarray() if more else rows.frozen
-    np.testing.assert_allclose(rows.under(pretrained(rows)), frozen, atol=2e-3)
+    np.testing.assert_allclose(rows.features(rows.tuning.params), frozen, atol=2e-3)
 
 
 @pytest.mark.slow
@@ -41,15 +39,19 @@ def test_all_layers_learn_and_only_the_tuned_stage_is_new(tiny, tmp_path):
         set(),
     )
     frozen = train(
-        method, task.problem.replace(tuning=None), [0], checkpoints=Checkpoints(tmp_path)
+        method,
+        task.problem.replace(tuning=None),
+        [0],
+        TrainOptions(checkpoints=Checkpoints(tmp_path)),
     )
-    options = {"checkpoints": Checkpoints(tmp_path), "progress": lambda what, *_: ran.add(what)}
+    options = {"options": TrainOptions(checkpoints=Checkpoints(tmp_path))}
+    options["progress"] = lambda what, *_: ran.add(what)
     tuned = train(method, task.problem, [0], **options)
     assert ran == {"saim2: adapt"}
     for name, layer in tuned.params[TUNED].items():
         assert (
             np.abs(
-                layer["inner"]["kernel"][0] - task.test.top.params[name]["inner"]["kernel"]
+                layer["inner"]["kernel"][0] - task.problem.tuning.params[name]["inner"]["kernel"]
             ).max()
             > 1e-3
         )
@@ -67,10 +69,31 @@ def test_all_layers_learn_and_only_the_tuned_stage_is_new(tiny, tmp_path):
 def test_a_method_need_not_know_of_it(tiny, name):
     method = quick_method(name, steps=10, **{"pretrain_steps": 5} if name == "mt_tri" else {})
     task = task_of(tiny, examples=method.takes_examples, tune_steps=None if name == "mt_tri" else 5)
-    params = train(method, task.problem, [0, 1], seeds_per_group=2).params
+    params = train(method, task.problem, [0, 1], TrainOptions(seeds_per_group=2)).params
     first, second = params[TUNED]["layer 0"]["inner"]["kernel"]
     assert (first != second).any()
     assert Ensemble(method, params, 1.0).by_seed(task.test[:9]).shape == (2, 9, 2)
+
+
+@pytest.mark.slow
+def test_the_layers_have_their_own_adam_and_only_the_last_steps(tiny):
+    """Adam's first step moves each weight by its rate."""
+
+    class Masked(Pretraining, kw_only=True):
+        def descent(self):  # These labels name the method's own parameters and no others.
+            parts = {"trained": optax.sgd(0.1), "frozen": optax.set_to_zero()}
+            return optax.partition(parts, {"encoder": "trained", "classifier": "frozen"})
+
+    class Mine(SourceOnly, kw_only=True):
+        def stages(self, problem):
+            return [self.make_stage(Masked)]
+
+    problem = task_of(tiny, tune_steps=1, tune_rate=1e-3).problem
+    params = train(Mine(steps=4, batch_size=8, hidden_units=8), problem, [0]).params
+    before = problem.tuning.params["layer 0"]["inner"]["kernel"]
+    moved = np.abs(params[TUNED]["layer 0"]["inner"]["kernel"][0] - before)
+    assert moved.max() == pytest.approx(1e-3, rel=0.01)
+    assert params["encoder"]["bias"].any() and not params["classifier"]["bias"].any()
 
 
 @pytest.mark.slow

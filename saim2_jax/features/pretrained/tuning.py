@@ -12,7 +12,6 @@ from saim2_jax.features.joined import Joined
 from saim2_jax.features.preparing import Material
 from saim2_jax.features.pretrained import encoders
 from saim2_jax.features.pretrained.presets import EncoderSpec
-from saim2_jax.features.pretrained.top_layers import Top
 from saim2_jax.features.problem import Problem, Tuning
 from saim2_jax.progress import Progress
 
@@ -39,15 +38,16 @@ def with_tuning(
 ) -> Problem:
     """The problem that `prepare` made of the material, with its texts' frozen token states."""
     embeddings = embeddings_in(featurizer)
-    layers, params = encoders.bert_of(embeddings.spec).top(request.layers)
+    encoder, params = encoders.bert_of(embeddings.spec).top(request.layers)
     factor = len(featurizer.parts) ** -0.5 if isinstance(featurizer, Joined) else 1.0
-    top = Top(layers, params, embeddings.mean, embeddings.radius, factor)  # type: ignore[arg-type]
+    centring = {"mean": embeddings.mean, "radius": embeddings.radius, "factor": factor}
     examples = examples_of(len(problem.classes))[0] if problem.examples else []
     source, target = (
         token_states(featurizer, texts, request.layers, progress)
         for texts in ([*material.source, *examples], material.target)
     )
-    return problem.replace(tuning=Tuning(top, source, target, request.steps, request.rate))
+    tuning = Tuning(encoder, params, centring, source, target, request.steps, request.rate)
+    return problem.replace(tuning=tuning)
 
 
 def token_states(
