@@ -28,10 +28,23 @@ def tuned(
     seed: int,
     progress: Progress,
 ) -> tuple[Featurizer, Problem]:
-    """One seed tunes them, since a model's networks all read one set of features.
+    """Trains the top layers under the method, and computes the features again with them.
 
-    The target's labels stay out. They later estimate shares and accuracy, which takes rows that the
-    features have not been fitted to.
+    One seed tunes them, since a model's networks all read one set of features. The target's labels
+    stay out: they later estimate shares and accuracy, which takes rows that the features have not
+    been fitted to.
+
+    Args:
+        request: How many layers to train, for how long and at what rate.
+        method: Whose loss trains them.
+        featurizer: Fitted, and beginning with a pretrained encoder.
+        material: The texts.
+        problem: What `prepare` made of them.
+        seed: The seed's number.
+        progress: Is told of each long step.
+
+    Returns:
+        The featurizer with the tuned layers, and the problem in its features.
     """
     embeddings = embeddings_in(featurizer)
     if not (material.source or problem.examples) or len(material.target) < MIN_TARGET_ROWS:
@@ -45,11 +58,11 @@ def tuned(
     trained = train(method, unlabelled, [seed], scale=unit_scale(problem.source), progress=progress)
     weights = np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(trained.params[TUNED])])
     examples = examples_of(len(problem.classes))[0] if problem.examples else []
-    domains = [*material.source, *examples], material.target
+    source, target = [*material.source, *examples], material.target
     changed = dataclasses.replace(embeddings, tuned_layers=request.layers, tuned_weights=weights)
-    new: Featurizer = changed.centred_on([*domains[0], *domains[1]], progress)
+    new: Featurizer = changed.centred_on([*source, *target], progress)
     if isinstance(featurizer, Joined):
         new = dataclasses.replace(featurizer, parts=(new, *featurizer.parts[1:]))
-    view = View(problem.kind, *(new.transform(texts, progress) for texts in domains))
+    view = View(problem.kind, new.transform(source, progress), new.transform(target, progress))
     (_, first), *others = views_of(new, view).items()
     return new, problem.replace(source=first.source, target=first.target, other_views=dict(others))

@@ -15,19 +15,30 @@ class Discriminator(nn.Module):
 
     @nn.compact
     def __call__(self, embeddings: jax.Array) -> jax.Array:
-        inputs = embeddings - 0.5  # Sigmoids crowd around 0.5, which would drown their differences.
+        """The logits `[n, 1]` for `embeddings` `[n, p]`."""
+        inputs = embeddings - 0.5  # Centred, since sigmoid units vary little around 0.5.
         if self.units:
             inputs = jax.nn.relu(Linear(self.units, name="hidden")(inputs))
         return Linear(1, name="output")(inputs)
 
 
 def reverse_gradient(x: jax.Array, scale: float) -> jax.Array:
-    """`x`, with its gradient multiplied by `-scale` (Ganin et al., JMLR 2016)."""
+    """The identity, with its gradient multiplied by `-scale` (Ganin et al., JMLR 2016).
+
+    Args:
+        x: Any array.
+        scale: λ, the weight of the reversed gradient.
+    """
     constant = jax.lax.stop_gradient(x)
     return constant - scale * (x - constant)
 
 
 def domain_losses(logits: jax.Array, source_rows: int) -> jax.Array:
-    """The cross-entropy `[n]` of a discriminator's logits `[n, 1]`; source rows come first."""
+    """Each row's cross-entropy `[n]` for telling the target from the source.
+
+    Args:
+        logits: `[n, 1]`, of a row's being the target's.
+        source_rows: How many of the first rows are the source's.
+    """
     is_target = jnp.arange(len(logits)) >= source_rows
     return optax.sigmoid_binary_cross_entropy(logits[:, 0], is_target.astype(logits.dtype))

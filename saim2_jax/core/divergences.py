@@ -14,6 +14,11 @@ def central_moment_discrepancy(x: jax.Array, y: jax.Array, moments: int) -> jax.
         CMD_K(x, y) = ‖E x - E y‖ + Σ_{k=2..K} ‖E (x - E x)^k - E (y - E y)^k‖
 
     Powers are taken coordinate by coordinate.
+
+    Args:
+        x: `[n, p]`.
+        y: `[m, p]`.
+        moments: K, the highest order.
     """
     chex.assert_shape([x, y], (None, x.shape[1]))
 
@@ -32,6 +37,11 @@ def maximum_mean_discrepancy(x: jax.Array, y: jax.Array, variances: Sequence[flo
         MMD²(x, y) = E κ(x, x') - 2 E κ(x, y) + E κ(y, y'),   κ(a, b) = Σ_v exp(-‖a - b‖² / 2v)
 
     This is the biased estimate, which is never negative.
+
+    Args:
+        x: `[n, p]`.
+        y: `[m, p]`.
+        variances: The kernels' variances v.
     """
     chex.assert_shape([x, y], (None, x.shape[1]))
 

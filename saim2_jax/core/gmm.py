@@ -12,6 +12,8 @@ _EXACT = jax.lax.Precision.HIGHEST
 
 
 class Mixture(NamedTuple):
+    """A mixture of k Gaussians in p dimensions, one for each class."""
+
     weights: jax.Array  # α, [k], summing to 1
     means: jax.Array  # μ, [k, p]
     covariances: jax.Array  # Σ, [k, p, p]
@@ -21,21 +23,29 @@ def support_sets(labels: jax.Array, logits: jax.Array) -> jax.Array:
     """The sets S_j as a mask `[k, n]`: the rows of class j that are classified correctly.
 
     A class with no such row keeps all its rows, since a Gaussian needs some.
+
+    Args:
+        labels: `[n]`, the true classes.
+        logits: `[n, k]`, the classifier's.
     """
-    members = labels == jnp.arange(logits.shape[1])[:, None]
-    correct = members & (logits.argmax(axis=1) == labels)
-    return jnp.where(correct.any(axis=1, keepdims=True), correct, members)
+    in_class = labels == jnp.arange(logits.shape[1])[:, None]
+    correct = in_class & (logits.argmax(axis=1) == labels)
+    return jnp.where(correct.any(axis=1, keepdims=True), correct, in_class)
 
 
 def fit_mixture(embeddings: jax.Array, support: jax.Array) -> Mixture:
-    """Eq. 4, from embeddings `[n, p]` and the support sets `[k, n]`.
+    """Eq. 4: a Gaussian for each class, fitted to its support set.
 
-    α_j ∝ |S_j|,   μ_j = mean of z over S_j,   Σ_j = mean of (z - μ_j)(z - μ_j)ᵀ over S_j
+        α_j ∝ |S_j|,   μ_j = mean of z over S_j,   Σ_j = mean of (z - μ_j)(z - μ_j)ᵀ over S_j
+
+    Args:
+        embeddings: `[n, p]`, the z.
+        support: `[k, n]`, from `support_sets`.
     """
     chex.assert_shape(support, (None, len(embeddings)))
 
-    def moments(members: jax.Array) -> tuple[jax.Array, jax.Array]:
-        share = members / jnp.maximum(members.sum(), 1)
+    def moments(in_class: jax.Array) -> tuple[jax.Array, jax.Array]:
+        share = in_class / jnp.maximum(in_class.sum(), 1)
         mean = jnp.dot(share, embeddings, precision=_EXACT)
         centred = embeddings - mean
         return mean, jnp.dot(share * centred.T, centred, precision=_EXACT)
@@ -45,7 +55,11 @@ def fit_mixture(embeddings: jax.Array, support: jax.Array) -> Mixture:
 
 @jax.custom_jvp
 def square_root(covariance: jax.Array) -> jax.Array:
-    """The symmetric R `[p, p]` with R R = Σ. Unlike Cholesky's, it exists for a singular Σ."""
+    """The symmetric R `[p, p]` with R R = Σ. Unlike Cholesky's, it exists for a singular Σ.
+
+    Args:
+        covariance: Σ, `[p, p]`.
+    """
     variances, axes = jnp.linalg.eigh(covariance)
     return jnp.dot(axes * jnp.sqrt(jnp.maximum(variances, 0)), axes.T, precision=_EXACT)
 
@@ -65,10 +79,23 @@ def _square_root_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Ar
 
 
 def shaped_noise(noise: jax.Array, mean: jax.Array, root: jax.Array) -> jax.Array:
-    """Draws `[n, p]` from N(0, I), as draws from N(mean, root root)."""
+    """Turns draws from N(0, I) into draws `[n, p]` from N(mean, root root).
+
+    Args:
+        noise: `[n, p]`.
+        mean: `[p]`.
+        root: `[p, p]`, from `square_root`.
+    """
     return mean + jnp.dot(noise, root, precision=_EXACT)
 
 
 def sample_gaussian(key: jax.Array, mean: jax.Array, root: jax.Array, size: int) -> jax.Array:
-    """`[size, p]` draws from N(mean, root root)."""
+    """`[size, p]` draws from N(mean, root root).
+
+    Args:
+        key: The source of randomness.
+        mean: `[p]`.
+        root: `[p, p]`, from `square_root`.
+        size: The number of draws.
+    """
     return shaped_noise(jax.random.normal(key, (size, len(mean)), mean.dtype), mean, root)

@@ -20,6 +20,7 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, rows: Rows) -> jax.Array:
+        """x W + b: `rows` `[n, d]` to `[n, features]`."""
         shape = rows.shape[1], self.features
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape, jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, self.features, jnp.float32)
@@ -27,13 +28,21 @@ class Linear(nn.Module):
 
 
 class FlatEncoder(nn.Module):
-    """A shipped encoder. It takes sparse rows, and its layers lie beside the classifier."""
+    """A shipped encoder. It takes sparse rows, and its layers are top-level entries of `params`."""
 
     takes_sparse_rows: ClassVar[bool] = True
 
     @nn.nowrap
     def first_params(self, key: jax.Array, features: int, classes: int) -> Params:
-        """With the classifier's. Each layer's key is split by hand, so no name changes it."""
+        """The initial parameters of the encoder and the classifier.
+
+        Each layer's key is split by hand, so that renaming a layer does not change its weights.
+
+        Args:
+            key: The source of randomness.
+            features: The width of a row.
+            classes: The number of classes.
+        """
         raise NotImplementedError
 
 
@@ -83,21 +92,49 @@ class Logits(FlatEncoder):
 
 
 def run(module: nn.Module, params: Params, *inputs: Any) -> Any:
-    """Applies a module that has no state. It reads its own layers of `params`."""
+    """Applies a module that has no state.
+
+    Args:
+        module: A linen module.
+        params: It reads its own layers of these, and ignores the others.
+        *inputs: The module's arguments.
+    """
     return module.apply({"params": params}, *inputs)
 
 
 def init_linear(key: jax.Array, inputs: int, outputs: int) -> Params:
+    """A new layer's `kernel` `[inputs, outputs]` and `bias` `[outputs]`.
+
+    Args:
+        key: The source of randomness.
+        inputs: The width that it reads.
+        outputs: The width that it gives.
+    """
     return Linear(outputs).init(key, jnp.zeros((1, inputs)))["params"]
 
 
 def linear(layer: Params, rows: Rows) -> jax.Array:
+    """x W + b, `[n, outputs]`.
+
+    Args:
+        layer: From `init_linear`.
+        rows: `[n, inputs]`, dense or sparse.
+    """
     return run(Linear(len(layer["bias"])), layer, rows)
 
 
 def init_network(
     key: jax.Array, features: int, hidden_units: int, classes: int, depth: int = 1
 ) -> Params:
+    """The initial parameters of an `Encoder` and a `Classifier`.
+
+    Args:
+        key: The source of randomness.
+        features: The width of a row.
+        hidden_units: The width of each layer of the encoder.
+        classes: The number of classes.
+        depth: The encoder's number of layers.
+    """
     encoder_key, classifier_key = jax.random.split(key)
     params = {
         "encoder": init_linear(encoder_key, features, hidden_units),
@@ -110,29 +147,54 @@ def init_network(
 
 
 def encode(params: Params, rows: Rows, activation: str = "sigmoid") -> jax.Array:
-    """The `Encoder` whose sizes are those of `params`."""
+    """φ_v: the embeddings `[n, p]`, by the `Encoder` whose sizes are those of `params`.
+
+    Args:
+        params: From `init_network`.
+        rows: `[n, d]`, dense or sparse.
+        activation: One of `ACTIVATIONS`.
+    """
     depth = 1 + sum(name.startswith("encoder layer ") for name in params)
     return run(Encoder(len(params["encoder"]["bias"]), depth, activation), params, rows)
 
 
 def finish_encoding(params: Params, hidden: jax.Array, activation: str) -> jax.Array:
-    """The rest of φ_v, after the product of its first layer."""
+    """The rest of φ_v, after the product of its first layer: the embeddings `[n, p]`.
+
+    Args:
+        params: From `init_network`.
+        hidden: `[n, p]`, the first layer's output before its activation.
+        activation: One of `ACTIVATIONS`.
+    """
     activate, layer = getattr(jax.nn, activation), 2
     while f"encoder layer {layer}" in params:
-        hidden, layer = linear(params[f"encoder layer {layer}"], activate(hidden)), layer + 1
+        hidden = linear(params[f"encoder layer {layer}"], activate(hidden))
+        layer += 1
     return activate(hidden)
 
 
 def embedding_width(params: Params) -> int:
+    """p, the width that the classifier in `params` reads."""
     return len(params["classifier"]["kernel"])
 
 
 def classify(params: Params, embeddings: jax.Array) -> jax.Array:
-    """The `Classifier` of `params`."""
+    """h_w before its softmax: the logits `[n, k]`.
+
+    Args:
+        params: With an entry `classifier`.
+        embeddings: `[n, p]`.
+    """
     return run(Classifier(len(params["classifier"]["bias"])), params, embeddings)
 
 
 def classification_loss(params: Params, embeddings: jax.Array, labels: jax.Array) -> jax.Array:
-    """(1/n) Σ_i L(h_w(z_i), y_i), with L the cross-entropy: `[n, p]`, `[n]` to a scalar."""
+    """(1/n) Σ_i L(h_w(z_i), y_i), with L the cross-entropy.
+
+    Args:
+        params: With an entry `classifier`.
+        embeddings: `[n, p]`, the z.
+        labels: `[n]`, the y.
+    """
     logits = classify(params, embeddings)
     return optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[1])).mean()

@@ -25,22 +25,40 @@ class Adam(NamedTuple):
     decayed: Collection[str] = ()  # as for `with_weight_decay`
 
     def init(self, params: Params) -> optax.ScaleByAdamState:
+        """The state before the first step: zero moments in the shapes of `params`."""
         return optax.scale_by_adam().init(params)
 
     def update(
         self, gradient: Params, state: optax.ScaleByAdamState, params: Params
     ) -> tuple[Params, optax.ScaleByAdamState]:
-        """Optax's form of `step`, so that a method may chain this with other transformations."""
+        """Optax's form of `step`, so that a method may chain this with other transformations.
+
+        Args:
+            gradient: Of the loss, without the penalty.
+            state: From `init` or the last step.
+            params: The current parameters.
+
+        Returns:
+            The changes to add to the parameters, and the next state.
+        """
         stepped, state = self.step(params, gradient, state)
         return optax.tree.sub(stepped, params), state
 
     def step(
         self, params: Params, gradient: Params, state: optax.ScaleByAdamState
     ) -> tuple[Params, optax.ScaleByAdamState]:
+        """The next parameters and the next state.
+
+        Args:
+            params: The current parameters.
+            gradient: Of the loss, without the penalty.
+            state: From `init` or the last step.
+        """
         count = optax.safe_increment(state.count)
-        rate = (
-            self.learning_rate(state.count) if callable(self.learning_rate) else self.learning_rate
-        )
+        rate = self.learning_rate
+        if callable(rate):
+            rate = rate(state.count)
+        # Adam's bias corrections: the first moment's goes into the rate.
         rate, unbias = rate / (1 - _B1**count), 1 / (1 - _B2**count)
 
         def step_leaf(decay: Any, *arrays: jax.Array) -> tuple[jax.Array, ...]:
@@ -57,24 +75,33 @@ Optimizer: TypeAlias = Adam | optax.GradientTransformation
 
 
 def annealed_adam(learning_rate: Any, steps: Any) -> optax.GradientTransformation:
-    """Its rate falls to 0 in a straight line."""
+    """Adam whose rate falls linearly to 0.
+
+    Args:
+        learning_rate: The rate of the first step.
+        steps: The step at which it reaches 0.
+    """
     return optax.adam(lambda step: learning_rate * (1 - step / steps))
 
 
 def with_weight_decay(
     descent: Optimizer, weight_decay: Any, decayed: Collection[str] = ()
 ) -> Optimizer:
-    """`descent` on the loss plus `weight_decay` times the encoder's squared weights.
+    """An optimiser for the loss plus `weight_decay` times the encoder's squared weights.
 
-    Those are the kernel of any layer named `encoder`, and the arrays whose `keystr` is `decayed`.
+    Args:
+        descent: The optimiser for the loss alone.
+        weight_decay: A number, or `[features, 1]` for one that differs by feature.
+        decayed: The `keystr` of each array to penalise. The kernel of any layer named `encoder` is
+            always penalised.
     """
     if isinstance(descent, Adam):
         return descent._replace(weight_decay=weight_decay, decayed=decayed)
 
-    # Adding the penalty's gradient here spares the pass over the weights that its value costs.
+    # Only the penalty's gradient is needed. Its value would cost another pass over the weights.
     def add_penalty(gradient: Params, params: Params) -> Params:
         decays = _decays(params, weight_decay, decayed)
-        return jax.tree.map(lambda slope, d, w: slope + d * w, gradient, decays, params)
+        return jax.tree.map(lambda g, decay, w: g + decay * w, gradient, decays, params)
 
     return optax.chain(optax.stateless(add_penalty), descent)
 
@@ -82,7 +109,14 @@ def with_weight_decay(
 def take_step(
     optimizer: Optimizer, params: Params, gradient: Params, state: Any
 ) -> tuple[Params, Any]:
-    """The next parameters, and the optimiser's next state."""
+    """The next parameters, and the optimiser's next state.
+
+    Args:
+        optimizer: Our `Adam`, or any of optax's.
+        params: The current parameters.
+        gradient: In the same shapes.
+        state: The optimiser's current state.
+    """
     if isinstance(optimizer, Adam):
         return optimizer.step(params, gradient, state)
     change, state = optimizer.update(gradient, state, params)

@@ -14,7 +14,12 @@ from saim2_jax.core import native
 
 
 def root_key(is_shipped: bool = True) -> jax.Array:
-    """`jax.random.key(0)`. Only shipped code gets our type, which some samplers refuse."""
+    """`jax.random.key(0)`, of the faster key type where that is possible.
+
+    Args:
+        is_shipped: Whether only this package's code will use it. Some of JAX's samplers refuse any
+            key type but their own, so a user's code gets the default.
+    """
     is_ours = is_shipped and native.available()
     return jax.random.key(0, impl=_key_type() if is_ours else "threefry2x32")
 
@@ -45,7 +50,7 @@ def _bits(key: jax.Array, width: int, shape: tuple[int, ...]) -> jax.Array:
 
 @functools.cache
 def _key_type() -> Any:
-    """Defined late: without the kernels, nothing may rest on this less stable part of JAX."""
+    """Defined on first use, so that a run without the kernels does not need `jax.extend.random`."""
     from jax.extend.random import define_prng_impl
 
     return define_prng_impl(

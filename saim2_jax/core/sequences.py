@@ -23,7 +23,8 @@ class LstmCnnEncoder(FlatEncoder):
     def __call__(self, rows: Rows, train: bool = False) -> jax.Array:
         lstm = self.param("lstm", init_lstm, self.words, self.word_units, self.lstm_units)
         layer = self.param("encoder", self._first_filters)
-        return convolve_and_pool(layer, lstm_states(lstm, ids := token_ids(rows)), ids)
+        ids = token_ids(rows)
+        return convolve_and_pool(layer, lstm_states(lstm, ids), ids)
 
     @nn.nowrap
     def first_params(self, key: jax.Array, features: int, classes: int) -> Params:
@@ -40,14 +41,21 @@ class LstmCnnEncoder(FlatEncoder):
 
 
 def token_ids(rows: Rows) -> jax.Array:
-    """`[n, T]` as integers. Ids travel as floats, like any other features."""
+    """The `rows` `[n, T]` as integers. Token ids are stored as floats, like any other features."""
     return to_dense(rows).astype(jnp.int32)
 
 
 def init_lstm(key: jax.Array, words: int, word_units: int, units: int) -> Params:
     """Word vectors and one LSTM layer, whose gates are in the order input, forget, cell, output.
 
-    Each cell starts as a running mean over a span of its own, so that a text's tone can build up.
+    The gates' biases make each cell start as a running mean over a random span of words (chrono
+    initialisation), so that sentiment can accumulate over a text.
+
+    Args:
+        key: The source of randomness.
+        words: The vocabulary's size, without the id 0.
+        word_units: The width of a word's vector.
+        units: h, the width of the LSTM.
     """
     words_key, input_key, recurrent_key, spans_key = jax.random.split(key, 4)
     keep = jnp.log(jax.random.uniform(spans_key, (units,), jnp.float32, 1, _LONGEST_MEMORY))
@@ -60,10 +68,15 @@ def init_lstm(key: jax.Array, words: int, word_units: int, units: int) -> Params
 
 
 def lstm_states(lstm: Params, ids: jax.Array, dropped: jax.Array | None = None) -> jax.Array:
-    """Ids `[n, T]` to the state after each word `[n, T, h]`. `dropped` words are read as blanks.
+    """The state after each word, `[n, T, h]`.
 
-    An id of 0 clears the state, so a row may hold several texts. What the words add to the gates
-    is one product for all T, outside the loop. `nn.RNN` takes it, and its gradient, step by step.
+    An id of 0 clears the state, so a row may hold several texts. The words' part of the gates is
+    one product for all T, outside the loop, which `nn.RNN` would compute step by step.
+
+    Args:
+        lstm: From `init_lstm`.
+        ids: `[n, T]`.
+        dropped: `[n, T]`, the words whose vectors are replaced by zeros.
     """
 
     def step(carry: tuple, inputs: tuple) -> tuple[tuple, jax.Array]:
@@ -85,16 +98,20 @@ def lstm_states(lstm: Params, ids: jax.Array, dropped: jax.Array | None = None) 
 
 
 def convolve_and_pool(layer: Params, states: jax.Array, ids: jax.Array) -> jax.Array:
-    """Each filter's largest rectified response in the text: `[n, T, h]` to `[n, filters]`.
+    """Each filter's largest rectified response in the text, `[n, filters]`.
 
-    The layer's kernel is `[width * h, filters]`.
+    Args:
+        layer: The filters, with a kernel `[width * h, filters]`.
+        states: `[n, T, h]`.
+        ids: `[n, T]`, which show where each text ends.
     """
     rows, length, units = states.shape
     width = len(layer["kernel"]) // units
     padded = jnp.pad(states, ((0, 0), (0, width - 1), (0, 0)))
     windows = jnp.concatenate([padded[:, shift : shift + length] for shift in range(width)], axis=2)
     responses = linear(layer, windows.reshape(rows * length, -1)).reshape(rows, length, -1)
-    # Only a filter's best window has a gradient. Taking it again spares a product over them all.
+    # Only a filter's best window has a gradient. Recomputing that one response keeps the backward
+    # pass from multiplying all the windows.
     places = jnp.argmax(jnp.where(ids[:, :, None] > 0, responses, -jnp.inf), axis=1)
     best = jnp.take_along_axis(windows, places[:, :, None], axis=1)
     largest = jnp.sum(best * layer["kernel"].T, axis=2) + layer["bias"]

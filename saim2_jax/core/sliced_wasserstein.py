@@ -9,7 +9,13 @@ from saim2_jax.core.sorting import sort_rows
 
 
 def random_directions(key: jax.Array, count: int, dimensions: int) -> jax.Array:
-    """`[count, dimensions]`, uniform on the unit sphere."""
+    """`[count, dimensions]`, uniform on the unit sphere.
+
+    Args:
+        key: The source of randomness.
+        count: L, the number of directions.
+        dimensions: p, the width of the samples.
+    """
     directions = jax.random.normal(key, (count, dimensions), jnp.float32)
     return directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
 
@@ -21,6 +27,11 @@ def sliced_wasserstein(x: jax.Array, y: jax.Array, directions: jax.Array) -> jax
 
     Q_l is the quantile function of a sample projected on direction l. For n = m the integral is
     the mean squared difference of the sorted projections.
+
+    Args:
+        x: `[n, p]`.
+        y: `[m, p]`.
+        directions: `[L, p]`, of unit length.
     """
     chex.assert_shape([x, y], (None, directions.shape[1]))
     sorted_x, sorted_y = sort_rows(directions @ x.T), sort_rows(directions @ y.T)

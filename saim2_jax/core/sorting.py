@@ -10,23 +10,33 @@ _LONGEST_COUNTED_ROW = 1024
 
 
 def sort_rows(values: jax.Array) -> jax.Array:
-    """`jnp.sort(values, axis=1)` for `[rows, n]`. A row that holds NaN keeps one."""
+    """`jnp.sort(values, axis=1)`, but faster. A row that holds NaN still holds one afterwards.
+
+    Args:
+        values: `[rows, n]`.
+    """
     short = values.shape[1] <= _LONGEST_COUNTED_ROW
     if not (short and values.dtype == jnp.float32 and native.available()):
         return _sort_long_rows(values)
     ranks = native.call("ranks", values.shape, jnp.int32, jax.lax.stop_gradient(values))
-    places = ranks + values.shape[1] * jnp.arange(len(values))[:, None]  # Flat ones are cheaper.
+    # A scatter is faster with flat indices than with pairs.
+    places = ranks + values.shape[1] * jnp.arange(len(values))[:, None]
     ordered = jnp.zeros(values.size, values.dtype).at[places].add(values, mode="promise_in_bounds")
     return ordered.reshape(values.shape)
 
 
 @jax.custom_jvp
 def _sort_long_rows(values: jax.Array) -> jax.Array:
-    """XLA sorts integers four times as fast, and these flips order floats as their bits are."""
+    """Sorts the floats as integers, which XLA does four times as fast."""
     if values.dtype != jnp.float32:
         return jnp.sort(values, axis=1)
-    flipped = lambda bits: bits ^ (bits >> 31 & 0x7FFFFFFF)  # noqa: E731
-    return flipped(jax.lax.sort(flipped(values.view(jnp.int32)), is_stable=False)).view(jnp.float32)
+    integers = _flip_negatives(values.view(jnp.int32))
+    return _flip_negatives(jax.lax.sort(integers, is_stable=False)).view(jnp.float32)
+
+
+def _flip_negatives(bits: jax.Array) -> jax.Array:
+    """Makes floats' bit patterns sort as the floats do. It is its own inverse."""
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
 _sort_long_rows.defjvp(lambda values, changes: jax.jvp(jnp.sort, values, changes))

@@ -23,6 +23,7 @@ class SparseRows(struct.PyTreeNode):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """That of the chosen rows, as a dense matrix."""
         return len(self.chosen), self.width
 
     def __getitem__(self, rows: jax.Array | slice) -> "SparseRows":
@@ -33,7 +34,12 @@ Rows: TypeAlias = jax.Array | SparseRows
 
 
 def matmul(rows: Rows, weights: jax.Array) -> jax.Array:
-    """`[n, d] @ [d, p] -> [n, p]`. Sparse rows are constants: only the weights get a gradient."""
+    """The product `[n, p]`. Sparse rows are constants: only the weights get a gradient.
+
+    Args:
+        rows: `[n, d]`, dense or sparse.
+        weights: `[d, p]`.
+    """
     if rows.shape[1] != weights.shape[0]:
         raise ValueError(f"Cannot multiply shapes {rows.shape} and {weights.shape}.")
     if not isinstance(rows, SparseRows):
@@ -42,12 +48,20 @@ def matmul(rows: Rows, weights: jax.Array) -> jax.Array:
         return _native_matmul(rows, weights)
     if rows.shape[0] <= _MOST_DENSE_ROWS:
         return to_dense(rows) @ weights
-    one_row = lambda row: (to_dense(rows.replace(chosen=row[None])) @ weights)[0]  # noqa: E731
+
+    def one_row(row: jax.Array) -> jax.Array:
+        return (to_dense(rows.replace(chosen=row[None])) @ weights)[0]
+
     return jax.lax.map(one_row, rows.chosen, batch_size=_MOST_DENSE_ROWS)
 
 
 def row_sums(rows: Rows, power: int = 1) -> jax.Array:
-    """Σ_j x_ij^power: `[n, d]` to `[n]`."""
+    """Σ_j x_ij^power for each row, `[n]`.
+
+    Args:
+        rows: `[n, d]`, dense or sparse.
+        power: A positive exponent.
+    """
     if not isinstance(rows, SparseRows):
         return jnp.sum(rows**power, axis=1)
     ones = jnp.ones((rows.width, 1), rows.values.dtype)
@@ -55,7 +69,11 @@ def row_sums(rows: Rows, power: int = 1) -> jax.Array:
 
 
 def to_dense(rows: Rows) -> jax.Array:
-    """`[n, d]`, at a cost that the other rows of the matrix have no part in."""
+    """The rows as an array `[n, d]`. The cost does not depend on the rows that were not chosen.
+
+    Args:
+        rows: Dense or sparse.
+    """
     if not isinstance(rows, SparseRows):
         return rows
     starts, stops = rows.starts[rows.chosen, None], rows.starts[rows.chosen + 1, None]
@@ -68,14 +86,15 @@ def to_dense(rows: Rows) -> jax.Array:
 
     zeros = jnp.zeros(rows.shape, rows.values.dtype)
     if jax.default_backend() != "cpu":
-        # A GPU asks the host whether a loop of unknown length goes on. One pass that is as wide
-        # as the result needs no loop.
+        # On a GPU, a loop of unknown length waits for the host in every iteration. One pass that
+        # is as wide as the result needs no loop.
         return add_entries(zeros, jnp.arange(rows.width))
 
     def add_pass(number: jax.Array, dense: jax.Array) -> jax.Array:
         return add_entries(dense, number * _ENTRIES_PER_PASS + jnp.arange(_ENTRIES_PER_PASS))
 
-    passes = -(-jnp.max(stops - starts, initial=0) // _ENTRIES_PER_PASS)
+    longest = jnp.max(stops - starts, initial=0)
+    passes = (longest + _ENTRIES_PER_PASS - 1) // _ENTRIES_PER_PASS
     return jax.lax.fori_loop(0, passes, add_pass, zeros)
 
 

@@ -36,9 +36,15 @@ class Snapshot(NamedTuple):
 
 
 def check_analyses(names: Sequence[str], method: Method) -> None:
-    """Before any training, so that none is wasted."""
-    for unknown in set(names) - set(ANALYSES):
-        raise InputError(f"Unknown analysis {unknown!r}. The analyses are {', '.join(ANALYSES)}.")
+    """Raises `InputError` for an analysis that cannot be made, before any training is wasted.
+
+    Args:
+        names: The analyses that were asked for.
+        method: The method to be analysed.
+    """
+    if unknown := sorted(set(names) - set(ANALYSES)):
+        known = ", ".join(ANALYSES)
+        raise InputError(f"Unknown analysis {unknown[0]!r}. The analyses are {known}.")
     if "umap" in names and not importlib.util.find_spec("umap"):
         raise InputError('UMAP is an extra. In the checkout, run: pip install -e ".[figures]"')
     if names and type(method).predict is not Method.predict:
@@ -46,6 +52,14 @@ def check_analyses(names: Sequence[str], method: Method) -> None:
 
 
 def analyse(names: Sequence[str], fitted: Fitted, task: Task, path: str) -> dict[str, Any]:
+    """The analyses' entries for a run's result, as JSON.
+
+    Args:
+        names: Some of `ANALYSES`.
+        fitted: The trained method.
+        task: With its test labels and its `source_test`.
+        path: One of `placement.PATHS`.
+    """
     found: dict[str, Any] = {}
     if "geometry" in names:
         by_seed = [list(map(_measure, pair)) for pair in _snapshots(fitted, task, path)]
@@ -62,13 +76,17 @@ def analyse(names: Sequence[str], fitted: Fitted, task: Task, path: str) -> dict
 
 
 def project(panels: dict[str, Cloud]) -> dict[str, list[list[list[float]]]]:
-    """A sample of each panel in two dimensions, class by class. One UMAP is fitted to them all."""
+    """A sample of each panel in two dimensions, class by class. One UMAP is fitted to them all.
+
+    Args:
+        panels: Labelled embeddings, by the panel's name.
+    """
     rng = np.random.default_rng(0)
     samples = {}
     for name, cloud in panels.items():
         rows = rng.permutation(len(cloud.labels))[:_PANEL_POINTS]
         samples[name] = Cloud(cloud.points[rows], cloud.labels[rows])
-    with warnings.catch_warnings(action="ignore"):  # Of TensorFlow, and of running on one core.
+    with warnings.catch_warnings(action="ignore"):  # UMAP warns of TensorFlow and of one core.
         from umap import UMAP
 
         plane = UMAP(random_state=0).fit_transform(np.vstack([c.points for c in samples.values()]))

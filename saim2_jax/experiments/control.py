@@ -22,7 +22,7 @@ class Control(Pretraining, kw_only=True):
 
     @classmethod
     def of(cls, stage: Stage) -> Stage:
-        """With that stage's steps, batch size, optimiser and decay."""
+        """The control of `stage`, with its steps, batch size, optimiser and weight decay."""
         if type(stage) is Pretraining:
             return stage
         descent = stage.descent()
@@ -39,11 +39,17 @@ class Control(Pretraining, kw_only=True):
         return self.like.descent() if self.like else super().descent()
 
     def for_padded_data(self) -> Stage:
+        """As for `Pretraining`."""
         return self
 
 
 def has_classifier(model: Ensemble, problem: Problem) -> bool:
-    """Whether it has a softmax layer of that name on its embeddings."""
+    """Whether a model has a softmax layer named `classifier` on its embeddings.
+
+    Args:
+        model: The trained networks.
+        problem: Gives the width of a row and the classes.
+    """
     one_seed = jax.tree.map(lambda leaf: leaf[0], model.params)
     row = np.zeros((1, problem.source.shape[1]), np.float32)
     width = jax.eval_shape(model.method.embed, one_seed, row).shape[1]
@@ -76,6 +82,12 @@ def train_control(
 
 
 def by_classifier(model: Ensemble, rows: Matrix, path: str = "auto") -> np.ndarray:
-    """Probabilities `[seeds, rows, classes]`. A control has trained no other head."""
+    """The `classifier`'s probabilities `[seeds, rows, classes]`. A control trains no other head.
+
+    Args:
+        model: The trained networks.
+        rows: Features `[rows, d]`.
+        path: One of `placement.PATHS`.
+    """
     layer, embeddings = model.params["classifier"], model.embeddings_by_seed(rows, path)
     return softmax(embeddings @ layer["kernel"] + layer["bias"][:, None], axis=2)

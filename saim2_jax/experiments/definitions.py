@@ -16,6 +16,8 @@ TASK_OPTIONS = tuple(field.name for field in dataclasses.fields(TaskSpec)[2:])
 
 @dataclasses.dataclass(frozen=True)
 class Variant:
+    """One row of an experiment: a method with its options."""
+
     label: str
     method: str | None  # None for a row of published figures alone
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # by their flags' names
@@ -26,6 +28,8 @@ class Variant:
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
+    """A table of results, with a run for each row and task."""
+
     name: str
     title: str
     note: str
@@ -40,6 +44,12 @@ class Experiment:
     command: str = ""  # that runs it
 
     def run(self, row: Variant, task: str) -> Run:
+        """The run that fills one cell.
+
+        Args:
+            row: A row that has a method.
+            task: The task's name.
+        """
         assert row.method is not None
         of_task = {name: value for name, value in row.options.items() if name in TASK_OPTIONS}
         settings = {name: value for name, value in row.options.items() if name not in of_task}
@@ -48,11 +58,23 @@ class Experiment:
 
 
 def takes(method: str, option: str) -> bool:
+    """Whether an option applies to a method.
+
+    Args:
+        method: As given to `--method`.
+        option: The name of a flag.
+    """
     return option in TASK_OPTIONS or option in dataclasses.asdict(make_method(method))
 
 
 def resolve_tasks(dataset: str, tasks: Sequence[str], data_dir: str | None) -> list[str]:
-    """In their one spelling. None, or `all`, stands for every pair of domains."""
+    """The tasks' canonical names, without repeats.
+
+    Args:
+        dataset: The data set's name or folder.
+        tasks: As typed. None at all, or `all`, stands for every pair of domains.
+        data_dir: Where the data sets are, if not in the usual place.
+    """
     found = find_dataset(dataset, data_dir)
     if not tasks or "all" in tasks:
         if not (pairs := all_tasks(found)):
@@ -65,13 +87,17 @@ def resolve_tasks(dataset: str, tasks: Sequence[str], data_dir: str | None) -> l
 
 
 def grid_rows(methods: Sequence[str], options: Mapping[str, Sequence[Any]]) -> list[Variant]:
-    """Every combination. An option multiplies only the methods that have it."""
+    """A row for every combination. An option multiplies only the methods that have it.
+
+    Args:
+        methods: As given to `--method`.
+        options: The values to try, by the flag's name.
+    """
     _require_taken(methods, options)
     axis, rows = grid_axis(options), []
     names = [method_class(method).name for method in methods]
-    for method, title in zip(
-        methods, names if len(set(names)) == len(names) else methods, strict=True
-    ):
+    titles = names if len(set(names)) == len(names) else methods  # Two files may share a name.
+    for method, title in zip(methods, titles, strict=True):
         own = {name: values for name, values in options.items() if takes(method, name)}
         for values in itertools.product(*own.values()):
             chosen = dict(zip(own, values, strict=True))
@@ -85,7 +111,11 @@ def grid_rows(methods: Sequence[str], options: Mapping[str, Sequence[Any]]) -> l
 
 
 def grid_axis(options: Mapping[str, Sequence[Any]]) -> str | None:
-    """The numeric option with the most values, if any has several."""
+    """The numeric option with the most values, if any has several.
+
+    Args:
+        options: The values to try, by the flag's name.
+    """
     counts = {
         name: sum(type(v) in (int, float) for v in values) for name, values in options.items()
     }
@@ -93,7 +123,12 @@ def grid_axis(options: Mapping[str, Sequence[Any]]) -> str | None:
 
 
 def with_options(experiments: Sequence[Experiment], options: Mapping[str, Any]) -> list[Experiment]:
-    """Options for every row that takes them and does not set them itself."""
+    """The experiments, with options for every row that takes them and does not set them itself.
+
+    Args:
+        experiments: The experiments to change.
+        options: Values, by the flag's name.
+    """
     methods = [row.method for each in experiments for row in each.rows if row.method]
     _require_taken(methods, options)
 
@@ -105,10 +140,12 @@ def with_options(experiments: Sequence[Experiment], options: Mapping[str, Any]) 
 
 
 def show(value: Any) -> str:
-    """As it would be typed."""
+    """An option's `value` as it would be typed."""
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    return str(value).lower() if isinstance(value, bool | None) else str(value) or "none"
+    if isinstance(value, bool | None):
+        return str(value).lower()
+    return str(value) or "none"
 
 
 def _require_taken(methods: Sequence[str], options: Mapping[str, Any]) -> None:

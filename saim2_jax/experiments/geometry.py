@@ -16,12 +16,20 @@ _QUANTILES = (np.arange(500) + 0.5) / 500
 
 
 class Cloud(NamedTuple):
+    """Labelled embeddings."""
+
     points: np.ndarray  # [n, p]
     labels: np.ndarray  # [n]
 
 
 def pseudo_cloud(samples: Any, confident: Any, weights: np.ndarray) -> Cloud:
-    """As many samples of each class of a pseudo-dataset as its weight asks."""
+    """A pseudo-dataset as one cloud, with its classes in the mixture's proportions.
+
+    Args:
+        samples: `[k, size, p]`, as in `PseudoDataset`.
+        confident: `[k]`, as in `PseudoDataset`.
+        weights: `[k]`, the mixture's.
+    """
     usable = np.asarray(PseudoDataset(samples, confident).usable)
     sizes = np.clip(np.round(weights * np.min(usable / weights)), 1, usable).astype(int)
     points = [of_class[:size] for of_class, size in zip(samples, sizes, strict=True)]
@@ -29,7 +37,12 @@ def pseudo_cloud(samples: Any, confident: Any, weights: np.ndarray) -> Cloud:
 
 
 def kept_pseudo_dataset(trained: Trained, seed: int) -> Cloud | None:
-    """The very samples that this seed adapted to, if its method draws any."""
+    """The samples that one seed adapted to, or None if its method draws none.
+
+    Args:
+        trained: The method's training.
+        seed: The seed's index.
+    """
     for kept in (stage.kept for stage in trained.stages):
         if kept and "confident" in kept:
             return pseudo_cloud(*(kept[name][seed] for name in ("samples", "confident", "weights")))
@@ -37,6 +50,12 @@ def kept_pseudo_dataset(trained: Trained, seed: int) -> Cloud | None:
 
 
 def error(classifier: Params, cloud: Cloud) -> float:
+    """The share of points that are misclassified.
+
+    Args:
+        classifier: A softmax layer's `kernel` `[p, k]` and `bias` `[k]`.
+        cloud: The points and their true classes.
+    """
     return float(np.mean(margins(classifier, cloud) <= 0))
 
 
@@ -44,6 +63,10 @@ def margins(classifier: Params, cloud: Cloud) -> np.ndarray:
     """`[n]`: the distance to the nearest boundary of the true class; negative on its wrong side.
 
     min over j ≠ y of (logit_y - logit_j) / ‖w_y - w_j‖
+
+    Args:
+        classifier: A softmax layer's `kernel` `[p, k]` and `bias` `[k]`.
+        cloud: The points and their true classes.
     """
     weights = classifier["kernel"].T
     logits = cloud.points @ weights.T + classifier["bias"]
@@ -57,6 +80,9 @@ def separation(cloud: Cloud) -> float:
     """The gap between the two nearest classes' means, in standard deviations along that gap.
 
     Unlike a margin, it does not grow when the whole space is stretched.
+
+    Args:
+        cloud: The points and their true classes.
     """
     classes = [cloud.points[cloud.labels == label] for label in np.unique(cloud.labels)]
 
@@ -71,13 +97,21 @@ def effective_rank(points: np.ndarray) -> float:
     """exp(-Σ_i s_i log s_i), with s_i the share of the variance along the ith principal axis.
 
     It is r for points `[n, p]` that spread evenly in r dimensions.
+
+    Args:
+        points: `[n, p]`.
     """
     variances = np.linalg.svd(points - points.mean(axis=0), compute_uv=False) ** 2
     return float(np.exp(entr(variances / variances.sum()).sum())) if variances.any() else 0.0
 
 
 def distance(x: np.ndarray, y: np.ndarray) -> float:
-    """D of Eq. 7: the root of the squared SWD that Eq. 6 minimises, on a grid of quantiles."""
+    """D of Eq. 7: the root of the squared SWD that Eq. 6 minimises, on a grid of quantiles.
+
+    Args:
+        x: `[n, p]`.
+        y: `[m, p]`.
+    """
     directions = np.asarray(random_directions(jax.random.key(0), _DIRECTIONS, x.shape[1]))
 
     def quantiles(points: np.ndarray) -> np.ndarray:
@@ -87,7 +121,13 @@ def distance(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def joint_error(source: Cloud, held_out: Cloud, pseudo: Cloud) -> float:
-    """e_S,P: the error on the source plus that on the pseudo-dataset, of one h fitted to both."""
+    """e_S,P: the error on the source plus that on the pseudo-dataset, of one h fitted to both.
+
+    Args:
+        source: The source's training rows, to which h is fitted.
+        held_out: The source's test rows, on which its error is measured.
+        pseudo: The pseudo-dataset, which serves for both.
+    """
     from sklearn.linear_model import LogisticRegression  # Slow to import.
 
     weights = np.concatenate([np.full(len(c.labels), 1 / len(c.labels)) for c in (source, pseudo)])

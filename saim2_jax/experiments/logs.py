@@ -16,6 +16,13 @@ LOSSES, FLAGS, TENSORBOARD = "losses.csv", "flags.txt", "tensorboard"
 
 
 def write_losses(workdir: Path, rows: Sequence[tuple], tensorboard: bool) -> None:
+    """Writes `losses.csv`, and deletes any TensorBoard events of an earlier result.
+
+    Args:
+        workdir: The run's folder.
+        rows: From `loss_rows`.
+        tensorboard: Whether to write the same as TensorBoard events.
+    """
     text = io.StringIO()
     csv.writer(text).writerows([("seed", "stage_number", "stage", "term", "step", "value"), *rows])
     with atomic_file(workdir / LOSSES) as file:
@@ -32,14 +39,22 @@ def write_losses(workdir: Path, rows: Sequence[tuple], tensorboard: bool) -> Non
 
 
 def read_losses(workdir: Path) -> list[tuple]:
+    """The rows that `write_losses` wrote to `workdir`."""
     with (workdir / LOSSES).open(encoding="utf-8", newline="") as file:
         _, *rows = csv.reader(file)
     return [
-        (int(a), int(b), stage, term, int(c), np.float32(d)) for a, b, stage, term, c, d in rows
+        (int(seed), int(number), stage, term, int(step), np.float32(value))
+        for seed, number, stage, term, step, value in rows
     ]
 
 
 def write_flags(workdir: Path, flags: Mapping[str, Any]) -> None:
+    """Writes `flags.txt`, a flag file that repeats the run.
+
+    Args:
+        workdir: The run's folder.
+        flags: Values by name. Those that are None are left out.
+    """
     lines = ["# saim2 run --flagfile=THIS_FILE --workdir=DIR"]
     lines += [f"--{name}={value}" for name, value in flags.items() if value is not None]
     with atomic_file(workdir / FLAGS) as file:
@@ -47,7 +62,14 @@ def write_flags(workdir: Path, flags: Mapping[str, Any]) -> None:
 
 
 def loss_rows(trained: Trained, seeds: Sequence[int]) -> Iterator[tuple]:
-    """Each value is a mean over the steps since the one before. `loss` is the terms' sum."""
+    """The rows of `losses.csv`: seed, stage number, stage, term, step and value.
+
+    Each value is a mean over the steps since the one before. The term `loss` is the others' sum.
+
+    Args:
+        trained: A finished training.
+        seeds: Its seeds' numbers.
+    """
     for place, seed in enumerate(seeds):
         for number, (stage, result) in enumerate(
             zip(trained.planned, trained.stages, strict=True), 1

@@ -14,7 +14,12 @@ _OF_SOME_SEEDS = re.compile(r"(.*) \((\d+) of \d+ seeds\)", re.DOTALL)
 
 
 def joined(first: Record, later: Record) -> Record:
-    """As one run of all their seeds would have given. Where and how it ran is as for `later`."""
+    """The record that one run of all their seeds would have given.
+
+    Args:
+        first: Of the earlier seeds.
+        later: Of the added seeds. The versions and the device are taken from this one.
+    """
     a, b = first.result, later.result
     counts = a["config"]["seeds"], b["config"]["seeds"]
 
@@ -39,14 +44,16 @@ def joined(first: Record, later: Record) -> Record:
 
 
 def _side_by_side(a: Any, b: Any) -> Any:
+    """Joins two results' values for each seed, however deeply they are nested."""
     if isinstance(a, dict) and "per_seed" in a:
         return spread(np.divide(a["per_seed"] + b["per_seed"], 100))
     if isinstance(a, dict):
         return {key: _side_by_side(a[key], b[key]) for key in a}
-    return a and a + b
+    return None if a is None else a + b
 
 
 def _recounted(warnings: list[str], seeds: int) -> list[str]:
+    """Each warning once, with its count of seeds summed over both records."""
     counts = collections.Counter[str]()
     for text in warnings:
         found = _OF_SOME_SEEDS.fullmatch(text)

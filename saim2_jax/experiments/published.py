@@ -1,7 +1,7 @@
 """Accuracies as published by Rostami and Galstyan. None was measured here."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from saim2_jax.datasets.catalogue import AMAZON_TASKS
 
@@ -33,15 +33,24 @@ _STANDARD_DEVIATIONS = {
     "saim2 90/10": (0.5, 0.3, 0.2, 0.4, 0.4, 0.3, 0.2, 0.4, 0.2, 0.5, 0.3, 0.2),
     "alignment_only": (0.5, 0.8, 0.8, 0.9, 0.7, 0.6, 0.6, 0.3, 0.9),
 }
+
+
+def _by_task(rows: Mapping[str, tuple[float, ...]]) -> dict[str, dict[str, float]]:
+    return {name: dict(zip(AMAZON_TASKS, row, strict=False)) for name, row in rows.items()}
+
+
 # By row, then by task.
-PUBLISHED, PUBLISHED_STD = (
-    {name: dict(zip(AMAZON_TASKS, row, strict=False)) for name, row in rows.items()}
-    for rows in (_ROWS, _STANDARD_DEVIATIONS)
-)
+PUBLISHED = _by_task(_ROWS)
+PUBLISHED_STD = _by_task(_STANDARD_DEVIATIONS)
 PUBLISHED["trl"] = {"B2D": 82.2, "B2K": 82.7, "E2D": 75.8, "K2B": 72.1}
 
 
 def published_mean(name: str, tasks: Iterable[str] = AMAZON_TASKS) -> float:
-    """To two places, with halves rounded up, whatever the order of the sum."""
+    """A row's mean to two places, with halves rounded up, whatever the order of the sum.
+
+    Args:
+        name: A key of `PUBLISHED`.
+        tasks: The tasks to average over.
+    """
     tenths = [round(10 * PUBLISHED[name][task]) for task in tasks]
     return math.floor(10 * sum(tenths) / len(tenths) + 0.5) / 100

@@ -13,7 +13,12 @@ _log = logging.getLogger(__name__)
 
 
 def load_checkpoint(folder: str | Path, method: str | Path | None = None) -> Ensemble:
-    """All its seeds. A checkpoint holds no code, so `method` must name a file of your own."""
+    """The networks of all the checkpoint's seeds.
+
+    Args:
+        folder: Such as `checkpoints/adapt-…`.
+        method: The file of your own method, if it has one. A checkpoint holds no code.
+    """
     path = Path(folder).expanduser().absolute()
     if not (path / MANIFEST).is_file():
         raise InputError(f"{folder} is no checkpoint. Name a folder such as checkpoints/adapt-….")

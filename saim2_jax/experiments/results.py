@@ -57,7 +57,13 @@ def _processor() -> str:
 
 
 def write_result(workdir: Path, result: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """`result.json` never stands beside the predictions of another run, even after a kill."""
+    """Writes both files. Even a kill never leaves a result beside another run's predictions.
+
+    Args:
+        workdir: The run's folder.
+        result: The content of `result.json`.
+        arrays: The content of `predictions.npz`.
+    """
     with atomic_file(workdir / RESULT) as result_file:
         text = json.dumps({"format_version": FORMAT_VERSION, **result}, indent=1, allow_nan=False)
         result_file.write(f"{text}\n".encode())
@@ -69,17 +75,29 @@ def write_result(workdir: Path, result: dict[str, Any], arrays: dict[str, Any]) 
 
 
 def read_result(workdir: Path) -> dict[str, Any]:
+    """The result in the run's folder `workdir`, in today's format."""
     return parse_result(workdir / RESULT)
 
 
 def parse_result(path: Path, content: bytes | None = None) -> dict[str, Any]:
-    """In today's format."""
+    """A result, in today's format.
+
+    Args:
+        path: The file, which messages name.
+        content: The result's JSON, if it is only a part of that file.
+    """
     upgrade_result(result := read_versioned(path, FORMAT_VERSION, content))
     return result
 
 
 def read_versioned(path: Path, newest: int, content: bytes | None = None) -> dict[str, Any]:
-    """A JSON object with a `format_version`, from `content` or else from the whole file."""
+    """A JSON object with a `format_version`. Refuses one that is damaged or too new.
+
+    Args:
+        path: The file, which messages name.
+        newest: The highest version that is known.
+        content: The object's JSON, if it is only a part of that file.
+    """
     try:
         found = json.loads(path.read_bytes() if content is None else content)
         is_newer = found["format_version"] > newest

@@ -46,7 +46,7 @@ class Run:
     analyses: tuple[str, ...] = ()  # of ANALYSES
 
     def config(self) -> dict[str, Any]:
-        """Flat, under the names of the flags."""
+        """Every setting in one flat dictionary, under the names of the flags."""
         return {
             **dataclasses.asdict(self.task),
             "method": self.method.name,
@@ -65,7 +65,7 @@ class Options(NamedTuple):
     tensorboard: bool = False
     retrain: bool = False
     phase: str = "all"
-    scorers: bool = True  # whether to record those that need no target label
+    scorers: bool = True  # whether to record the scores that need no target label
 
 
 def execute(
@@ -74,10 +74,26 @@ def execute(
     options: Options = Options(),  # noqa: B008
     progress: Progress = silent,
 ) -> dict[str, Any] | None:
-    """Trains what `workdir` lacks, and writes and returns the result; None if stages remain."""
+    """Trains what the folder lacks, and writes the result.
+
+    Args:
+        run: The task, the method and the seeds.
+        workdir: The run's folder.
+        options: How to carry it out.
+        progress: Is told of each long step.
+
+    Returns:
+        The result, or None if the phase left stages to do.
+    """
     _require_own_files(workdir)
-    limits, examples = run.method.token_limits(), run.method.takes_examples
-    task = load_task(run.task, options.data_dir, progress, limits, True, takes_examples=examples)
+    task = load_task(
+        run.task,
+        options.data_dir,
+        progress,
+        run.method.token_limits(),
+        with_source_test=True,
+        takes_examples=run.method.takes_examples,
+    )
     _announce(run, task)
     with _exclusive(workdir):
         record = measure(run, task, workdir, Checkpoints, options, progress)
@@ -95,7 +111,21 @@ def measure(
     progress: Progress,
     is_addition: bool = False,
 ) -> Record | None:
-    """Trains and scores. An addition to earlier seeds leaves out what no seed's number decides."""
+    """Trains the method, its baseline and its control, and scores them.
+
+    Args:
+        run: The task, the method and the seeds.
+        task: That task, loaded.
+        workdir: The run's folder.
+        store_in: Gives the store for a folder of checkpoints.
+        options: How to carry it out.
+        progress: Is told of each long step.
+        is_addition: Whether these seeds extend an earlier record. The held-out twin is always of
+            seed 0, so it is not trained again.
+
+    Returns:
+        What is to be written, or None if the phase left stages to do.
+    """
     started = time.perf_counter()
     check_analyses(run.analyses, run.method)
     path = choose_path(task.problem.source, options.path)
@@ -148,6 +178,14 @@ def measure(
 
 
 def write(run: Run, record: Record, workdir: Path, options: Options) -> None:
+    """Writes a run's files, the result last.
+
+    Args:
+        run: What was run.
+        record: From `measure`.
+        workdir: The run's folder.
+        options: How it was carried out.
+    """
     logs.write_losses(workdir, record.losses, options.tensorboard)
     logs.write_flags(workdir, _flags(run, options))
     write_result(workdir, record.result, record.arrays)
@@ -195,17 +233,24 @@ def _probabilities(
 
 
 def describe(dataset: str, task: str, transductive: bool, labels: int | None) -> str:
-    """How a task is named to the user, with all that a reader of its numbers must know."""
-    marks = {
+    """How a task is named to the user, with all that a reader of its numbers must know.
+
+    Args:
+        dataset: The data set's name.
+        task: The task's name.
+        transductive: Whether the test rows are in the pool.
+        labels: The number of target labels, if any were given.
+    """
+    notes = {
         "synthetic reviews, not real data": dataset == "synthetic",
         "transductive": transductive,
         f"with {labels} target labels": bool(labels),
     }
-    return ", ".join([f"{dataset} {task}", *(mark for mark, holds in marks.items() if holds)])
+    return ", ".join([f"{dataset} {task}", *(note for note, holds in notes.items() if holds)])
 
 
 def _flags(run: Run, options: Options) -> dict[str, Any]:
-    """Those that repeat the run, from any working directory."""
+    """The flags that repeat the run, from any working directory."""
     folder = find_dataset(run.task.dataset, options.data_dir).folder
     features = Path(run.task.features)
     is_local = features.is_dir() and not FeatureRequest(run.task.features).is_default
@@ -213,7 +258,7 @@ def _flags(run: Run, options: Options) -> dict[str, Any]:
         "dataset": folder.resolve() if folder else run.task.dataset,
         "features": features.resolve() if is_local else run.task.features,
         "method": file_of(run.method) or run.method.name,
-        "data_dir": options.data_dir and Path(options.data_dir).expanduser().resolve(),
+        "data_dir": Path(options.data_dir).expanduser().resolve() if options.data_dir else None,
         "path": options.path,
         "seeds_per_group": options.seeds_per_group,
     }
@@ -278,15 +323,15 @@ def _predictions(run: Run, task: Task, probabilities: dict[str, np.ndarray]) -> 
 
 
 def _require_own_files(workdir: Path) -> None:
-    """Their names are common ones, so the user may have files of the same."""
-    marks = {
+    """Refuses to overwrite a file of the user's that has the name of one of ours."""
+    signatures = {
         RESULT: b'"format_version"',
         PREDICTIONS: b"format_version.npy",
         logs.LOSSES: b"seed,stage_number,",
         logs.FLAGS: b"# saim2 run",
     }
-    for name, mark in marks.items():
-        if is_foreign(workdir / name, mark):
+    for name, signature in signatures.items():
+        if is_foreign(workdir / name, signature):
             raise InputError(
                 f"{workdir / name} is not as a run writes it. Choose another --workdir."
             )

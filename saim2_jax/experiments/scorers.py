@@ -19,7 +19,13 @@ _TEMPERATURE = 0.05  # Saito et al.'s.
 
 
 def weighted_accuracy(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    """100 Σ_i w_i [ŷ_i = y_i] / Σ_i w_i, from `[n, k]`, `[n]` and `[n]`."""
+    """100 Σ_i w_i [ŷ_i = y_i] / Σ_i w_i.
+
+    Args:
+        probabilities: `[n, k]`, whose largest is ŷ.
+        labels: `[n]`, the y.
+        weights: `[n]`, the w.
+    """
     return 100 * float(np.average(probabilities.argmax(axis=1) == labels, weights=weights))
 
 
@@ -28,6 +34,12 @@ def importance_weights(source: Matrix, target: Matrix, rows: Matrix, kind: Kind)
 
     That is the odds of a logistic regression which tells the domains apart. It reads the features,
     at unit length on average, so that all models of them get the same weights.
+
+    Args:
+        source: `[N, d]`.
+        target: `[M, d]`.
+        rows: `[n, d]`, the held-out rows to weigh.
+        kind: What the columns are. Token ids are compared as bags of words.
     """
     from sklearn.linear_model import LogisticRegression  # Slow to import.
 
@@ -41,14 +53,21 @@ def importance_weights(source: Matrix, target: Matrix, rows: Matrix, kind: Kind)
 
 
 def entropy(probabilities: np.ndarray) -> float:
-    """-(1/m) Σ_i Σ_c p_ic log p_ic, of the target's `[m, k]` (Morerio et al., ICLR 2018)."""
+    """-(1/m) Σ_i Σ_c p_ic log p_ic (Morerio et al., ICLR 2018).
+
+    Args:
+        probabilities: `[m, k]`, of the target.
+    """
     return float(entr(probabilities).sum(axis=1).mean())
 
 
 def neighbourhood_density(probabilities: np.ndarray) -> float:
-    """Soft neighbourhood density, of the target's `[m, k]` (Saito et al., ICCV 2021).
+    """Soft neighbourhood density (Saito et al., ICCV 2021).
 
-    The `entropy` of softmax over j ≠ i of cos(p_i, p_j) / T
+    It is the `entropy` of the softmax over j ≠ i of cos(p_i, p_j) / T.
+
+    Args:
+        probabilities: `[m, k]`, of the target.
     """
     unit = probabilities / np.linalg.norm(probabilities, axis=1, keepdims=True)
     similarities = unit @ unit.T / _TEMPERATURE
@@ -66,8 +85,16 @@ def bound(
 ) -> float:
     """Eq. 7 without its constant: e_S + D(S, P) + D(T, P) + (1 - τ) + e_S,P.
 
-    The three arrays are embeddings `[n, p]`. e_S,P is the least e_S + e_P of any classifier.
-    The model's own stands in, which can only raise the bound.
+    e_S,P is the least e_S + e_P of any classifier. The model's own is used in its place, which can
+    only raise the bound.
+
+    Args:
+        source_error: e_S, on held-out rows.
+        pseudo_error: e_P, on the pseudo-dataset.
+        source: `[n, p]`, the source's embeddings S.
+        target: `[m, p]`, the target's embeddings T.
+        pseudo: `[l, p]`, the pseudo-dataset P.
+        tau: τ, the confidence that its samples exceed.
     """
     distances = geometry.distance(source, pseudo) + geometry.distance(target, pseudo)
     return source_error + distances + (1 - tau) + (source_error + pseudo_error)

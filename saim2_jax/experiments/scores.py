@@ -8,12 +8,19 @@ from saim2_jax.stats.calibration import calibration_error
 
 
 class Spread(TypedDict):
+    """One score over the seeds, in percent."""
+
     mean: float
     std: float  # over the seeds, dividing by their number
     per_seed: list[float]
 
 
 def spread(fractions: list[float] | np.ndarray) -> Spread:
+    """The seeds' scores in percent, with their mean and standard deviation.
+
+    Args:
+        fractions: `[seeds]`, each from 0 to 1.
+    """
     percent = 100 * np.asarray(fractions, np.float64)
     return Spread(mean=float(percent.mean()), std=float(percent.std()), per_seed=percent.tolist())
 
@@ -21,7 +28,13 @@ def spread(fractions: list[float] | np.ndarray) -> Spread:
 def score(
     probabilities: np.ndarray, labels: np.ndarray, repeats_pool: np.ndarray
 ) -> dict[str, Spread]:
-    """From `[seeds, rows, classes]`. A score that these rows cannot give is left out."""
+    """Every score that these rows can give, by name.
+
+    Args:
+        probabilities: `[seeds, rows, classes]`.
+        labels: `[rows]`, the true classes.
+        repeats_pool: `[rows]`, whether a row is also in the unlabelled pool.
+    """
     predictions = probabilities.argmax(axis=2)
     correct = predictions == labels
     scores = {
@@ -37,16 +50,28 @@ def score(
     return scores
 
 
-# These two are scikit-learn's, which would take a tenth of a run's time to import.
+# These two equal scikit-learn's. Importing that would take a tenth of a run's time.
 def macro_f1(predictions: np.ndarray, labels: np.ndarray) -> float:
-    """Over the classes that occur in either."""
+    """The mean F1 of the classes that occur in either argument.
+
+    Args:
+        predictions: `[rows]`, the predicted classes.
+        labels: `[rows]`, the true classes.
+    """
     classes = np.union1d(predictions, labels)[:, None]
-    said, true = predictions == classes, labels == classes
-    return float(np.mean(2 * (said & true).sum(axis=1) / (said.sum(axis=1) + true.sum(axis=1))))
+    predicted, true = predictions == classes, labels == classes
+    return float(
+        np.mean(2 * (predicted & true).sum(axis=1) / (predicted.sum(axis=1) + true.sum(axis=1)))
+    )
 
 
 def mean_auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """How often a class's row has more of its probability than another row; ties count half."""
+    """The mean over classes of the one-against-rest area under the ROC curve. Ties count half.
+
+    Args:
+        probabilities: `[rows, classes]`.
+        labels: `[rows]`, in which every class occurs.
+    """
     areas = []
     for label, column in enumerate(probabilities.T):
         own, others = column[labels == label], np.sort(column[labels != label])

@@ -32,11 +32,17 @@ class Validation(NamedTuple):
     problem: Problem
     rows: Matrix
     labels: np.ndarray
-    weights: np.ndarray  # how much likelier each is in the target
+    weights: np.ndarray  # importance weights, p_T(x) / p_S(x)
 
 
 def validation_of(problem: Problem, source_test: Split | None) -> Validation | None:
-    """On the source's test rows, or else on a fifth of each class. None if there are too few."""
+    """Held-out rows of the source, or None if there are too few.
+
+    Args:
+        problem: The run's.
+        source_test: The source's test rows, as features. Without them, a fifth of each class is
+            taken out of the problem.
+    """
     if source_test is None or source_test.labels is None:
         order = np.random.default_rng(0).permutation(problem.own_rows)
         by_class = (order[problem.labels[order] == c] for c in range(len(problem.classes)))
@@ -55,7 +61,13 @@ def validation_of(problem: Problem, source_test: Split | None) -> Validation | N
 
 
 def on_the_pool(model: Ensemble, problem: Problem, path: str) -> dict[str, float]:
-    """Means over the seeds."""
+    """The scorers that read the unlabelled target, each a mean over the seeds.
+
+    Args:
+        model: The trained networks.
+        problem: The run's.
+        path: One of `placement.PATHS`.
+    """
     by_seed = model.by_seed(domains_of(problem)[1][_sample(problem.target)], path)
     found = {"entropy": list(map(scorers.entropy, by_seed))}
     if by_seed.shape[1] > 1:
@@ -66,11 +78,19 @@ def on_the_pool(model: Ensemble, problem: Problem, path: str) -> dict[str, float
 def on_held_out_rows(
     model: Ensemble, trained: Trained, validation: Validation, path: str
 ) -> dict[str, float]:
-    """Means over the seeds of what was `trained`, by the method and at the scale of `model`."""
-    model, (_, rows, labels, weights) = model._replace(params=trained.params), validation
-    by_seed, alike = model.by_seed(rows, path), np.ones(len(labels))
+    """The scorers that read held-out source rows, each a mean over the seeds.
+
+    Args:
+        model: Gives the method and the scale.
+        trained: That method's training on `validation.problem`.
+        validation: From `validation_of`.
+        path: One of `placement.PATHS`.
+    """
+    model = model._replace(params=trained.params)
+    _, rows, labels, weights = validation
+    by_seed, uniform = model.by_seed(rows, path), np.ones(len(labels))
     found = {
-        "held_out_accuracy": [scorers.weighted_accuracy(p, labels, alike) for p in by_seed],
+        "held_out_accuracy": [scorers.weighted_accuracy(p, labels, uniform) for p in by_seed],
         "importance_weighted": [scorers.weighted_accuracy(p, labels, weights) for p in by_seed],
     }
     if has_classifier(model, validation.problem):
@@ -82,7 +102,7 @@ def on_held_out_rows(
 def _bounds(
     model: Ensemble, trained: Trained, problem: Problem, errors: np.ndarray, path: str
 ) -> Iterator[float]:
-    """With the pseudo-dataset that a seed adapted to. If it had none, one is drawn as SAIM²'s."""
+    """Eq. 7 for each seed, with its own pseudo-dataset, or else with one drawn as SAIM² would."""
     # The first row of each class as well, since the mixture needs them all.
     rows = np.union1d(_sample(problem.source), np.unique(problem.labels, return_index=True)[1])
     sources = model.embeddings_by_seed(domains_of(problem)[0][rows], path)

@@ -26,22 +26,25 @@ from saim2_jax.training.tuning import RowsWithStates, domains_of
 
 @dataclasses.dataclass(frozen=True)
 class Task:
+    """A problem to train on, and the test rows to score on."""
+
     dataset: str
     name: str
     transductive: bool
     problem: Problem
     test: Matrix
     test_labels: np.ndarray | None  # only ever for scoring; None if the target has none
-    test_rows: np.ndarray
-    repeats_pool: np.ndarray
-    checksums: dict[str, str]
+    test_rows: np.ndarray  # their places in the file
+    repeats_pool: np.ndarray  # whether each test row is also in the pool
+    checksums: dict[str, str]  # of the files that were read
     warnings: list[str]
     source_test: Split | None = None  # with features for documents; only if it was asked for
-    source_test_is_new: bool = False  # Else it is the training rows again.
-    is_parallel: bool = False  # Then its labels are the target's too.
+    source_test_is_new: bool = False  # If not, `source_test` is the training rows again.
+    is_parallel: bool = False  # The domains are translations, so they share their labels.
 
     @functools.cached_property
     def validation(self) -> Validation | None:
+        """Labelled source rows for the scorers, or None if there are too few."""
         is_usable = self.source_test_is_new and not self.is_parallel
         return validation_of(self.problem, self.source_test if is_usable else None)
 
@@ -55,7 +58,17 @@ def load_task(
     reads: Reads | None = None,
     takes_examples: bool = False,
 ) -> Task:
-    """Whatever is fitted, is fitted on the source and the pool alone."""
+    """Reads a task and computes its features, which are fitted on the source and the pool alone.
+
+    Args:
+        spec: The data set, the task and the features.
+        data_dir: Where the data sets are, if not in the usual place.
+        progress: Is told of each long step.
+        token_limits: The method's, if it reads token ids.
+        with_source_test: Whether to compute the features of the source's test rows too.
+        reads: Files that are parsed already. It gains those that are parsed now.
+        takes_examples: The method's attribute of that name.
+    """
     dataset, sources, target_domain = find_task(spec.dataset, spec.task, data_dir)
     files = DataFiles(dataset, data_dir, reads)
     to_tune = TuningRequest.of(spec.tune_layers, spec.tune_steps, spec.tune_rate)
@@ -66,14 +79,14 @@ def load_task(
         spec.features, token_limits, spec.terms, spec.prefix, spec.idf_power, is_private=False
     )
     assert source.labels is not None
-    given = TargetLabels(rows, labels, np.ones(len(rows), bool)) if len(rows) else None
+    target_labels = TargetLabels(rows, labels, np.ones(len(rows), bool)) if len(rows) else None
     material = Material(
         source.documents,
         source.labels,
         pool.documents,
         dataset.classes,
         numbered_domains(domains),
-        given,
+        target_labels,
     )
     featurizer, problem = prepare(request, material, takes_examples, progress, dataset.name)
     if spec.extra_source:
@@ -123,7 +136,12 @@ def load_task(
 
 
 class TaskLoader:
-    """Keeps every file that it has parsed, and the features of the last task."""
+    """Keeps every file that it has parsed, and the features of the last task.
+
+    Args:
+        data_dir: Where the data sets are, if not in the usual place.
+        progress: Is told of each long step.
+    """
 
     def __init__(self, data_dir: str | None = None, progress: Progress = silent) -> None:
         self.data_dir = data_dir
@@ -133,7 +151,7 @@ class TaskLoader:
         self._revisions: dict[Path, str] = {}
 
     def checksums(self, spec: TaskSpec) -> dict[str, str]:
-        """`Task.checksums`, without the cost of the features."""
+        """The `Task.checksums` of `spec`, without the cost of its features."""
         dataset, sources, target = find_task(spec.dataset, spec.task, self.data_dir)
         files = DataFiles(dataset, self.data_dir, self._reads)
         for source in sources:
@@ -148,7 +166,7 @@ class TaskLoader:
         return files.checksums
 
     def encoder_revisions(self, spec: TaskSpec) -> list[str]:
-        """Of the task's encoders that are folders, whose files may change under one name."""
+        """The revisions of those encoders in `spec` that are folders, whose files may change."""
         parts = FeatureRequest(spec.features).parts()
         names = (part.name for part in parts if part.name and not part.counts_terms)
         folders = list(filter(None, map(folder_named, names)))
@@ -159,6 +177,12 @@ class TaskLoader:
         return [self._revisions[folder] for folder in folders]
 
     def load(self, spec: TaskSpec, method: Method) -> Task:
+        """The task, with the source's test rows.
+
+        Args:
+            spec: The data set, the task and the features.
+            method: Decides whether the rows are token ids, and whether the example texts join them.
+        """
         limits, takes_examples = method.token_limits(), method.takes_examples
         key = spec, limits, takes_examples
         if key not in self._last:
@@ -168,8 +192,8 @@ class TaskLoader:
                 self.data_dir,
                 self._progress,
                 limits,
-                True,
-                self._reads,
-                takes_examples,
+                with_source_test=True,
+                reads=self._reads,
+                takes_examples=takes_examples,
             )
         return self._last[key]

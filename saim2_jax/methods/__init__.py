@@ -42,16 +42,22 @@ METHODS = find_methods()
 
 
 def is_file(name: object) -> bool:
+    """Whether `name`, as given to `--method`, is a Python file."""
     return str(name).endswith(".py")
 
 
 def file_of(method: Method) -> str | None:
-    """The file that was named for it, if one was."""
+    """The file that `method` was loaded from, or None for a method that was imported."""
     module = type(method).__module__
     return sys.modules[module].__file__ if module.startswith(_FROM_FILE) else None
 
 
 def method_class(name: str | Path) -> type[Method]:
+    """Finds a shipped method, or loads the user's.
+
+    Args:
+        name: A key of `METHODS`, or the path of a Python file.
+    """
     if is_file(name):
         return _method_in(Path(name).expanduser().resolve())
     if str(name) not in METHODS:
@@ -61,18 +67,27 @@ def method_class(name: str | Path) -> type[Method]:
 
 
 def make_method(name: str | Path, /, **settings: Any) -> Method:
-    """That method, with its defaults but for `settings`, which are checked."""
+    """A method with checked settings.
+
+    Args:
+        name: A key of `METHODS`, or the path of a Python file.
+        **settings: Those that differ from the method's defaults.
+    """
     cls = method_class(name)
     defaults: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(cls)}
-    for unknown in sorted(settings.keys() - defaults.keys()):
-        raise InputError(f"{cls.name} has no setting {unknown!r}. It has {', '.join(defaults)}.")
+    if unknown := sorted(settings.keys() - defaults.keys()):
+        raise InputError(f"{cls.name} has no setting {unknown[0]!r}. It has {', '.join(defaults)}.")
     cls(**defaults | settings).check()
     # 100 and 100.0 must be one setting, with one compilation and one checkpoint.
     return cls(**{key: type(defaults[key])(value) for key, value in settings.items()})
 
 
 def baseline_of(method: Method) -> Method:
-    """What `method` has to beat: a tuned model that reads the same rows, of the source alone."""
+    """What a method has to beat: a model that reads the same rows, trained on the source alone.
+
+    Args:
+        method: It is returned itself if it is such a baseline.
+    """
     if type(method) in (SourceOnly, LstmCnn):
         return method
     if limits := method.token_limits():
@@ -87,6 +102,7 @@ def _method_in(path: Path) -> type[Method]:
         return _LOADED[path]
     is_here = path.parent == Path(__file__).resolve().parent and path.is_file()
     defined = _defined_in(sys.modules[f"{__name__}.{path.stem}"] if is_here else _load(path))
+    # A class that another in the file derives from is only a base.
     last = [cls for cls in defined if not any(cls in other.__mro__[1:] for other in defined)]
     if len(last) != 1:
         found = ", ".join(cls.__name__ for cls in last) or "none"
@@ -95,7 +111,8 @@ def _method_in(path: Path) -> type[Method]:
     cls.name = name = vars(cls).get("name", path.stem)
     if METHODS.get(name, cls) is not cls or is_file(name) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"{path}: the name {name!r} is taken, or is no word. Set another.")
-    for module, source in own_sources(cls).items():  # Read now, before anyone can edit them.
+    # This also takes the files' digests now, before a long run gives time to edit them.
+    for module, source in own_sources(cls).items():
         beside = path.parent / module.partition(".")[0]
         is_shadowed = beside.with_suffix(".py").is_file() or any(beside.glob("*.py"))
         if is_shadowed and source.path and not source.path.is_relative_to(path.parent):
@@ -112,10 +129,12 @@ def _load(path: Path) -> ModuleType:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the method {path}: {error.strerror}.") from error
-    sys.path += {str(path.parent)} - set(sys.path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
     spec = importlib.util.spec_from_file_location(_FROM_FILE + uuid.uuid4().hex, path)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    with blaming([path]):  # Not by its loader, whose bytecode misses an edit within a second.
+    # Python's loader is not used, since its cached bytecode misses an edit within the same second.
+    with blaming([path]):
         exec(compile(source, path, "exec"), vars(module))
     return module

@@ -13,6 +13,8 @@ from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
 
 class Alignment(Stage, kw_only=True):
+    """Minimises Eq. 2."""
+
     name = "adapt"
     swd_weight: float
     batch_size: int = static()

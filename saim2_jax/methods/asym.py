@@ -11,6 +11,8 @@ from saim2_jax.methods.tri_training import PseudoLabels, Round, TriTraining, agr
 
 
 class AsymmetricRound(Round, kw_only=True):
+    """A round of ASYM."""
+
     def label(self, probabilities: jax.Array) -> PseudoLabels:
         """The first two heads label the target for all three."""
         first, second, _ = probabilities

@@ -17,6 +17,8 @@ from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
 
 class MomentMatching(Stage, kw_only=True):
+    """Minimises the source's loss plus the central moment discrepancy, with Adagrad."""
+
     name = "adapt"
     cmd_weight: float
     moments: int = static()

@@ -28,7 +28,7 @@ class Stage(TypedNode, kw_only=True):
     """`steps` updates of the parameters, under one loss and one fresh optimiser."""
 
     name: ClassVar[str]
-    # The one kind of encoder that it can train, if it takes that apart and so cannot call it.
+    # A stage that reads the encoder's weights directly names the one class of encoder it can train.
     builds_on: ClassVar[type | None] = None
     steps: int
     learning_rate: Any  # a number, or an optax schedule
@@ -36,30 +36,66 @@ class Stage(TypedNode, kw_only=True):
     # What was learnt in making this stage: JSON for the result, and warnings for the user.
     findings: dict[str, Any] | None = static(default=None)
     caveats: Sequence[str] | None = static(default=None)
-    decayed: tuple[str, ...] | None = static(default=None)  # The loop names the encoder's weights.
+    decayed: tuple[str, ...] | None = static(default=None)  # Set by the loop: the weights to decay.
 
     def prepare(self, key: jax.Array, params: Params, data: Data) -> Any:
-        """Runs once, before the first step. What it returns is the `context` of the others."""
+        """Runs once, before the first step, and returns the `context` that the steps get.
+
+        Args:
+            key: The source of randomness.
+            params: One seed's parameters.
+            data: The two domains, on the device.
+        """
         return None
 
     def terms(self, params: Params, context: Any, key: jax.Array, data: Data) -> Terms:
-        """The named parts of one step's loss, on batches that it draws with `key`."""
+        """The named parts of one step's loss, each a scalar.
+
+        Args:
+            params: One seed's parameters.
+            context: From `prepare`, or from the last `update`.
+            key: This step's source of randomness.
+            data: The two domains, on the device.
+        """
         return {"loss": self.loss(params, context, key, data)}
 
     def loss(self, params: Params, context: Any, key: jax.Array, data: Data) -> jax.Array:
-        """A loss of one part, which a stage may define in place of `terms`."""
+        """A loss of one part, which a stage may define in place of `terms`.
+
+        Args:
+            params: One seed's parameters.
+            context: From `prepare`, or from the last `update`.
+            key: This step's source of randomness.
+            data: The two domains, on the device.
+        """
         raise InputError(f"The stage {type(self).__name__} must define terms or loss.")
 
     def update(self, params: Params, context: Any, key: jax.Array, data: Data) -> Any:
-        """The next step's context, from the updated `params`. No gradient reaches it."""
+        """The next step's context. No gradient reaches it.
+
+        Args:
+            params: One seed's parameters, after this step's update.
+            context: This step's.
+            key: The key that `terms` got.
+            data: The two domains, on the device.
+        """
         return context
 
     def finish(self, params: Params, context: Any) -> Params:
-        """The parameters that the stage hands on."""
+        """The parameters that the stage hands on.
+
+        Args:
+            params: One seed's, after the last step.
+            context: The last one.
+        """
         return params
 
     def kept_arrays(self, context: Any) -> dict[str, Any]:
-        """The arrays of one seed's last context that are to be kept with the stage's result."""
+        """The arrays to store with the stage's result, by name.
+
+        Args:
+            context: One seed's last context.
+        """
         return {}
 
     def descent(self) -> Optimizer:
@@ -71,7 +107,12 @@ class Stage(TypedNode, kw_only=True):
         return with_weight_decay(self.descent(), self.weight_decay, self.decayed or ())
 
     def warnings(self, context: Any, classes: Sequence[str]) -> list[str]:
-        """What the user should know of one seed's context, whose arrays are now NumPy's."""
+        """What the user should be told about one seed.
+
+        Args:
+            context: Its last context, as NumPy arrays.
+            classes: The classes' names.
+        """
         return []
 
 
@@ -79,6 +120,8 @@ AnyStage = TypeVar("AnyStage", bound=Stage)
 
 
 class Plan(NamedTuple):
+    """What a method has decided to do with one problem."""
+
     stages: Sequence[Stage]
     findings: dict[str, Any]  # what was estimated from the data, as JSON for results and reports
     warnings: list[str]
@@ -91,7 +134,8 @@ class Method(TypedNode, kw_only=True):
     revision: ClassVar[int] = 1  # Raised whenever a shipped method's numbers change.
     learns_from_target_labels: ClassVar[bool] = False
     takes_examples: ClassVar[bool] = False  # See `features.preparing.prepare`.
-    undecayed: ClassVar[tuple[str, ...]] = ("classifier",)  # Even if `embed` reads them.
+    # The entries of `params` that get no weight decay, even if `embed` reads them.
+    undecayed: ClassVar[tuple[str, ...]] = ("classifier",)
     hidden_units: int = setting(50, "Width of the embedding.", up_to(16_384))
     depth: int = setting(1, "Layers of the encoder.", up_to(100), added=True)
     activation: str = setting(
@@ -99,7 +143,11 @@ class Method(TypedNode, kw_only=True):
     )
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
-        """Runs once for all seeds and outside jit, so it may study the problem with any library."""
+        """The stages to train, in order. Runs once for all seeds and outside jit.
+
+        Args:
+            problem: The two domains, on the host. Any library may be used to study them.
+        """
         raise InputError(f"The method {type(self).__name__} must define stages.")
 
     def revised_parts(self) -> dict[str, int]:
@@ -107,32 +155,59 @@ class Method(TypedNode, kw_only=True):
         return {}
 
     def token_limits(self) -> TokenLimits | None:
-        """A method that reads words in order says how many. Its rows are then token ids."""
+        """The vocabulary and text length of a method that reads token ids; None for any other."""
         return None
 
     def encoder(self, features: int, rngs: nnx.Rngs) -> modules.Module:
-        """A linen or NNX module: `module(rows, train=...)` takes `[n, features]` to `[n, p]`."""
+        """A linen or NNX module: `module(rows, train=...)` takes `[n, features]` to `[n, p]`.
+
+        Args:
+            features: The width of a row.
+            rngs: For an NNX module's initial weights and dropout.
+        """
         return Encoder(self.hidden_units, self.depth, self.activation)
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
-        """The encoder's parameters, and those of a `classifier` of its output."""
+        """The encoder's parameters, and those of a `classifier` of its output.
+
+        Args:
+            key: The source of randomness.
+            features: The width of a row.
+            classes: The number of classes.
+        """
         return modules.init(self.encoder, key, features, classes)
 
     def embed(self, params: Params, rows: Rows) -> jax.Array:
-        """Features `[n, d]` to embeddings `[n, p]`. Stages call it as `data.embed`."""
+        """The embeddings `[n, p]`. Stages call it as `data.embed`.
+
+        Args:
+            params: One seed's parameters.
+            rows: `[n, d]`, dense or sparse.
+        """
         return modules.embed(self.encoder, params, rows)
 
     def predict(self, params: Params, rows: Rows) -> jax.Array:
-        """Features `[n, d]` to class probabilities `[n, k]`."""
+        """The class probabilities `[n, k]`.
+
+        Args:
+            params: One seed's parameters.
+            rows: `[n, d]`, dense or sparse.
+        """
         return jax.nn.softmax(classify(params, self.embed(params, rows)))
 
     def make_stage(self, kind: type[AnyStage], **given: Any) -> AnyStage:
-        """A stage whose other fields are this method's settings of the same names."""
+        """A stage whose fields are filled from this method's settings of the same names.
+
+        Args:
+            kind: The stage's class.
+            **given: Its other fields, and any that differ from the settings.
+        """
         names = {field.name for field in dataclasses.fields(kind)}
-        return kind(**{k: v for k, v in dataclasses.asdict(self).items() if k in names} | given)
+        settings = {k: v for k, v in dataclasses.asdict(self).items() if k in names}
+        return kind(**(settings | given))
 
     def plan(self, problem: Problem) -> Plan:
-        """The stages, with all their findings and caveats."""
+        """The checked `stages` for that `problem`, with all their findings and caveats."""
         stages = self.stages(problem)
         if isinstance(stages, Stage) or not stages or not all(hasattr(s, "name") for s in stages):
             raise InputError(

@@ -16,6 +16,8 @@ from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
 
 class DomainConfusion(Stage, kw_only=True):
+    """Trains the network and the discriminator together, through a reversed gradient."""
+
     name = "adapt"
     domain_weight: float
     discriminator_learning_rate: float
@@ -34,12 +36,16 @@ class DomainConfusion(Stage, kw_only=True):
         return {"source_loss": source_loss, "domain_loss": domain_loss.mean()}
 
     def descent(self) -> optax.GradientTransformation:
-        """With momentum, or with a discriminator no faster than φ, the two players circle."""
+        """Adam for each player. With momentum, or a slow discriminator, the two oscillate."""
         players = {
             "network": optax.adam(self.learning_rate, b1=0),
             "discriminator": optax.adam(self.discriminator_learning_rate, b1=0),
         }
-        return optax.partition(players, lambda p: {n: n if n in players else "network" for n in p})
+
+        def labels(params: Params) -> dict[str, str]:
+            return {name: name if name == "discriminator" else "network" for name in params}
+
+        return optax.partition(players, labels)
 
 
 class Dann(Method, kw_only=True):

@@ -33,6 +33,11 @@ def reconstruction_loss(decoder: jax.Array, codes: jax.Array, rows: Rows) -> jax
         (1/n) Σ_i ‖x_i - x̂_i‖² - (1/d) (Σ_j x_ij - x̂_ij)²,   x̂_i = decoder (z_i, 1)
 
     The square is expanded, so that the dense `[n, d]` reconstruction is never formed.
+
+    Args:
+        decoder: `[d, p + 1]`.
+        codes: `[n, p]`, the z.
+        rows: `[n, d]`, the x, dense or sparse.
     """
     codes = jnp.pad(codes, ((0, 0), (0, 1)), constant_values=1)
     cross_terms = codes @ (decoder.T @ decoder) - 2 * matmul(rows, decoder)
@@ -42,7 +47,12 @@ def reconstruction_loss(decoder: jax.Array, codes: jax.Array, rows: Rows) -> jax
 
 
 def difference_loss(shared: jax.Array, private: jax.Array) -> jax.Array:
-    """The mean square of sharedᵀ private, both `[n, p]`, centred and with rows of unit length."""
+    """The mean square of sharedᵀ private, once both are centred and have rows of unit length.
+
+    Args:
+        shared: `[n, p]`, the codes that the domains share.
+        private: `[n, p]`, the same rows' codes of their own domain.
+    """
 
     def standardised(codes: jax.Array) -> jax.Array:
         centred = codes - codes.mean(axis=0)
@@ -52,6 +62,8 @@ def difference_loss(shared: jax.Array, private: jax.Array) -> jax.Array:
 
 
 class Separation(Stage, kw_only=True):
+    """Trains the shared and private encoders, the decoder and the classifier together."""
+
     name = "adapt"
     reconstruction_weight: float
     difference_weight: float
@@ -92,7 +104,8 @@ class Dsn(PretrainedMethod, kw_only=True):
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, source_key, target_key = jax.random.split(key, 3)
-        width = embedding_width(params := super().init(network_key, features, classes))
+        params = super().init(network_key, features, classes)
+        width = embedding_width(params)
         return {
             **params,
             "private_source": init_linear(source_key, features, width),

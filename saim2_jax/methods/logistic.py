@@ -15,6 +15,8 @@ from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
 
 class Regression(Annealed, kw_only=True):
+    """Minimises the source's cross-entropy. The encoder's outputs are the logits."""
+
     name = "classify"
     batch_size: int = static()
 

@@ -19,13 +19,15 @@ SIZES = ("hidden_units", "filter_width", "lstm_units", "word_units")
 
 
 class Annealed(Stage, kw_only=True):
-    """Adam's rate falls to 0 in a straight line, since nothing picks the best of the steps."""
+    """A stage whose rate falls linearly to 0, since there is no early stopping."""
 
     def descent(self) -> optax.GradientTransformation:
         return annealed_adam(self.learning_rate, self.steps)
 
 
 class EndToEnd(Annealed, kw_only=True):
+    """Trains the LSTM, the CNN and the classifier together on the source, with word dropout."""
+
     name = "classify"
     builds_on = LstmCnnEncoder  # It drops words on the way.
     word_dropout: float

@@ -20,9 +20,12 @@ from saim2_jax.methods.tri_training import (
 
 
 def majority_vote(probabilities: jax.Array) -> jax.Array:
-    """`[3, n, k]` to `[n, k]`: the mean over the heads that agree, or over all if none do.
+    """The mean `[n, k]` over the heads that agree, or over all if none do.
 
     The largest of these probabilities is thus the class that the majority chose.
+
+    Args:
+        probabilities: `[3, n, k]`, of the three heads.
     """
     votes = probabilities.argmax(axis=2)
     support = jnp.sum(votes[:, None] == votes[None], axis=1)
@@ -31,8 +34,10 @@ def majority_vote(probabilities: jax.Array) -> jax.Array:
 
 
 class MultiTaskRound(Round, kw_only=True):
+    """A round of MT-Tri."""
+
     def label(self, probabilities: jax.Array) -> PseudoLabels:
-        """Each head is taught by the other two."""
+        """Each head's pseudo-labels are those on which the other two agree."""
         one, other = (jnp.roll(probabilities, shift, axis=0) for shift in (1, 2))
         return jax.vmap(agreement, (0, 0, None))(one, other, self.threshold)
 

@@ -35,7 +35,15 @@ _MOST_KEPT_STATES = 2**25  # 128 MB a seed.
 
 
 def pivot_outputs(pivots: Pivots, exposure: float, classes: int) -> np.ndarray:
-    """`[1 + P]`: output 0 is none, the next k a pivot's class, and the rest a pivot by name."""
+    """The softmax's output `[1 + P]` for no pivot, and then for each of the P pivots.
+
+    Output 0 is no pivot, the next k are a pivot's class, and the rest are single pivots.
+
+    Args:
+        pivots: In the order of their rank.
+        exposure: The share of them that have an output of their own. The others get their class's.
+        classes: k, the number of classes.
+    """
     ranks = np.arange(len(pivots.words))
     outputs = np.where(ranks < round(exposure * len(ranks)), classes + ranks, pivots.classes)
     return np.concatenate([[0], 1 + outputs]).astype(np.int32)
@@ -48,13 +56,13 @@ class PivotModelling(Annealed, kw_only=True):
     ids: jax.Array  # [W]: all texts joined, so that no step is spent on padding
     following: jax.Array  # [W]: the pivot after each word, or 0 for none
     outputs: np.ndarray  # [1 + P]: the softmax's output that stands for none, and for each pivot
-    kinds: np.ndarray  # [1 + P]: the same, were no pivot named
+    kinds: np.ndarray  # [1 + P]: the same if every pivot is predicted only by its class
     head: int  # which of the softmax layers
     class_sharing: float
     word_dropout: float
     window: int = static()
     batch_size: int = static()
-    earlier_outputs: np.ndarray | None = None  # [layers, 1 + P]: `outputs` of each, to inherit by
+    earlier_outputs: np.ndarray | None = None  # [layers, 1 + P]: each stage's `outputs`, for TRL
 
     def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array:
         """The log-frequency of each output, which is added to its logit; -inf if it is unused.
@@ -66,10 +74,14 @@ class PivotModelling(Annealed, kw_only=True):
         return jnp.log(zeros.at[self.outputs].add(counts))
 
     def logits(self, heads: Params, states: jax.Array) -> jax.Array:
-        """An output's weights are its own plus its class's. The model is still a plain softmax.
+        """The logits `[n, outputs]`. An output's weights are its own plus those of its class.
 
-        Each pivot is rare. On its own it teaches the LSTM the words just before it, while together
-        those of a class teach it the tone of the text.
+        The model is still a plain softmax. Each pivot is rare, so alone it teaches the LSTM only
+        the words just before it, while those of a class together teach it the text's sentiment.
+
+        Args:
+            heads: The softmax layers of all stages, stacked.
+            states: `[n, h]`, the LSTM's.
         """
         head = jax.tree.map(lambda leaf: leaf[self.head], heads)
         if self.earlier_outputs is not None:
@@ -123,7 +135,7 @@ class FrozenClassification(Annealed, kw_only=True):
     def terms(self, params: Params, context: jax.Array | None, key: jax.Array, data: Data) -> Terms:
         rows = jax.random.randint(key, (self.batch_size,), 0, len(data.labels))
         ids = token_ids(data.features[rows])
-        # Under a fresh Adam, what has no gradient does not move.
+        # Adam starts anew in each stage, so weights that get no gradient stay as they are.
         lstm = jax.lax.stop_gradient(params["lstm"])
         states = lstm_states(lstm, ids) if context is None else context[rows]
         embeddings = convolve_and_pool(params["encoder"], states, ids)
@@ -149,7 +161,7 @@ class Pblm(LstmCnn, kw_only=True):
     pivot_learning_rate: float = setting(1e-2, "Adam's first rate in pivot steps.", POSITIVE)
 
     def exposures(self) -> Sequence[float]:
-        """For each stage of pivot prediction, the share of the pivots that it must name."""
+        """For each stage of pivot prediction, the share of pivots that have their own output."""
         return [1.0]
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:

@@ -9,6 +9,8 @@ from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
 
 
 class Pretraining(Stage, kw_only=True):
+    """Minimises the cross-entropy on the source."""
+
     name = "pretrain"
     batch_size: int = static()
 
@@ -19,6 +21,7 @@ class Pretraining(Stage, kw_only=True):
         return {"source_loss": classification_loss(params, embeddings, batch.labels)}
 
     def for_padded_data(self) -> Stage:
+        """It reads rows only through `data.draw`, which never draws padding."""
         return self
 
 
@@ -31,6 +34,7 @@ class PretrainedMethod(Method, kw_only=True):
     pretrain_weight_decay: float = setting(1e-5, "Encoder's L2 penalty in them.", NOT_NEGATIVE)
 
     def pretraining(self) -> Pretraining:
+        """The first stage, from the `pretrain_` settings."""
         return self.make_stage(
             Pretraining,
             steps=self.pretrain_steps,

@@ -30,19 +30,27 @@ class Data(struct.PyTreeNode):
 
     @property
     def source(self) -> Rows:
+        """The source's features, `[N, d]`."""
         return self.features[: len(self.labels)]
 
     @property
     def target(self) -> Rows:
+        """The target's features, `[M, d]`."""
         return self.features[len(self.labels) :]
 
     def draw(self, key: jax.Array, source_size: int, target_size: int = 0) -> "Batch":
-        """A batch of each domain, drawn with replacement."""
+        """A batch of each domain, drawn with replacement.
+
+        Args:
+            key: The source of randomness.
+            source_size: The number of source rows.
+            target_size: The number of target rows.
+        """
         sizes = [source_size, target_size]
         first = np.repeat([0, len(self.labels)], sizes)
-        held = np.array([len(self.labels), self.features.shape[0] - len(self.labels)], np.uint32)
-        counts = (held if self.sizes is None else self.sizes)[np.repeat([0, 1], sizes)]
-        # Half the random bits of `randint`, for a bias of at most rows / 2³².
+        stored = np.array([len(self.labels), self.features.shape[0] - len(self.labels)], np.uint32)
+        counts = (stored if self.sizes is None else self.sizes)[np.repeat([0, 1], sizes)]
+        # This needs half as many random bits as `randint`, at a bias of at most rows / 2³².
         rows = first + (jax.random.bits(key, first.shape, jnp.uint32) % counts).astype(jnp.int32)
         target_rows = rows[source_size:] - len(self.labels)
         return Batch(
@@ -51,11 +59,17 @@ class Data(struct.PyTreeNode):
 
 
 class Batch(NamedTuple):
+    """Rows of both domains in one matrix."""
+
     rows: Rows  # [n + m, d]: source rows, then target rows
     labels: jax.Array  # [n], of the source rows
     target_rows: jax.Array  # [m], the places of the target rows within the target
     source_rows: jax.Array | None = None  # [n], and those of the source rows within the source
 
     def split(self, outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """What was computed from `rows`, as its source part and its target part."""
+        """The source's part and the target's part of what was computed from `rows`.
+
+        Args:
+            outputs: `[n + m, ...]`.
+        """
         return outputs[: len(self.labels)], outputs[len(self.labels) :]

@@ -8,11 +8,11 @@ from flax import struct
 
 
 class TypedNode(struct.PyTreeNode):
-    """As flax's `PyTreeNode`, but jit never takes one subclass for another.
+    """As Flax's `PyTreeNode`, but jit never takes one subclass for another.
 
-    JAX holds the structures of two dataclasses equal if their fields are alike, whatever their
-    classes. Now and then its cache would so give one method the compiled code of another. A field
-    that holds a function, such as a schedule, is static.
+    JAX treats the structures of two dataclasses as equal if their fields are alike, whatever their
+    classes. Its cache could then give one method the compiled code of another. A field that holds a
+    function, such as a schedule, is static.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -32,4 +32,5 @@ class TypedNode(struct.PyTreeNode):
             return cls(**dict(static), **dict(zip(traced, children, strict=True)))
 
         jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
-        cls._flax_dataclass = True  # type: ignore[attr-defined]  # `struct.dataclass` then passes.
+        # With this mark, Flax's `struct.dataclass` does not register the class a second time.
+        cls._flax_dataclass = True  # type: ignore[attr-defined]

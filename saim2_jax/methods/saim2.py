@@ -27,7 +27,7 @@ _TERM = Range(f"empty, or one of {', '.join(TERMS)}", lambda name: name in ("", 
 
 
 class Anchor(NamedTuple):
-    """What both domains are pulled onto."""
+    """The mixture and its confident samples, onto which both domains are pulled."""
 
     pseudo_dataset: PseudoDataset
     mixture: Mixture
@@ -35,6 +35,8 @@ class Anchor(NamedTuple):
 
 
 class Adaptation(Stage, kw_only=True):
+    """Algorithm 1 after pretraining: minimises Eq. 6 against a fixed pseudo-dataset."""
+
     name = "adapt"
     tau: float
     swd_weight: float
@@ -66,7 +68,14 @@ class Adaptation(Stage, kw_only=True):
         return terms
 
     def target_loss(self, params: Params, anchor: Anchor, key: jax.Array, data: Data) -> jax.Array:
-        """L(the target's labelled rows), which joins Eq. 6 if there are any."""
+        """L(the target's labelled rows), which joins Eq. 6 if there are any.
+
+        Args:
+            params: One seed's parameters.
+            anchor: From `prepare`.
+            key: For drawing those rows.
+            data: With `target_labels`.
+        """
         assert data.target_labels is not None
         rows, labels, _ = data.target_labels
         drawn = jax.random.randint(key, (self.batch_size // 2 + 1,), 0, len(rows))
@@ -76,7 +85,15 @@ class Adaptation(Stage, kw_only=True):
     def objective(
         self, params: Params, anchor: Anchor, keys: jax.Array, batch: Batch, embeddings: jax.Array
     ) -> Terms:
-        """Eq. 6: L(source) + L(pseudo) + λ D(φ(target), pseudo) + λ D(φ(source), pseudo)."""
+        """Eq. 6: L(source) + L(pseudo) + λ D(φ(target), pseudo) + λ D(φ(source), pseudo).
+
+        Args:
+            params: One seed's parameters.
+            anchor: From `prepare`.
+            keys: `[2]`, for the pseudo-samples and for the SWD's directions.
+            batch: Rows of both domains.
+            embeddings: `[n + m, p]`, φ of those rows.
+        """
         pseudo_key, directions_key = keys
         source, target = batch.split(embeddings)
         draw = functools.partial(draw_pseudo_batch, pseudo_key, anchor.pseudo_dataset)
@@ -94,6 +111,7 @@ class Adaptation(Stage, kw_only=True):
         return {name: term for name, term in terms.items() if name != self.without}
 
     def for_padded_data(self) -> Stage:
+        """Padding has the label -1, so it is in no support set, and `data.draw` never draws it."""
         return self
 
     def kept_arrays(self, context: Anchor) -> dict[str, Any]:
@@ -140,7 +158,7 @@ class Saim2(PretrainedMethod, kw_only=True):
     )
 
     def encoder(self, features: int, rngs: nnx.Rngs) -> Module:
-        """At a gain of 1 the units start nearly alike on unit rows, and all learn one direction."""
+        """The paper's encoder. At a gain of 1, rows of unit length leave its units nearly alike."""
         return Encoder(self.hidden_units, self.depth, self.activation, self.initial_gain)
 
     def revised_parts(self) -> dict[str, int]:

@@ -12,6 +12,8 @@ from saim2_jax.errors import InputError
 
 
 class Range(NamedTuple):
+    """The values that a setting allows, and how to describe them to the user."""
+
     description: str
     holds: Callable[[Any], bool]
 
@@ -32,28 +34,45 @@ _KINDS = {
 
 
 def up_to(most: int) -> Range:
+    """The range from 1 to `most`."""
     return Range(f"from 1 to {most:,}", lambda value: 1 <= value <= most)
 
 
 def one_of(*choices: str) -> Range:
+    """The range that allows only these `choices`."""
     return Range(f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
 def setting(default: Any, help: str, allowed: Range = ANY, added: bool = False) -> Any:
     """A field of a method, and a flag of the commands.
 
-    One that was `added` to a released method does not rename stored work while at its default.
+    Args:
+        default: A number, bool or text, which also fixes the type. Only floats are traced.
+        help: The flag's line of help.
+        allowed: Its range.
+        added: Whether it is new in a released method. At its default it then renames no stored
+            work.
     """
     metadata = {"help": help, "allowed": allowed, "added": added}
     return struct.field(pytree_node=isinstance(default, float), default=default, metadata=metadata)
 
 
 def static(**options: Any) -> Any:
-    """A field of a stage that decides shapes or control flow, so that changing it recompiles."""
+    """A field of a stage that decides shapes or control flow, so that changing it recompiles.
+
+    Args:
+        **options: Those of `dataclasses.field`, such as `default`.
+    """
     return struct.field(pytree_node=False, **options)
 
 
 def check_setting(field: dataclasses.Field, value: Any) -> None:
+    """Raises `InputError` if a value has the wrong type, or is out of range.
+
+    Args:
+        field: A method's field, made by `setting`.
+        value: What it was given.
+    """
     if "help" not in field.metadata or type(field.default) not in _KINDS:
         raise InputError(f"The field {field.name} must be a setting() of a number, bool or text.")
     kind, kind_name = _KINDS[type(field.default)]

@@ -23,6 +23,8 @@ from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, settin
 
 
 class TransferableTraining(Stage, kw_only=True):
+    """Trains the classifier and the discriminator on rows and on their transferable examples."""
+
     name = "adapt"
     builds_on = Encoder  # It needs the first layer's weights.
     domain_rate: float
@@ -54,6 +56,12 @@ class TransferableTraining(Stage, kw_only=True):
         """The coefficients a, after K steps of x ← x + β_d ∇ℓ_d + β_c ∇ℓ_c - γ (x - x₀).
 
         Only source rows have an ℓ_c.
+
+        Args:
+            params: One seed's parameters.
+            hidden: `[n + m, u]`, both first layers' outputs for the batch.
+            gram: `[u, u]`, UᵀU.
+            batch: The rows and the source's labels.
         """
 
         def total_loss(hidden: jax.Array) -> jax.Array:

@@ -23,17 +23,30 @@ _LEARNS_FROM_SOURCE = np.array([True, True, False])
 
 
 class PseudoLabels(NamedTuple):
+    """Labels for the target's M rows."""
+
     labels: jax.Array  # [..., M]
     accepted: jax.Array  # [..., M], whether the row has a label at all
 
 
 def head_logits(params: Params, embeddings: jax.Array) -> jax.Array:
-    """Embeddings `[n, p]` to the logits `[3, n, k]` of the three heads."""
+    """The logits `[3, n, k]` of the three heads.
+
+    Args:
+        params: With an entry for each of `HEADS`.
+        embeddings: `[n, p]`.
+    """
     return jnp.stack([linear(params[head], embeddings) for head in HEADS])
 
 
 def agreement(one: jax.Array, other: jax.Array, threshold: float) -> PseudoLabels:
-    """Labels the rows on which two heads' probabilities `[M, k]` agree, if either is confident."""
+    """Labels the rows on which two heads agree, if either is confident.
+
+    Args:
+        one: `[M, k]`, a head's probabilities.
+        other: `[M, k]`, another head's.
+        threshold: The confidence to exceed.
+    """
     labels = one.argmax(axis=1)
     confident = jnp.maximum(one, other).max(axis=1) > threshold
     return PseudoLabels(labels, (labels == other.argmax(axis=1)) & confident)
@@ -49,12 +62,14 @@ class _ThreeHeads(Stage, kw_only=True):
     batch_size: int = static()
 
     def penalty(self, params: Params) -> jax.Array:
-        """λ Σ |W₁ᵀ W₂|^power, which makes the first two heads read different features."""
+        """λ Σ |W₁ᵀ W₂|^power, to make the first two heads of `params` read different units."""
         overlap = params["first_head"]["kernel"].T @ params["second_head"]["kernel"]
         return self.penalty_weight * jnp.sum(jnp.abs(overlap) ** self.penalty_power)
 
 
 class HeadPretraining(_ThreeHeads, kw_only=True):
+    """Trains all three heads on the source."""
+
     name = "pretrain"
 
     def terms(self, params: Params, context: None, key: jax.Array, data: Data) -> Terms:
@@ -71,7 +86,11 @@ class Round(_ThreeHeads, kw_only=True):
     candidate_share: float
 
     def label(self, probabilities: jax.Array) -> PseudoLabels:
-        """From the heads' probabilities `[3, M, k]`, what each head is to learn: `[3, M]`."""
+        """What each head is to learn, as pseudo-labels `[3, M]`.
+
+        Args:
+            probabilities: `[3, M, k]`, the heads' for the target.
+        """
         raise NotImplementedError
 
     def prepare(self, key: jax.Array, params: Params, data: Data) -> PseudoLabels:
@@ -126,7 +145,8 @@ class TriTraining(PretrainedMethod, kw_only=True):
 
     def init(self, key: jax.Array, features: int, classes: int) -> Params:
         network_key, first_key, second_key = jax.random.split(key, 3)
-        width = embedding_width(params := super().init(network_key, features, classes))
+        params = super().init(network_key, features, classes)
+        width = embedding_width(params)
         return {
             **params,
             "first_head": init_linear(first_key, width, classes),

@@ -25,7 +25,7 @@ class Trl(Pblm, kw_only=True):
     inherit_softmax: bool = setting(
         False, "Start each stage's softmax from the last one's. Published: true.", added=True
     )
-    # Where its tuning chose otherwise than PBLM's.
+    # These defaults differ from PBLM's, as TRL was tuned separately.
     steps: int = setting(800, "Steps of the classifier.", POSITIVE)
     weight_decay: float = setting(1e-2, "The filters' L2 penalty.", NOT_NEGATIVE)
     pivot_odds: float = setting(

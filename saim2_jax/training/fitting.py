@@ -1,4 +1,4 @@
-"""Fits a method beside its baseline: the one road of `run`, `sweep`, `fit` and the estimators."""
+"""Fits a method beside its baseline, for `run`, `sweep`, `fit` and the estimators alike."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -169,6 +169,9 @@ def unit_scale(source: Matrix) -> float:
     """The power of two that brings rows nearest to unit length, which the defaults are tuned for.
 
     One factor for the whole matrix keeps it sparse, and a power of two rounds nothing.
+
+    Args:
+        source: `[N, d]`, dense or sparse.
     """
     values = values_of(source).ravel()
     mean_square = np.einsum("i,i", values, values, dtype=np.float64) / source.shape[0]

@@ -1,9 +1,10 @@
 """Spreads seeds over the machine: a group is vmapped, and groups run side by side.
 
-Seeds never share a batch, which would be faster, and would make them dependent.
+Each seed draws its own batches. Sharing them would be faster, but the seeds would be dependent.
 """
 
 import concurrent.futures
+import math
 import operator
 import threading
 from collections.abc import Callable, Sequence
@@ -21,6 +22,8 @@ _GROUP_BYTES = 2**29
 
 
 class Group(NamedTuple):
+    """Seeds that are vmapped together on one device."""
+
     places: np.ndarray  # in the run's list of seeds; the last group repeats one to keep its shape
     device: Any
 
@@ -30,11 +33,16 @@ def make_groups(seeds: int, bytes_per_seed: int, group_size: int | None = None) 
 
     On a CPU a group is one seed. A step there is bound by memory, and one seed's weights and Adam
     moments stay in a core's cache from step to step, where those of ten do not.
+
+    Args:
+        seeds: How many there are.
+        bytes_per_seed: The size of one seed's parameters and context.
+        group_size: The seeds in a group; by default as suits the device.
     """
     devices = jax.local_devices()
     if group_size is None:
         fitting = 1 if jax.default_backend() == "cpu" else max(1, _GROUP_BYTES // bytes_per_seed)
-        group_size = min(fitting, -(-seeds // len(devices)))
+        group_size = min(fitting, math.ceil(seeds / len(devices)))
     if group_size < 1:
         raise InputError(f"seeds_per_group must be 1 or more, and is {group_size}.")
     group_size = min(group_size, seeds)
@@ -45,10 +53,18 @@ def make_groups(seeds: int, bytes_per_seed: int, group_size: int | None = None) 
 
 
 def require_memory(seeds: int, stages: int, bytes_per_seed: int, groups: Sequence[Group]) -> None:
-    """Refuses a run that cannot fit, before the system has to kill it."""
-    training = min(len(groups), usable_cores()) * len(groups[0].places)
-    # Every stage's weights are kept. A seed that trains also has a gradient and two moments.
-    needed = bytes_per_seed * (seeds * stages + 3 * training * (jax.default_backend() == "cpu"))
+    """Refuses a run that cannot fit, before the system has to kill it.
+
+    Args:
+        seeds: How many there are.
+        stages: How many there are.
+        bytes_per_seed: The size of one seed's parameters.
+        groups: From `make_groups`.
+    """
+    copies = seeds * stages  # Every stage's weights are kept.
+    if jax.default_backend() == "cpu":  # A seed in training also has a gradient and two moments.
+        copies += 3 * min(len(groups), usable_cores()) * len(groups[0].places)
+    needed = copies * bytes_per_seed
     if needed > (memory := usable_memory()):
         raise InputError(
             f"These networks need {needed / 1e9:,.1f} GB or more, and this job may use "
@@ -59,7 +75,12 @@ def require_memory(seeds: int, stages: int, bytes_per_seed: int, groups: Sequenc
 def map_groups(
     work: Callable[[Group, threading.Event], Output], groups: Sequence[Group]
 ) -> list[Output]:
-    """`work` on every group, a core or a device each. The event asks it to give up early."""
+    """Runs a function on every group, on a core or a device each.
+
+    Args:
+        work: Takes a group, and an event that is set when it should give up early.
+        groups: From `make_groups`.
+    """
     abandoned = threading.Event()
     workers = usable_cores() if jax.default_backend() == "cpu" else jax.local_device_count()
     with concurrent.futures.ThreadPoolExecutor(workers) as pool:
@@ -72,10 +93,20 @@ def map_groups(
 
 
 def join_groups(outputs: Sequence[Any], seeds: int) -> Any:
-    """The groups' pytrees as one over all seeds, on the host and without the padding."""
+    """The groups' pytrees as one over all seeds, on the host and without the padding.
+
+    Args:
+        outputs: A pytree for each group, with the seed first.
+        seeds: The true number of seeds.
+    """
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:seeds], *outputs)
 
 
 def unstack(tree: Any, seeds: int) -> list[Any]:
-    """A pytree with the seed first, as one pytree for each seed."""
+    """A pytree with the seed first, as one pytree for each seed.
+
+    Args:
+        tree: With the seed first.
+        seeds: The length of that axis.
+    """
     return [jax.tree.map(operator.itemgetter(seed), tree) for seed in range(seeds)]

@@ -1,7 +1,7 @@
 """Applies trained parameters to rows of any number, for every seed."""
 
 import functools
-from typing import Literal
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -20,23 +20,42 @@ _FEWEST_ENTRIES = 2**18
 
 
 def predict(method: Method, params: Params, matrix: Matrix, path: str = "auto") -> np.ndarray:
-    """Class probabilities `[seeds, rows, classes]`, from parameters with the seed first."""
-    return _in_blocks("predict", method, params, matrix, path)
+    """Class probabilities, `[seeds, rows, classes]`.
+
+    Args:
+        method: Defines the network.
+        params: With the seed first.
+        matrix: `[rows, d]`, at the scale that the network was trained on.
+        path: One of `placement.PATHS`.
+    """
+    return _in_blocks(_predict, method, params, matrix, path)
 
 
 def embed(method: Method, params: Params, matrix: Matrix, path: str = "auto") -> np.ndarray:
-    """Embeddings `[seeds, rows, hidden units]`."""
-    return _in_blocks("embed", method, params, matrix, path)
+    """Embeddings, `[seeds, rows, hidden units]`.
+
+    Args:
+        method: Defines the network.
+        params: With the seed first.
+        matrix: `[rows, d]`, at the scale that the network was trained on.
+        path: One of `placement.PATHS`.
+    """
+    return _in_blocks(_embed, method, params, matrix, path)
 
 
-# Static, since a module may branch on a float such as its rate of dropout.
-@functools.partial(jax.jit, static_argnames=("function", "method"))
-def _apply(function: str, method: Method, params: Params, rows: Rows) -> jax.Array:
-    return jax.lax.map(lambda one_seed: getattr(method, function)(one_seed, rows), params)
+# The method is static, since a module may branch on a float such as its rate of dropout.
+@functools.partial(jax.jit, static_argnames="method")
+def _predict(method: Method, params: Params, rows: Rows) -> jax.Array:
+    return jax.lax.map(lambda one_seed: method.predict(one_seed, rows), params)
+
+
+@functools.partial(jax.jit, static_argnames="method")
+def _embed(method: Method, params: Params, rows: Rows) -> jax.Array:
+    return jax.lax.map(lambda one_seed: method.embed(one_seed, rows), params)
 
 
 def _in_blocks(
-    function: Literal["predict", "embed"], method: Method, params: Params, matrix: Matrix, path: str
+    function: Callable, method: Method, params: Params, matrix: Matrix, path: str
 ) -> np.ndarray:
     matrix = matrix if isinstance(matrix, np.ndarray) else canonical_csr(matrix)
     path, params = choose_path(matrix, path), jax.device_put(params)
@@ -44,7 +63,7 @@ def _in_blocks(
     for start in range(0, max(matrix.shape[0], 1), _BLOCK_ROWS):
         block = matrix[start : start + _BLOCK_ROWS]
         rows = place_rows(_padded(block), path, _FEWEST_ENTRIES)
-        outputs.append(np.asarray(_apply(function, method, params, rows))[:, : block.shape[0]])
+        outputs.append(np.asarray(function(method, params, rows))[:, : block.shape[0]])
     return checked_outputs(np.concatenate(outputs, axis=1))
 
 

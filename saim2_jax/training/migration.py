@@ -7,7 +7,14 @@ _NO_SCALE = "It does not record the scale of its features, so 1 is assumed, as f
 
 
 def upgrade_checkpoint(manifest: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """In place. Format 1 has no scale, so a run that finds another than 1 saves the stage again."""
+    """Brings a checkpoint to today's format, in place.
+
+    Format 1 has no scale and is given 1. A run at another scale saves the stage again.
+
+    Args:
+        manifest: The content of `checkpoint.json`.
+        arrays: What Orbax has loaded.
+    """
     if manifest["format_version"] < 2:
         manifest["origin"] = _origin_of(manifest["recipe"])
         arrays.setdefault("terms", {})
@@ -37,6 +44,10 @@ def _origin_of(recipe: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def upgrade_result(result: dict[str, Any]) -> None:
-    """In place. What format 1 did not measure stays unknown."""
+    """Brings a run's result to today's format, in place. What format 1 did not measure is empty.
+
+    Args:
+        result: The content of `result.json`.
+    """
     if result["format_version"] < 2:
         result |= {"format_version": 2, "control": None, "selection": {}, "scale": None}

@@ -15,23 +15,29 @@ from saim2_jax.errors import InputError
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.identity import own_code
 
-_OF_THE_PAPERS_ENCODER = "depth", "activation", "initial_gain"  # Settings, beside its width.
-_OF_THE_NETWORK = {"encoder", "init", "embed", "undecayed"}
+_ENCODER_DEFAULTS = {
+    "depth": Encoder.depth,
+    "activation": Encoder.activation,
+    "initial_gain": Encoder.initial_gain,
+}
+_NETWORK_ATTRIBUTES = {"encoder", "init", "embed", "undecayed"}  # Those of a `Method`.
 
 
 @dataclasses.dataclass(frozen=True)
 class Function:
-    """Equal to another of the same meaning, so that their methods share a compilation."""
+    """A function that jit compares by an identity, so that like networks share a compilation."""
 
-    meaning: Any  # hashable
+    identity: Any  # hashable; equal only for functions that compute the same
     call: Callable = dataclasses.field(compare=False)
 
     def __call__(self, *arguments: Any, train: bool = False) -> Any:
-        """Nothing trains outside a step."""
+        """Calls it on the `arguments`. `train` is ignored, as only a step has a training mode."""
         return self.call(*arguments)
 
 
 class Network(NamedTuple):
+    """A method's network, for rows of one width and one number of classes."""
+
     shapes: Params
     init: Function  # of a key
     embed: Function
@@ -41,51 +47,80 @@ class Network(NamedTuple):
 
 
 def network_of(method: Method, features: int, classes: int) -> Network:
+    """Traces a method's network, and refuses a setting that it would ignore. Computes nothing.
+
+    Args:
+        method: Defines the network.
+        features: The width of a row.
+        classes: The number of classes.
+    """
+
     def init(key: jax.Array) -> Params:
         return method.init(key, features, classes)
 
-    shapes, rows = jax.eval_shape(init, jax.random.key(0)), jnp.zeros((2, features))
+    shapes = jax.eval_shape(init, jax.random.key(0))
+    decayed = _decayed(method, shapes, features)
+    shipped, changed = shipped_encoder(method, features), _changed_settings(method)
+    identity: Any
+    if _has_users_network(method):
+        identity = _digest(method, features, classes)
+        recipe = {"network program": identity, "network decayed": decayed}
+        _require_settings_used(method, identity, features, classes)
+    elif changed and not isinstance(shipped, Encoder):
+        raise _unused_setting(method, next(iter(changed)))
+    else:
+        identity = shipped
+        recipe = {f"network {name}": value for name, value in changed.items()}
+    of_init = Function((type(method), identity, features, str(shapes)), init)
+    return Network(shapes, of_init, Function(identity, method.embed), shipped, decayed, recipe)
+
+
+def shipped_encoder(method: Method, features: int) -> modules.Module | None:
+    """The module that is the whole of a method's `embed`, or None if that is not the package's.
+
+    Args:
+        method: Defines the network.
+        features: The width of a row.
+    """
+    if type(method).embed is not Method.embed:
+        return None
+    built = []
+    # Built under `eval_shape`, so that an NNX module does not compute its initial weights.
+    jax.eval_shape(lambda: built.append(method.encoder(features, nnx.Rngs(0))))
+    return built[0] if modules.is_shipped(built[0]) else None
+
+
+def _decayed(method: Method, shapes: Params, features: int) -> tuple[str, ...]:
+    """The names of the matrices that `embed` reads, found in the program that it traces to."""
+    rows = jnp.zeros((2, features))
     program = jax.make_jaxpr(lambda params: method.embed(params, rows))(shapes).jaxpr
     used = {id(value) for equation in program.eqns for value in equation.invars}
     leaves = zip(jax.tree.leaves_with_path(shapes), program.invars, strict=True)
-    decayed = tuple(
+    return tuple(
         jax.tree_util.keystr(path)
         for (path, leaf), value in leaves
         if leaf.ndim > 1 and id(value) in used and path[0].key not in method.undecayed
     )
-    shipped = shipped_encoder(method, features)
-    meaning: Any = shipped
-    if own_code(*(cls for cls in type(method).__mro__ if _OF_THE_NETWORK & vars(cls).keys())):
-        meaning = _digest(method, features, classes)
-        recipe = {"network program": meaning, "network decayed": decayed}
-        _require_settings_used(method, meaning, features, classes)
-    else:
-        recipe = {f"network {name}": value for name, value in _changed_settings(method).items()}
-        for name in () if isinstance(shipped, Encoder) else _changed_settings(method):
-            raise InputError(f"{method.name} has an encoder of its own, which takes no {name}.")
-    of_init = Function((type(method), meaning, features, str(shapes)), init)
-    return Network(shapes, of_init, Function(meaning, method.embed), shipped, decayed, recipe)
 
 
-def shipped_encoder(method: Method, features: int) -> modules.Module | None:
-    """The module that is the whole of its `embed`, if that is one of the package's."""
-    found = []
-
-    def build() -> None:  # An NNX module would draw its weights.
-        found.append(method.encoder(features, nnx.Rngs(0)))
-
-    if type(method).embed is Method.embed:
-        jax.eval_shape(build)
-    return next(filter(modules.is_shipped, found), None)
+def _has_users_network(method: Method) -> bool:
+    """Whether a class of the user's defines any part of the network."""
+    classes = [cls for cls in type(method).__mro__ if _NETWORK_ATTRIBUTES & vars(cls).keys()]
+    return own_code(*classes) is not None
 
 
 def _changed_settings(method: Method) -> dict[str, Any]:
-    usual = {name: getattr(Encoder, name) for name in _OF_THE_PAPERS_ENCODER}
-    return {n: getattr(method, n) for n in usual if getattr(method, n, usual[n]) != usual[n]}
+    """The settings of the paper's encoder that are not at their defaults."""
+    settings = dataclasses.asdict(method)
+    return {
+        name: settings[name]
+        for name, default in _ENCODER_DEFAULTS.items()
+        if settings.get(name, default) != default
+    }
 
 
 def _digest(method: Method, features: int, classes: int) -> str:
-    """Of the program that it traces to, which has in it just the code and settings that matter."""
+    """A hash of the traced network, which holds just the code and settings that matter."""
 
     def network(key: jax.Array, rows: jax.Array) -> Any:
         def size(params: Params) -> tuple[jax.Array, Params]:
@@ -105,7 +140,13 @@ def _digest(method: Method, features: int, classes: int) -> str:
 
 
 def _require_settings_used(method: Method, digest: str, features: int, classes: int) -> None:
+    """Refuses a changed setting of the paper's encoder that leaves the user's network the same."""
+    defaults = {field.name: field.default for field in dataclasses.fields(method)}
     for name in _changed_settings(method):
-        usual = method.replace(**{name: getattr(type(method), name)})
-        if usual != method and _digest(usual, features, classes) == digest:
-            raise InputError(f"{method.name} has an encoder of its own, which takes no {name}.")
+        at_default = method.replace(**{name: defaults[name]})
+        if at_default != method and _digest(at_default, features, classes) == digest:
+            raise _unused_setting(method, name)
+
+
+def _unused_setting(method: Method, name: str) -> InputError:
+    return InputError(f"{method.name} has an encoder of its own, which takes no {name}.")

@@ -15,34 +15,58 @@ PATHS = ("auto", "sparse", "dense")
 # On an accelerator a matrix of up to 1 GB is held dense; a larger one is densified batch by batch.
 _MOST_DENSE_ENTRIES = 2**28
 _MOST_PADDING = 2**22  # Entries.
-_FEWEST_ENTRIES = 2**20  # Of a problem: 8 MB, and all of a benchmark's size share a compilation.
+# A sparse problem is padded to at least this (8 MB), so that all small ones share a compilation.
+_FEWEST_ENTRIES = 2**20
 
 
 def choose_path(matrix: Matrix, path: str = "auto") -> str:
-    """`sparse` or `dense`, by the matrix's content and not its type, so both give one result."""
+    """`sparse` or `dense`, by the matrix's content and not its type, so both give one result.
+
+    Args:
+        matrix: The features.
+        path: One of `PATHS`. Anything but `auto` is returned as it is.
+    """
     return _path_of([matrix], path)
 
 
 def place_rows(matrix: Matrix, path: str = "auto", fewest_entries: int = 1) -> Rows:
+    """A matrix on the default device.
+
+    Args:
+        matrix: `[n, d]`.
+        path: One of `PATHS`.
+        fewest_entries: A sparse matrix is padded to at least so many, to share a compilation.
+    """
     return _place_stacked([matrix], path, fewest_entries)
 
 
 def place_problem(problem: Problem, path: str = "auto") -> Data:
+    """Both domains on the default device, as one matrix.
+
+    Args:
+        problem: The two domains.
+        path: One of `PATHS`.
+    """
     features = _place_stacked([problem.source, problem.target], path, _FEWEST_ENTRIES)
     labels = np.asarray(problem.labels, np.int32), problem.domains, problem.target_labels
     return Data(features, *jax.device_put(labels))
 
 
 def place_padded(problem: Problem, path: str = "auto") -> Data:
-    """The same, with each domain `rounded_up` by empty rows, whose label is -1."""
+    """As `place_problem`, with each domain `rounded_up` by empty rows, whose label is -1.
+
+    Args:
+        problem: The two domains.
+        path: One of `PATHS`.
+    """
     domains, parts = (problem.source, problem.target), []
     sizes = np.array([domain.shape[0] for domain in domains], np.uint32)
     for domain, size in zip(domains, sizes.tolist(), strict=True):
         parts += [domain, scipy.sparse.csr_matrix((rounded_up(size) - size, domain.shape[1]))]
     features = _place_stacked(parts, _path_of(domains, path), _FEWEST_ENTRIES)
     labels = padded(np.asarray(problem.labels, np.int32), -1)
-    labels, given, sizes = jax.device_put((labels, problem.target_labels, sizes))
-    return Data(features, labels, target_labels=given, sizes=sizes)
+    labels, target_labels, sizes = jax.device_put((labels, problem.target_labels, sizes))
+    return Data(features, labels, target_labels=target_labels, sizes=sizes)
 
 
 def _path_of(parts: Sequence[Matrix], path: str) -> str:
@@ -71,7 +95,7 @@ def _place_stacked(parts: Sequence[Matrix], path: str, fewest_entries: int) -> R
     size = max(unit * (entries // unit + 1), fewest_entries)
 
     def joined(arrays: list[np.ndarray], dtype: type) -> jax.Array:
-        """One array at a time and with no stacked matrix between: a corpus may be gigabytes."""
+        """Pads and places one array. No stacked matrix is built, as a corpus may be gigabytes."""
         padding: np.ndarray = np.zeros(size - entries, dtype)
         return jax.device_put(np.concatenate([*arrays, padding], dtype=dtype)).block_until_ready()
 

@@ -1,6 +1,6 @@
 """The paper's network once it is trained, in NumPy: it predicts with no JAX to load or compile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from saim2_jax.errors import InputError
 from saim2_jax.features.matrices import Matrix, canonical_csr, is_mostly_zero
 
-# Those of `core.networks`, to which a test holds them.
+# The activations of `core.networks`, in NumPy. A test compares the two.
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "tanh": np.tanh,
@@ -19,20 +19,36 @@ _BLOCK_ROWS = 4096  # Bounds the memory of the hidden layers.
 
 
 class PlainNetwork(NamedTuple):
+    """Trained `Encoder`s and `Classifier`s, one for each seed."""
+
     params: dict[str, Any]  # as `init_network` makes them, with the seed first
     activation: str
     scale: float  # by which its rows are multiplied
 
     def by_seed(self, matrix: Matrix) -> np.ndarray:
-        """Probabilities `[seeds, rows, classes]`."""
+        """Each seed's class probabilities, `[seeds, rows, classes]`.
+
+        Args:
+            matrix: Features `[rows, d]`, before scaling.
+        """
         seeds = range(len(self.params["classifier"]["bias"]))
         return _in_blocks(lambda rows: [self._predict(rows, seed) for seed in seeds], matrix)
 
     def probabilities(self, matrix: Matrix) -> np.ndarray:
+        """The mean of the seeds' class probabilities, `[rows, classes]`.
+
+        Args:
+            matrix: Features `[rows, d]`, before scaling.
+        """
         return mean_of_seeds(self.by_seed(matrix))
 
     def embeddings(self, matrix: Matrix, seed: int) -> np.ndarray:
-        """`[rows, hidden units]`."""
+        """One seed's embeddings, `[rows, hidden units]`.
+
+        Args:
+            matrix: Features `[rows, d]`, before scaling.
+            seed: The seed's index.
+        """
         return _in_blocks(lambda rows: [self._embed(rows, seed)], matrix)[0]
 
     def _predict(self, rows: Matrix, seed: int) -> np.ndarray:
@@ -46,7 +62,8 @@ class PlainNetwork(NamedTuple):
         hidden = self._linear("encoder", rows, seed).astype(np.float64)
         activate, layer = _ACTIVATIONS[self.activation], 2
         while (name := f"encoder layer {layer}") in self.params:
-            hidden, layer = self._linear(name, activate(hidden), seed), layer + 1
+            hidden = self._linear(name, activate(hidden), seed)
+            layer += 1
         return activate(hidden)
 
     def _linear(self, name: str, rows: Matrix, seed: int) -> np.ndarray:
@@ -54,13 +71,21 @@ class PlainNetwork(NamedTuple):
 
 
 def mean_of_seeds(probabilities: np.ndarray) -> np.ndarray:
-    """`[seeds, rows, classes]` to `[rows, classes]`."""
+    """The mean `[rows, classes]`, in double precision.
+
+    Args:
+        probabilities: `[seeds, rows, classes]`.
+    """
     total = probabilities.sum(axis=0, dtype=np.float64)
     return total / total.sum(axis=1, keepdims=True)
 
 
 def checked_outputs(outputs: np.ndarray) -> np.ndarray:
-    """`[seeds, rows, k]` as they are, if they are finite."""
+    """Returns the outputs, or raises `InputError` for the first row that is not finite.
+
+    Args:
+        outputs: `[seeds, rows, k]`.
+    """
     if not np.isfinite(outputs).all():
         row = np.flatnonzero(~np.isfinite(outputs).all(axis=(0, 2)))[0]
         raise InputError(f"Row {row + 1} has features that are not finite, or far too large.")
@@ -68,11 +93,15 @@ def checked_outputs(outputs: np.ndarray) -> np.ndarray:
 
 
 def _in_blocks(apply: Callable[[Matrix], list[np.ndarray]], matrix: Matrix) -> np.ndarray:
-    # By its content and not its type, so that both give one result.
-    if is_mostly_zero(matrix) == isinstance(matrix, np.ndarray):
-        matrix = canonical_csr(matrix) if isinstance(matrix, np.ndarray) else matrix.toarray()
-    starts = range(0, matrix.shape[0], _BLOCK_ROWS)
-    blocks = (matrix[start : start + _BLOCK_ROWS] for start in starts) if starts[1:] else [matrix]
+    # The content decides between sparse and dense, so that the input's type changes no result.
+    if isinstance(matrix, np.ndarray):
+        matrix = canonical_csr(matrix) if is_mostly_zero(matrix) else matrix
+    elif not is_mostly_zero(matrix):
+        matrix = matrix.toarray()
+    blocks: Iterable[Matrix] = [matrix]
+    if matrix.shape[0] > _BLOCK_ROWS:
+        starts = range(0, matrix.shape[0], _BLOCK_ROWS)
+        blocks = (matrix[start : start + _BLOCK_ROWS] for start in starts)
     with np.errstate(all="ignore"):
         outputs = [np.array(apply(block), np.float32) for block in blocks]
     return checked_outputs(np.concatenate(outputs, axis=1))

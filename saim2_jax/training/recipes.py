@@ -28,7 +28,16 @@ def recipes_of(
     seeds: Sequence[int],
     start: Params | None,
 ) -> list[Recipe]:
-    """One for each stage. It takes in the stages before, and knows nothing of those after."""
+    """A recipe for each stage. It includes the stages before it, and none of those after.
+
+    Args:
+        method: The method that made the stages.
+        stages: Without their findings and caveats.
+        network: The method's.
+        problem: At the scale that the network reads.
+        seeds: Their numbers.
+        start: The parameters to begin with, if not those of `init`.
+    """
     recipe = {
         "data": problem.digest(),
         "seeds": [int(seed) for seed in seeds],
@@ -51,6 +60,7 @@ def recipes_of(
 
 
 def digest_recipe(recipe: Recipe) -> str:
+    """The SHA-256 of a `recipe`, whatever the order of its entries."""
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
 
 

@@ -31,7 +31,7 @@ def multiply(csr: Csr, dense: np.ndarray, out: np.ndarray, transposed: bool) -> 
     if width < LANES:
         _add_narrow_product(csr, dense, out, transposed)
         return
-    blocks = -(-width // _BLOCK)
+    blocks = (width + _BLOCK - 1) // _BLOCK
     for block in range(blocks):
         first, stop = block * width // blocks, (block + 1) * width // blocks
         # The vectors overlap if the block is short. A short last one crosses fewer cache lines.

@@ -21,9 +21,9 @@ from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.features.pretrained.top_layers import TopLayers
 from saim2_jax.processor import usable_cores
 
-_BATCH_TOKENS = {"cpu": 512}  # They stay in a core's cache. An accelerator wants far more.
-_ACCELERATOR_TOKENS = 16_384
-_CHARACTERS_PER_TOKEN = 100  # At the very most. What lies beyond is never tokenised.
+# Tokens in a batch. On a CPU so few stay in a core's cache.
+_CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 16_384
+_CHARACTERS_PER_TOKEN = 100  # An upper bound, so that very long texts can be cut first.
 _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
 _DENSE = {
     "attention_output": "attention.output.dense",
@@ -38,7 +38,11 @@ _pool = jax.jit(bert.pool, static_argnames=("count", "pooling"))
 
 
 def pooling_of(files: ModelFiles) -> str | None:
-    """The model's own; None if any part of the model is not one that this file runs."""
+    """The model's pooling, or None if it has any part that `BertEncoder` cannot run.
+
+    Args:
+        files: The model's files.
+    """
     config, modules = files.settings("config.json"), files.settings("modules.json")
     kinds = [module["type"].rpartition(".")[2] for module in modules]
     is_plain = (
@@ -50,8 +54,8 @@ def pooling_of(files: ModelFiles) -> str | None:
         and not (modules and modules[0]["path"])
         and not files.settings("config_sentence_transformers.json").get("default_prompt_name")
     )
-    cutter = files.settings("tokenizer_config.json").get("tokenizer_class") or "BertTokenizer"
-    is_wordpiece = cutter.removesuffix("Fast") == "BertTokenizer" and files.has(VOCABULARY)
+    tokenizer = files.settings("tokenizer_config.json").get("tokenizer_class") or "BertTokenizer"
+    is_wordpiece = tokenizer.removesuffix("Fast") == "BertTokenizer" and files.has(VOCABULARY)
     is_wordpiece &= not files.settings("added_tokens.json")
     if not (is_plain and (is_wordpiece or files.has(TOKENIZER)) and files.has(WEIGHTS)):
         return None
@@ -62,11 +66,19 @@ def pooling_of(files: ModelFiles) -> str | None:
 
 
 def rounds(spec: EncoderSpec) -> bool:
-    """Whether its dense products are in 8 bits on this machine."""
+    """Whether the encoder of `spec` has its dense products in 8 bits on this machine."""
     return spec.bits == 8 and kernels.available()
 
 
 class BertEncoder:
+    """A tokenizer, the transformer's layers and a pooling.
+
+    Args:
+        files: The model's files.
+        spec: Chooses the last layer, the longest text and the precision.
+        pooling: From `pooling_of`.
+    """
+
     def __init__(self, files: ModelFiles, spec: EncoderSpec, pooling: str) -> None:
         config, own = files.settings("config.json"), files.settings("sentence_bert_config.json")
         self._spec, self._pooling, self._lower_case = spec, pooling, own.get("do_lower_case")
@@ -95,6 +107,7 @@ class BertEncoder:
         self._native = self._natively()
 
     def _natively(self) -> Callable[[list[int]], np.ndarray] | None:
+        """The same encoder in the native kernels, if they can run it."""
         layer = self._layer
         fits = self.units % (16 * layer.heads) == 0 and layer.inner_units % 16 == 0
         if not (fits and self._pooling == "mean" and kernels.available()):
@@ -106,7 +119,7 @@ class BertEncoder:
         )
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        """`[texts, h]`."""
+        """The pooled vectors `[texts, h]` of the `texts`, not yet at unit length."""
         if not (self._native and len(texts)):
             return self._in_jax(texts)[:, : self._width]
         with concurrent.futures.ThreadPoolExecutor(usable_cores()) as threads:
@@ -136,43 +149,59 @@ class BertEncoder:
         return states
 
     def top(self, count: int) -> tuple[TopLayers, Params]:
-        """Its last layers, and their weights."""
+        """The last `count` layers as a Flax module, and their weights."""
         if count > len(self._layers):
             raise InputError(f"tune_layers is {count}, and the encoder has {len(self._layers)}.")
         params = {f"layer {n}": layer for n, layer in enumerate(self._layers[-count:])}
         return TopLayers(self._layer, count, self._pooling), params
 
     def with_top(self, count: int, weights: np.ndarray) -> Self:
-        """With other weights there: those of `top`, one after another."""
-        params = jax.flatten_util.ravel_pytree(self.top(count)[1])[1](jax.device_put(weights))
+        """A copy whose last layers have other weights.
+
+        Args:
+            count: How many layers.
+            weights: The leaves of the weights that `top` gives, flattened and concatenated.
+        """
+        _, pretrained = self.top(count)
+        _, unravel = jax.flatten_util.ravel_pytree(pretrained)
+        params = unravel(jax.device_put(weights))
         changed = copy.copy(self)
         changed._layers = [*self._layers[:-count], *(params[f"layer {n}"] for n in range(count))]
         changed._native = changed._natively()
         return changed
 
     def write_states(self, ids: Sequence[list[int]], count: int, out: np.ndarray) -> None:
-        """Those that enter the last `count` layers, to the start of each row of `[texts, T, h]`."""
+        """Runs the layers below the top, and writes each text's token states.
+
+        Args:
+            ids: From `token_ids`.
+            count: How many layers the top has.
+            out: `[texts, T, h]`. What lies after a text's end is left as it is.
+        """
 
         def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
-            packed = bert.Packed(*jax.device_put(list(batch[0])))
-            states = self._states(packed, self._layers[:-count])
-            for row, number in np.argwhere(batch[1] >= 0):
-                own = np.asarray(states)[row, batch[0][2, row] == number]
-                out[batch[1][row, number], : len(own)] = own
+            packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
+            states = np.asarray(self._states(packed, self._layers[:-count]))
+            texts = np.asarray(packed.texts)
+            for row, number in np.argwhere(places >= 0):
+                of_text = states[row, texts[row] == number]
+                out[places[row, number], : len(of_text)] = of_text
 
         _in_batches(run, ids)
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each of the `texts`, shortened to the model's length."""
         most = _CHARACTERS_PER_TOKEN * self._length
         texts = [t if len(t) <= 2 * most else f"{t[:most]} {t[-most:]}" for t in texts]
-        texts = [t.encode(errors="replace").decode() for t in texts]  # Half an emoji is no text.
+        # The tokenizer refuses a lone surrogate, such as half an emoji.
+        texts = [t.encode(errors="replace").decode() for t in texts]
         texts = [t.lower() for t in texts] if self._lower_case else texts
         encodings = self._tokenizer.encode_batch_fast(texts)
         return [shortened(e.ids, self._length, keep_end=bool(self._spec.length)) for e in encodings]
 
 
 def _in_batches(run: Callable, ids: Sequence[list[int]]) -> None:
-    tokens = _BATCH_TOKENS.get(jax.default_backend(), _ACCELERATOR_TOKENS)
+    tokens = _CPU_TOKENS if jax.default_backend() == "cpu" else _ACCELERATOR_TOKENS
     # Between its products a batch leaves cores idle, which another batch can use.
     with concurrent.futures.ThreadPoolExecutor(min(usable_cores(), 4)) as threads:
         list(threads.map(run, batches(ids, tokens)))
@@ -224,5 +253,5 @@ class _Tensors:
 
 
 def signature(files: ModelFiles) -> str:
-    """Tells a copy of a known model, whatever its folder is called."""
+    """A digest that identifies the model in `files`, whatever its folder is called."""
     return hashlib.sha256(_Tensors(files)("embeddings.LayerNorm.bias").tobytes()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Parts a pretrained encoder into frozen layers, which run once, and a top that a method trains."""
+"""Splits a pretrained encoder into frozen layers, which run once, and a top that is trained."""
 
 import functools
 
@@ -19,7 +19,7 @@ _TEXTS_PER_REPORT = 256
 
 
 def embeddings_in(featurizer: Featurizer) -> CentredEmbeddings:
-    """The encoder that gives its first columns."""
+    """The encoder that gives the first columns of `featurizer`, or else an `InputError`."""
     first = featurizer.parts[0] if isinstance(featurizer, Joined) else featurizer
     if not isinstance(first, CentredEmbeddings):
         raise InputError(
@@ -36,7 +36,15 @@ def with_tuning(
     problem: Problem,
     progress: Progress,
 ) -> Problem:
-    """The problem that `prepare` made of the material, with its texts' frozen token states."""
+    """The problem, with the top layers and the token states that enter them.
+
+    Args:
+        request: How many layers to train, for how long and at what rate.
+        featurizer: Fitted, and beginning with a pretrained encoder.
+        material: The texts.
+        problem: What `prepare` made of them.
+        progress: Is told of the frozen layers' work.
+    """
     embeddings = embeddings_in(featurizer)
     encoder, params = encoders.bert_of(embeddings.spec).top(request.layers)
     factor = len(featurizer.parts) ** -0.5 if isinstance(featurizer, Joined) else 1.0
@@ -53,7 +61,14 @@ def with_tuning(
 def token_states(
     featurizer: Featurizer, texts: list[str], layers: int, progress: Progress
 ) -> np.ndarray:
-    """`[texts, T, h]`, as they enter the top `layers`."""
+    """The frozen layers' output, `[texts, T, h]` in float16, with zeros after a text's end.
+
+    Args:
+        featurizer: Fitted, and beginning with a pretrained encoder.
+        texts: The texts.
+        layers: How many top layers are left out.
+        progress: Is told of the texts that are done.
+    """
     return _states(embeddings_in(featurizer).spec, tuple(texts), layers, progress)
 
 

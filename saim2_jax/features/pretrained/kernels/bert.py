@@ -63,7 +63,7 @@ class NativeBert:
         summed = inputs["words"][ids] + inputs["positions"][:tokens] + inputs["type"]
         summed -= summed.mean(axis=1, keepdims=True)
         summed /= np.sqrt(np.mean(summed**2, axis=1, keepdims=True) + self._epsilon)
-        states = np.zeros((-(-tokens // LANES) * LANES, units), np.float32)
+        states = np.zeros(((tokens + LANES - 1) // LANES * LANES, units), np.float32)
         states[:tokens] = summed * inputs["norm"]["scale"] + inputs["norm"]["bias"]
         blocks = states.reshape(-1, LANES, units).swapaxes(1, 2).copy()
         for products, norms in self._layers:
@@ -74,7 +74,7 @@ class NativeBert:
 @kernel
 def _attend(joined: np.ndarray, tokens: int, units: int, heads: int) -> np.ndarray:
     """softmax(q kᵀ / √d) v, from the queries, keys and values `[blocks, 3 units, 16]`."""
-    blocks, width = -(-tokens // LANES), units // heads
+    blocks, width = (tokens + LANES - 1) // LANES, units // heads
     out = aligned(blocks * units)
     weights = aligned(blocks * LANES)
     values = aligned(blocks * width)
@@ -143,7 +143,7 @@ def _gelu(x: Any) -> Any:
 def _layer(
     states: np.ndarray, tokens: int, products: tuple, norms: np.ndarray, heads: int, epsilon: float
 ) -> None:
-    blocks = -(-tokens // LANES)
+    blocks = (tokens + LANES - 1) // LANES
     attended = _attend(dense(states, blocks, *products[0]), tokens, norms.shape[2], heads)
     _add_and_norm(states, dense(attended, blocks, *products[1]), norms[0], epsilon)
     inner = dense(states, blocks, *products[2])
