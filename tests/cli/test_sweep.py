@@ -36,9 +36,9 @@ def results(folder="out"):
 def stages_trained(monkeypatch):
     trained, train_stage = [], Trainer._train
 
-    def counted(run, stage, *rest):
-        trained.append(f"{run._name} {stage.name}")
-        return train_stage(run, stage, *rest)
+    def counted(run, number, *rest):
+        trained.append(run._labels[number].replace(":", ""))
+        return train_stage(run, number, *rest)
 
     monkeypatch.setattr(Trainer, "_train", counted)
     return trained
