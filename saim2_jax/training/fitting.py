@@ -13,7 +13,6 @@ from saim2_jax.features.matrices import Matrix, values_of
 from saim2_jax.features.problem import Problem
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
-from saim2_jax.methods.teacher.verdict import VERDICT, Verdict, share_findings
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training import inference
 from saim2_jax.training.checkpoints import StageStore
@@ -104,6 +103,8 @@ class Ensemble(NamedTuple):
 
 
 class Fitted(NamedTuple):
+    """A method's networks, and those of its baseline. A baseline is both `adapted` and not."""
+
     method_name: str  # the baseline's, if there was too little to adapt to
     adapted: Ensemble
     unadapted: Ensemble
@@ -111,7 +112,6 @@ class Fitted(NamedTuple):
     findings: dict[str, Any]  # JSON
     warnings: list[str]
     trained: Trained
-    verdict: Verdict | None  # of the method's teacher, if it has one
 
 
 def fit_beside_baseline(
@@ -121,48 +121,47 @@ def fit_beside_baseline(
     options: TrainOptions = DEFAULT_OPTIONS,
     *,
     baseline_checkpoints: StageStore | None = None,
-    start: Ensemble | None = None,
-    hindrance: str | None = None,
     progress: Progress = silent,
 ) -> Fitted:
-    """The other arguments are those of `train`. The target may have no rows.
+    """Trains a method and its baseline, on rows that are scaled to about unit length.
 
-    The baseline learns from the user's source alone, if there is one. A problem that is inherited
-    needs the networks to `start` from, which move only as far as its say, and are its baseline.
-    A `hindrance` is a reason not to adapt.
+    The baseline learns from the user's source alone, if there is one.
+
+    Args:
+        method: The method to train.
+        problem: Its target may have few rows or none, and then only the baseline is trained.
+        seeds: Their numbers, such as `range(10)`.
+        options: As for `train`. Their checkpoints and phase are the method's.
+        baseline_checkpoints: Where the baseline's stages are stored.
+        progress: Is told of each stage's steps.
     """
     baseline, warnings, rows = baseline_of(method), [], problem.target.shape[0]
-    if rows < MIN_TARGET_ROWS and not hindrance:
-        hindrance = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}"
-    if method is not baseline and hindrance:
-        warnings.append(f"The classifier was not adapted: {hindrance}.")
+    if method is not baseline and rows < MIN_TARGET_ROWS:
+        warnings.append(
+            f"The classifier was not adapted: that takes {MIN_TARGET_ROWS} target rows or more, "
+            f"and there are {rows}."
+        )
         method, problem = baseline, problem.without_examples().replace(tuning=None)
     elif problem.target_labels and not method.learns_from_target_labels:
-        warnings.append(f"{method.name} does not learn from target labels. saim2_plus does.")
-    scale = start.scale if start else 1.0 if method.token_limits() else unit_scale(problem.source)
+        warnings.append(f"{method.name} does not learn from target labels. self_training does.")
+    scale = 1.0 if method.token_limits() else unit_scale(problem.source)
     if rows == 0:  # The baseline never reads the target, but a problem must have one.
         problem = problem.replace(target=problem.source[:1])
-    params = start.params if start else None
-    trained = train(method, problem, seeds, options, scale=scale, start=params, progress=progress)
-    for warning in (warnings := warnings + trained.warnings):
+
+    trained = train(method, problem, seeds, options, scale=scale, progress=progress)
+    warnings += trained.warnings
+    for warning in warnings:
         _log.warning("%s", warning)
-    adapted, of_baseline = Ensemble(method, trained.params, scale), trained
-    if start and problem.inherited:
-        adapted = adapted._replace(
-            params=jax.tree.map(problem.inherited.moved, start.params, trained.params)
-        )
-    elif method is not baseline:
+    adapted = Ensemble(method, trained.params, scale)
+
+    unadapted, of_baseline = adapted, trained
+    if method is not baseline:
         problem = problem.without_examples().replace(target_labels=None, tuning=None)
         options = options.for_other_model(baseline_checkpoints)
         of_baseline = train(baseline, problem, seeds, options, scale=scale, progress=progress)
-        start = Ensemble(baseline, of_baseline.params, scale)
-    findings = dict(trained.findings)
-    if verdict := findings.pop(VERDICT, None):
-        findings |= share_findings(verdict.estimate, problem.classes)
+        unadapted = Ensemble(baseline, of_baseline.params, scale)
     steps = sum(stage.steps for stage in of_baseline.planned)
-    return Fitted(
-        method.name, adapted, start or adapted, steps, findings, warnings, trained, verdict
-    )
+    return Fitted(method.name, adapted, unadapted, steps, trained.findings, warnings, trained)
 
 
 def unit_scale(source: Matrix) -> float:
@@ -175,4 +174,6 @@ def unit_scale(source: Matrix) -> float:
     """
     values = values_of(source).ravel()
     mean_square = np.einsum("i,i", values, values, dtype=np.float64) / source.shape[0]
-    return 2.0 ** -int(np.clip(np.log2(mean_square) / 2, -100, 100).round()) if mean_square else 1.0
+    if mean_square == 0:
+        return 1.0
+    return 2.0 ** -int(np.clip(np.log2(mean_square) / 2, -100, 100).round())

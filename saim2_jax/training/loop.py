@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from saim2_jax.core.networks import Params
@@ -95,7 +94,6 @@ def train(
     options: TrainOptions = DEFAULT_OPTIONS,
     *,
     scale: float = 1.0,
-    start: Params | None = None,
     progress: Progress = silent,
 ) -> Trained:
     """Trains one network for each seed.
@@ -106,7 +104,6 @@ def train(
         seeds: Their numbers, such as `range(10)`.
         options: The form of the features, the checkpoints and the phase.
         scale: The rows are multiplied by this before the method sees them.
-        start: Parameters to begin with in place of the method's `init`, with the seed first.
         progress: Is told of each stage's steps.
     """
     problem = _at_scale(problem, scale)
@@ -118,7 +115,7 @@ def train(
         # Findings and caveats are not hashable, so a compiled stage cannot hold them.
         stages = [stage.replace(findings=None, caveats=None) for stage in plan.stages]
     untrained = Trained(method, seeds, scale, stages, [], plan.findings, plan.warnings)
-    return _run_stages(untrained, problem, options, progress, start)
+    return _run_stages(untrained, problem, options, progress)
 
 
 def resume(
@@ -149,25 +146,18 @@ def scaled(matrix: Matrix, scale: float) -> Matrix:
 
 
 def _run_stages(
-    unfinished: Trained,
-    problem: Problem,
-    options: TrainOptions,
-    progress: Progress,
-    start: Params | None = None,
+    unfinished: Trained, problem: Problem, options: TrainOptions, progress: Progress
 ) -> Trained:
     """`resume`, for a problem that is scaled already."""
     method, stages, seeds = unfinished.method, unfinished.planned, unfinished.seeds
     with _blaming_own_files(method):
         trainer = Trainer(method, stages, problem, seeds, options.path, options.seeds_per_group)
-    wanted = jax.tree.map(lambda leaf: (len(seeds), *leaf.shape), trainer.network.shapes)
-    if start is not None and jax.tree.map(np.shape, start) != wanted:
-        raise InputError(f"start must have the shapes {wanted}.")
     store, origin = options.checkpoints, _origin(method, problem)
-    recipes = recipes_of(method, stages, trainer.network, problem, seeds, start) if store else []
+    recipes = recipes_of(method, stages, trainer.network, problem, seeds) if store else []
 
     results = list(unfinished.stages)
     for number in range(len(results), 1 if options.phase == "pretrain" else len(stages)):
-        params = results[-1].params if results else start
+        params = results[-1].params if results else None
         stored = _stored_stage(number, recipes, options)
         if stored:
             result = upgrade_stage(stored, functools.partial(trainer.kept_at_start, number, params))

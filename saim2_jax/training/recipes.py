@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
-from saim2_jax.core.networks import Params
 from saim2_jax.features.problem import Problem, digest_arrays
 from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.identity import identity_of, own_code, revisions
@@ -26,7 +25,6 @@ def recipes_of(
     network: Network,
     problem: Problem,
     seeds: Sequence[int],
-    start: Params | None,
 ) -> list[Recipe]:
     """A recipe for each stage. It includes the stages before it, and none of those after.
 
@@ -36,7 +34,6 @@ def recipes_of(
         network: The method's.
         problem: At the scale that the network reads.
         seeds: Their numbers.
-        start: The parameters to begin with, if not those of `init`.
     """
     recipe = {
         "data": problem.digest(),
@@ -44,7 +41,6 @@ def recipes_of(
         "network": jax.tree.map(lambda leaf: "x".join(map(str, leaf.shape)), network.shapes),
         **network.recipe,
         **revisions(method),
-        **({} if start is None else {"start": digest_arrays(jax.tree.leaves(start))}),
     }
     recipes, steps_tuned = [], tuned_steps(problem.tuning, stages)
     for number, (stage, steps) in enumerate(zip(stages, steps_tuned, strict=True), 1):

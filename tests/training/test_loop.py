@@ -10,7 +10,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.training import steps
 from saim2_jax.training.inference import predict
-from saim2_jax.training.loop import TrainOptions, train
+from saim2_jax.training.loop import TrainOptions, resume, train
 from saim2_jax.training.placement import choose_path
 from saim2_jax.training.trainer import Trainer
 from tests.support import python, quick_method, toy_problem
@@ -135,13 +135,10 @@ def test_plain_jax_trains_the_models_that_the_native_kernels_do(monkeypatch):
     assert np.abs(predict(method, params, PROBLEM.target) - expected).mean() < 2e-3
 
 
-def test_training_goes_on_from_given_parameters():
-    method = quick_method("source_only")
-    first = train(method, PROBLEM, [0, 1])
-    second = train(method, PROBLEM, [0, 1], start=first.params)
-    assert (second.stages[0].losses[:, 0] < first.stages[0].losses[:, -1]).all()
-    with pytest.raises(InputError, match="start must have the shapes"):
-        train(method, PROBLEM, [0], start=first.params)
+def test_resuming_goes_on_from_the_last_stages_parameters():
+    first = train(quick_method("source_only"), PROBLEM, [0, 1])
+    second = resume(first._replace(planned=[*first.planned, *first.planned]), PROBLEM)
+    assert (second.stages[1].losses[:, 0] < first.stages[0].losses[:, -1]).all()
 
 
 @pytest.mark.parametrize("name", ["source_only", pytest.param("tat", marks=pytest.mark.slow)])

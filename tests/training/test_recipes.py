@@ -26,9 +26,9 @@ class Scaled(Saim2, kw_only=True):
 """
 
 
-def recipes(method, start=None):
+def recipes(method):
     stages = [stage.replace(findings=None) for stage in method.stages(PROBLEM)]
-    return recipes_of(method, stages, network_of(method, 64, 3), PROBLEM, [0], start)
+    return recipes_of(method, stages, network_of(method, 64, 3), PROBLEM, [0])
 
 
 @pytest.fixture
@@ -51,10 +51,9 @@ def test_pretraining_is_shared_unless_init_or_a_setting_that_it_reads_differs(me
     assert recipes(method_of(SCALED.partition("    def")[0])) == recipes(make_method("saim2"))
 
 
-def test_the_activation_the_start_and_the_revision_are_in_a_recipe(monkeypatch):
+def test_the_activation_and_the_revision_are_in_a_recipe(monkeypatch):
     plain = recipes(make_method("saim2"))[0]
     assert recipes(make_method("saim2", activation="relu"))[0] != plain
-    assert recipes(make_method("saim2"), start={"a": np.ones(1)})[0] != plain
     monkeypatch.setattr(METHODS["saim2"], "revision", 99, raising=False)
     assert recipes(make_method("saim2"))[0] != plain
     assert 99 in identity_of(make_method("saim2_plus")).values()
