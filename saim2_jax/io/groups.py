@@ -10,7 +10,7 @@ import regex
 from saim2_jax.errors import InputError
 from saim2_jax.io.dates import FIXED, Day, month_names, readings
 from saim2_jax.io.labels import folded, means_no_label, spelling
-from saim2_jax.io.tables.names import is_date_name, is_tally_name
+from saim2_jax.io.tables.names import is_count_or_id_name, is_date_name
 from saim2_jax.io.tables.table import as_number, is_missing, shorten
 
 PERIODS = ("day", "week", "month", "quarter", "year", "none")
@@ -141,7 +141,7 @@ def grouping(
 
 def _are_dates(texts: list[str], column: str) -> bool:
     dates = [text for text in texts if readings(text)]
-    if len(dates) <= len(texts) / 2 or is_tally_name(column):
+    if len(dates) <= len(texts) / 2 or is_count_or_id_name(column):
         return False
     days = {next(iter(readings(text).values())) for text in dates}
     if not any(day.day for day in days):  # "Sale March 2024" and "Newsletter March 2024" are two.

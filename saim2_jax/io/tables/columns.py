@@ -30,9 +30,22 @@ class Column(NamedTuple):
     joined: tuple["Column", ...] = ()  # The parts of `title+body`.
 
     def overlaps(self, other: "Column") -> bool:
-        return any(part[1:] == other[1:] for part in self.joined or [self])
+        """Whether `other` is this column under any name, or one of its joined parts.
+
+        Args:
+            other: A column of the same table.
+        """
+        return any(
+            (part.position, part.path, part.joined) == (other.position, other.path, other.joined)
+            for part in self.joined or [self]
+        )
 
     def value(self, row: Row) -> Any:
+        """The row's cell in this column, or None if it has none.
+
+        Args:
+            row: A row of the column's table.
+        """
         if self.joined:
             return " ".join(filter(None, (_as_text(part.value(row)) for part in self.joined)))
         cell = row.cells[self.position] if self.position < len(row.cells) else None
@@ -40,6 +53,13 @@ class Column(NamedTuple):
 
 
 def text_of(table: Table, column: Column, row: Row) -> Document:
+    """A row's text, or "" if it has none. For svmlight, its features.
+
+    Args:
+        table: The open file, which a message names.
+        column: The text's column.
+        row: One of the table's rows.
+    """
     value = column.value(row)
     if isinstance(value, FeatureRow):
         return value
@@ -61,7 +81,14 @@ def _as_text(value: Any) -> str:
 
 
 def named_column(table: Table, sample: Sequence[Row], wanted: str, flag: str) -> Column:
-    """The column with that name (in any case), number (from 1) or path; or several, by "+"."""
+    """As `look_up`, but raises an `InputError` that lists the columns if there is no such one.
+
+    Args:
+        table: The open file.
+        sample: Some of its rows.
+        wanted: What the user called the column.
+        flag: What the error tells the user to set.
+    """
     if column := look_up(table, sample, wanted):
         return column
     raise InputError(
@@ -71,10 +98,17 @@ def named_column(table: Table, sample: Sequence[Row], wanted: str, flag: str) ->
 
 
 def look_up(table: Table, sample: Sequence[Row], wanted: str) -> Column | None:
+    """The column that `wanted` stands for, or None.
+
+    Args:
+        table: The open file.
+        sample: Some of its rows, which show the paths that exist.
+        wanted: A name in any case, a number from 1, a path, or several of those joined by "+".
+    """
     columns = [Column(name, position) for position, name in enumerate(table.columns)]
-    matches = [column for column in columns if column.name == wanted] or [
-        column for column in columns if name_key(column.name) == name_key(wanted)
-    ]
+    matches = [column for column in columns if column.name == wanted]
+    if not matches:
+        matches = [column for column in columns if name_key(column.name) == name_key(wanted)]
     if len(matches) > 1:
         numbers = " and ".join(str(column.position + 1) for column in matches)
         raise InputError(f"{table.name}: columns {numbers} are both {wanted!r}. Give the number.")
@@ -82,22 +116,40 @@ def look_up(table: Table, sample: Sequence[Row], wanted: str) -> Column | None:
         return matches[0]
     if wanted.strip().isdecimal():
         return columns[int(wanted) - 1] if 1 <= int(wanted) <= len(columns) else None
-    parts = [look_up(table, sample, part) for part in wanted.split("+") if "+" in wanted]
-    if parts and len(joined := tuple(filter(None, parts))) == len(parts):
-        return Column("+".join(part.name for part in joined), joined[0].position, joined=joined)
-    steps, way = path_steps(wanted), set(map(name_key, table.records_path))
-    for start in range(len(steps)):  # With or without the way to the records.
-        first, *path = steps[start:]
-        for column in columns:
-            found = Column(wanted, column.position, tuple(path))
-            if name_key(column.name) == name_key(first) and filled_cells(found, sample):
-                return found
-        if first != EVERY and name_key(first) not in way:
+    return _joined_column(table, sample, wanted) or _column_at_path(table, sample, wanted)
+
+
+def _joined_column(table: Table, sample: Sequence[Row], wanted: str) -> Column | None:
+    if "+" not in wanted:
+        return None
+    found = [look_up(table, sample, name) for name in wanted.split("+")]
+    parts = tuple(part for part in found if part is not None)
+    if len(parts) < len(found):
+        return None
+    return Column("+".join(part.name for part in parts), parts[0].position, joined=parts)
+
+
+def _column_at_path(table: Table, sample: Sequence[Row], wanted: str) -> Column | None:
+    """The path may start at a row, or with the keys under which the rows were found."""
+    steps = path_steps(wanted)
+    keys_to_rows = set(map(name_key, table.records_path))
+    for start, step in enumerate(steps):
+        for position, name in enumerate(table.columns):
+            column = Column(wanted, position, tuple(steps[start + 1 :]))
+            if name_key(name) == name_key(step) and filled_cells(column, sample):
+                return column
+        if step != EVERY and name_key(step) not in keys_to_rows:
             return None
-    return look_up(table, sample, "text") if way and steps else None  # The way leads to bare texts.
+    # The whole path leads to the rows, so those are bare strings, which stand in a column "text".
+    return look_up(table, sample, "text") if keys_to_rows and steps else None
 
 
 def path_steps(path: str) -> list[str]:
+    """A path's keys, indices and `EVERY` marks, in order.
+
+    Args:
+        path: Such as `opinions[].polarity`, `parts[0]`, or JSONPath's `$.reviews[*].text`.
+    """
     return re.findall(r"\[\]|[^.\[\]]+", path.removeprefix("$").replace("[*]", EVERY))
 
 
@@ -118,7 +170,12 @@ def _follow(value: Any, path: Sequence[str]) -> Any:
 
 
 def leaf_columns(table: Table, sample: Sequence[Row]) -> list[Column]:
-    """Every column; a column of nested objects counts as the paths to its plain values."""
+    """Every column; a column of nested objects counts as the paths to its plain values.
+
+    Args:
+        table: The open file.
+        sample: Some of its rows, which show the paths.
+    """
     leaves = []
     for position, name in enumerate(table.columns):
         column = Column(name, position)
@@ -139,12 +196,22 @@ def _paths(value: Any) -> Iterator[tuple[str, ...]]:
 
 
 def filled_cells(column: Column, sample: Sequence[Row]) -> list[str]:
+    """The column's cells as stripped text, without those that are empty.
+
+    Args:
+        column: The column to read.
+        sample: The rows to read it in.
+    """
     texts = (cell_text(column.value(row)) for row in sample)
     return [text.strip() for text in texts if not is_missing(text)]
 
 
 def mean_words(cells: Sequence[str]) -> float:
-    """Numbers, dates, ids and links have next to none."""
+    """The mean number of words in a cell. Numbers, dates, ids and links count as next to none.
+
+    Args:
+        cells: Cells as text.
+    """
 
     def count(cell: str) -> int:
         if cell.isascii() and " " not in cell:
@@ -155,10 +222,18 @@ def mean_words(cells: Sequence[str]) -> float:
 
 
 def list_columns(columns: Sequence[Column], sample: Sequence[Row]) -> str:
+    """The first 20 columns as a message lists them: number, name and an example.
+
+    Args:
+        columns: The columns to list.
+        sample: Rows to take the examples from.
+    """
+
     def describe(column: Column) -> str:
         number = "" if column.path else f"{column.position + 1} "
         example = next(iter(filled_cells(column, sample)), None)
         holds = f"such as {shorten(example, 25)}" if example else "empty"
         return f"{number}{shorten(column.name)} ({holds})"
 
-    return "; ".join(map(describe, columns[:20])) + "; …" * (len(columns) > 20)
+    listed = "; ".join(map(describe, columns[:20]))
+    return f"{listed}; …" if len(columns) > 20 else listed

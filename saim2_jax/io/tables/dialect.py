@@ -1,6 +1,6 @@
 """Which separator a text file uses, if any.
 
-`csv.Sniffer` and CleverCSV find one even in plain prose.
+`csv.Sniffer` and CleverCSV find one has_even_width in plain prose.
 """
 
 import collections
@@ -23,7 +23,13 @@ class Dialect(NamedTuple):
 
 
 def find_dialect(lines: Sequence[str], suffix: str, options: ReadOptions) -> Dialect | None:
-    """The dialect of a file that starts with `lines`, or None if it has one column."""
+    """The file's dialect, or None if it has one column.
+
+    Args:
+        lines: The file's first lines.
+        suffix: Its extension, in lower case.
+        options: What the user has said about it.
+    """
     if options.separator == "":
         return None
     scored = []
@@ -32,14 +38,14 @@ def find_dialect(lines: Sequence[str], suffix: str, options: ReadOptions) -> Dia
         header, is_given = _named_header(rows, options), separator == options.separator
         dialect = _dialect_of(rows, separator, header)
         if dialect and _is_table(rows, dialect, header, suffix, is_given):
-            votes = sum(len(row) == dialect.width for row in rows) / len(rows)
-            # A given separator yields to another's header: it may be meant for another file.
-            scored.append(((header is not None, is_given, votes), dialect))
+            share_fitting = sum(len(row) == dialect.width for row in rows) / len(rows)
+            # A header counts for more than --separator, which may be meant for another file.
+            scored.append(((header is not None, is_given, share_fitting), dialect))
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
 def _rough_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
-    """Good enough to count fields: quotes count only where they enclose a whole field."""
+    """Rows that are good enough to count fields. Quotes count only around a whole field."""
     mark = re.escape(separator)
     inside, marks = rf"[^{mark}\r\n]", re.compile(rf'[{mark}\r\n"]')
     # It begins with the quote and then looks back, as `re` finds a fixed start much faster.
@@ -65,20 +71,23 @@ def _dialect_of(rows: Grid, separator: str, header: Sequence[str] | None) -> Dia
 
 
 def _named_header(rows: Grid, options: ReadOptions) -> Sequence[str] | None:
-    named = [
-        row
-        for index, row in enumerate(rows[:MAX_TITLE_ROWS])
-        if 1 < len(row) <= MAX_COLUMNS
-        and any(is_usual_name(cell) or options.expects(cell) for cell in row)
-        and (index == 0 or sum(len(other) > 1 for other in rows) > len(rows) / 2)
-        and not all(cell.startswith(" ") and len(cell.split()) > 1 for cell in row[1:])
-    ]
-    return max(named, key=len, default=None)
+    """The widest of the first rows that holds a usual or an expected name of a column."""
+    most_rows_split = sum(len(row) > 1 for row in rows) > len(rows) / 2
+    top = rows[:MAX_TITLE_ROWS] if most_rows_split else rows[:1]
+
+    def is_header(row: Sequence[str]) -> bool:
+        if not 1 < len(row) <= MAX_COLUMNS:
+            return False
+        is_prose = all(cell.startswith(" ") and len(cell.split()) > 1 for cell in row[1:])
+        return not is_prose and any(is_usual_name(cell) or options.expects(cell) for cell in row)
+
+    return max(filter(is_header, top), key=len, default=None)
 
 
 def _is_table(
     rows: Grid, dialect: Dialect, header: Sequence[str] | None, suffix: str, is_given: bool
 ) -> bool:
+    """Whether the separator really makes columns, and is not just punctuation in the texts."""
     split = [row for row in rows if len(row) > 1]
     # In prose a space follows the comma; in a table it seldom does.
     tight = [row for row in split if any(not cell.startswith(" ") for cell in row[1:])]
@@ -87,10 +96,10 @@ def _is_table(
     top = next(i for i, row in enumerate(rows) if len(row) == dialect.width)
     below = rows[min(top, MAX_TITLE_ROWS) :]
     fitting = sum(len(row) == dialect.width for row in below)
-    even = fitting >= 0.8 * len(below) and fitting > len(rows) / 2
+    has_even_width = fitting >= 0.8 * len(below) and fitting > len(rows) / 2
     if dialect.separator == "\t" or is_given:
-        is_telling = dialect.separator == "\t" or bool(dialect.regular)
-        return even or (is_telling and len(split) > 0.6 * len(rows))
-    if suffix in (".csv", ".tsv", "") and len(tight) > (0.5 if even else 0.9) * len(rows):
-        return even or bool(dialect.regular)
-    return even and (bool(dialect.regular) or header is not None) and len(rows) > 2
+        is_rare_in_prose = dialect.separator == "\t" or bool(dialect.regular)
+        return has_even_width or (is_rare_in_prose and len(split) > 0.6 * len(rows))
+    if suffix in (".csv", ".tsv", "") and len(tight) > (0.5 if has_even_width else 0.9) * len(rows):
+        return has_even_width or bool(dialect.regular)
+    return has_even_width and (bool(dialect.regular) or header is not None) and len(rows) > 2

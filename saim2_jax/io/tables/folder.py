@@ -9,13 +9,19 @@ from saim2_jax.io.tables.table import MAX_TEXT_CHARACTERS, ReadOptions, Row, Tab
 from saim2_jax.io.tables.text_stream import TextStream
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet", ".svmlight")
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Table:
+    """Reads a folder as a table with the columns file, text and, if it has subfolders, label.
+
+    Args:
+        folder: The folder.
+        options: What the user has said about its files.
+    """
     paths = (path for entry in folder.iterdir() for path in (entry, *entry.rglob("*")))
     files = sorted(path.relative_to(folder) for path in paths if path.is_file())
-    files = [file for file in files if not is_litter(file)]
+    files = [file for file in files if not is_system_file(file)]
     if table := next((file for file in files if file.suffix.lower() in TABLE_SUFFIXES), None):
         raise InputError(
             f"{folder} is a folder, so each file in it should be one text, but {table} is a table."
@@ -30,8 +36,13 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
     return Table(str(folder), "folder", columns, rows, notes, "file", text_position=1)
 
 
-def is_litter(path: Path) -> bool:
-    return any(name.startswith(".") or name.lower() in _LITTER for name in path.parts)
+def is_system_file(path: Path) -> bool:
+    """Whether a file is hidden, or one that Windows or macOS leaves in folders and archives.
+
+    Args:
+        path: The file's path within its folder or archive.
+    """
+    return any(name.startswith(".") or name.lower() in _SYSTEM_FILES for name in path.parts)
 
 
 def _rows(folder: Path, files: list[Path], options: ReadOptions, notes: list[str]) -> Iterator[Row]:
@@ -47,7 +58,7 @@ def _rows(folder: Path, files: list[Path], options: ReadOptions, notes: list[str
                     )
         if len(notes) == earlier_notes:  # Once, not for each of a thousand files.
             notes += stream.notes
-        label = next((name for name in file.parts[:-1] if name.lower() not in SPLITS), "")
-        yield Row(
-            number, [file.as_posix(), text.rstrip("\r\n"), label][: 1 + min(len(file.parts), 2)]
-        )
+        cells = [file.as_posix(), text.rstrip("\r\n")]
+        if subfolders := file.parts[:-1]:
+            cells.append(next((name for name in subfolders if name.lower() not in SPLITS), ""))
+        yield Row(number, cells)

@@ -28,31 +28,43 @@ Grid = Sequence[Sequence[str]]
 def split_header(
     name: str, rows: Iterator[Row], options: ReadOptions, notes: list[str], row_word: str
 ) -> tuple[list[str], Iterator[Row]]:
-    """The column names, and the rows of data, each with one cell for every column."""
+    """The column names, and the rows of data, each with one cell for every column.
+
+    Args:
+        name: The file, as messages name it.
+        rows: All of its rows, with any titles and headers.
+        options: What the user has said about the file.
+        notes: Receives remarks on what was skipped.
+        row_word: What messages call a row, such as "line".
+    """
     head, rows = peek(rows)
     filled = [row for row in head if not _is_empty(row)]
     if not filled:
         return ["text"], _single_column(rows, keep_trailing=True)
-    if len((widest := max(filled, key=lambda row: len(row.cells))).cells) > MAX_COLUMNS:
+    widest = max(filled, key=lambda row: len(row.cells))
+    if len(widest.cells) > MAX_COLUMNS:
         raise InputError(f"{name}, {row_word} {widest.number}: over {MAX_COLUMNS:,} columns.")
+
     grid = [[cell_text(cell).strip() for cell in row.cells] for row in filled]
     index = _find_header(grid, options)
     if index is None:
         if options.header is False and len(grid[0]) > 1 and any(map(is_usual_name, grid[0])):
             notes.append(f"{name}: --noheader makes data of a {row_word} that looks like a header.")
         titles = _titles_without_header(grid)
-        first = filled[titles].number if titles else 0
-        width = collections.Counter(map(len, grid[titles:])).most_common(1)[0][0]
+        first_number = filled[titles].number if titles else 0
+        width = statistics.mode(map(len, grid[titles:]))
         columns = [f"column {i + 1}" for i in range(width)] if width > 1 else ["text"]
     else:
+        titles = index
         extra = _count_extra_headers(grid[index:])
-        titles, first = index, filled[index + extra].number + 1
         if extra:
             notes.append(f"{name}: skipped {extra} more header {row_word}(s) below the first.")
+        first_number = filled[index + extra].number + 1
         columns = [cell or f"column {i + 1}" for i, cell in enumerate(grid[index])]
     if titles:
         notes.append(f"{name}: skipped {titles} {row_word}(s) above the table.")
-    rows = (row for row in rows if row.number >= first)
+
+    rows = (row for row in rows if row.number >= first_number)
     if len(columns) == 1 and all(len(cells) == 1 for cells in grid):
         return columns, _single_column(rows, keep_trailing=index is None)
     header = None if index is None else filled[index].cells
@@ -60,7 +72,11 @@ def split_header(
 
 
 def regular_columns(grid: Grid) -> dict[int, Callable[[str], bool]]:
-    """For each column of numbers or of a few repeated values, a test that a cell belongs in it."""
+    """For each column of numbers or of a few repeated values, a test that a cell belongs in it.
+
+    Args:
+        grid: Rows of data, as text.
+    """
     tests: dict[int, Callable[[str], bool]] = {}
     for column in range(min(max(map(len, grid), default=0), _STUDIED_COLUMNS)):
         # The start of a cell says enough, and a review may be long.
@@ -83,36 +99,74 @@ def _is_among(keys: set[str], key: Callable[[str], str]) -> Callable[[str], bool
 
 
 def _shape(cell: str) -> str:
+    """The cell with each number replaced by 0, so that "R-104" and "R-7" are alike."""
     return re.sub(r"\d+", "0", name_key(cell))
 
 
 def _find_header(grid: Grid, options: ReadOptions) -> int | None:
+    """The header's index in the grid, or None if there is no header."""
     if options.header is False:
         return None
     width = statistics.median_high(map(_count_filled, grid))
-    single = all(len(row) == 1 for row in grid)
     # In one column nothing tells a title from a text, so the search must stop early.
-    top = grid[: 3 if single else MAX_TITLE_ROWS]
-    wide = [i for i, row in enumerate(top) if _count_filled(row) >= max(min(width, 2), width / 2)]
-    expected = [any(map(options.expects, row)) for row in top]
+    top = grid[:3] if all(len(row) == 1 for row in grid) else grid[:MAX_TITLE_ROWS]
+    # Rows with fewer cells than this are titles.
+    fewest_cells = max(min(width, 2), width / 2)
+    wide = [i for i, row in enumerate(top) if _count_filled(row) >= fewest_cells]
+
     if end := _end_of_survey_header(grid):
-        return next((i for i in range(end) if expected[i]), min([*wide, end - 1]))
+        expected = [i for i in range(end) if any(map(options.expects, grid[i]))]
+        return expected[0] if expected else min([*wide, end - 1])
+    index = _header_by_names(grid, wide, width, options)
+    if index is None:
+        index = _header_by_contrast(grid, wide, width)
+    if index is None and options.header:
+        index = wide[0] if wide else 0
+    return index
 
-    def below(index: int) -> Grid:  # Past any further header rows, if the table can spare them.
-        return grid[index + (3 if len(grid) > index + 10 else 1) :]
 
-    known = [sum(is_usual_name(cell) or options.expects(cell) for cell in row) for row in top]
-    named = [i for i in wide if known[i] and _may_be_names(grid[i], [*grid[1:i], *below(i)])]
-    best = max(named, key=lambda i: (_count_filled(top[i]), known[i]), default=None)
-    if expected[0] and len(top[0]) >= width:
-        return best if best and (0 not in wide or expected[best]) else 0
-    if named or (known[0] and len(top[0]) >= width and not top[0][0] and all(top[0][1:])):
-        return best or 0  # pandas leaves its index unnamed.
-    full = [i for i in wide if _count_filled(top[i]) >= width][:1]
-    for index in sorted({*wide[:1], *full}, reverse=True):
-        if _may_be_names(grid[index], below(index)) and _unlike(grid[index], below(index)):
+def _header_by_names(grid: Grid, wide: list[int], width: int, options: ReadOptions) -> int | None:
+    """The fullest of the `wide` rows that holds usual or expected names of columns."""
+
+    def known_names(index: int) -> int:
+        return sum(is_usual_name(cell) or options.expects(cell) for cell in grid[index])
+
+    def is_expected(index: int) -> bool:
+        return any(map(options.expects, grid[index]))
+
+    named = [
+        i
+        for i in wide
+        if known_names(i) and _may_be_names(grid[i], [*grid[1:i], *_data_below(grid, i)])
+    ]
+    best = max(named, key=lambda i: (_count_filled(grid[i]), known_names(i)), default=None)
+    first = grid[0]
+    if is_expected(0) and len(first) >= width:
+        # The first row wins, unless it is only a title or the best row has an expected name too.
+        if best is not None and (0 not in wide or is_expected(best)):
+            return best
+        return 0
+    if best is not None:
+        return best
+    has_unnamed_index = not first[0] and all(first[1:])  # As pandas writes it.
+    if has_unnamed_index and known_names(0) and len(first) >= width:
+        return 0
+    return None
+
+
+def _header_by_contrast(grid: Grid, wide: list[int], width: int) -> int | None:
+    """The first full row, or else the first wide one, if it is unlike the rows below it."""
+    full = [i for i in wide if _count_filled(grid[i]) >= width]
+    for index in full[:1] + wide[:1]:
+        below = _data_below(grid, index)
+        if _may_be_names(grid[index], below) and _stands_out(grid[index], below):
             return index
-    return (wide[0] if wide else 0) if options.header else None
+    return None
+
+
+def _data_below(grid: Grid, index: int) -> Grid:
+    """The rows below a header. A long table skips two more, which may be headers too."""
+    return grid[index + 3 :] if len(grid) > index + 10 else grid[index + 1 :]
 
 
 def _end_of_survey_header(grid: Grid) -> int:
@@ -124,18 +178,27 @@ def _end_of_survey_header(grid: Grid) -> int:
 
 
 def _count_extra_headers(table: Grid) -> int:
-    """Survey tools put the questions, and more, between the names and the answers."""
+    """How many rows follow the header before the data. Survey tools put their questions there."""
     if end := _end_of_survey_header(table):
         return end
     if len(table) < 6 or any(as_number(cell) is not None for cell in table[1]):
         return 0
     row, regular = table[1], regular_columns(table[2:])
     cells = [(row[i], test) for i, test in regular.items() if i < len(row) and row[i]]
-    asks = any(test("0") and " " in cell and cell.endswith("?") for cell, test in cells)
-    return int((asks or len(cells) >= 3) and not any(test(cell) for cell, test in cells))
+    if any(test(cell) for cell, test in cells):
+        return 0
+    has_question_above_numbers = any(
+        _takes_numbers(test) and " " in cell and cell.endswith("?") for cell, test in cells
+    )
+    return 1 if has_question_above_numbers or len(cells) >= 3 else 0
+
+
+def _takes_numbers(test: Callable[[str], bool]) -> bool:
+    return test("0")
 
 
 def _may_be_names(row: Sequence[str], below: Grid) -> bool:
+    """Whether the row's cells are short, and mostly do not fit the regular columns `below` it."""
     if any(len(cell) > 200 for cell in row):
         return False
     # A header that is repeated further down, where files were joined, is still a header.
@@ -144,7 +207,7 @@ def _may_be_names(row: Sequence[str], below: Grid) -> bool:
     return fitting == 0 or fitting < len(regular) / 2  # A column may be named "2024".
 
 
-def _unlike(row: Sequence[str], below: Grid) -> bool:
+def _stands_out(row: Sequence[str], below: Grid) -> bool:
     """Whether a row of unfamiliar words still stands out from the rows below it."""
     if len(row) == 1:
         return re.fullmatch(r"[^\W_]+(_[^\W_]+)+", row[0]) is not None
@@ -153,7 +216,7 @@ def _unlike(row: Sequence[str], below: Grid) -> bool:
         return False
     short = all(len(cell.split()) <= 3 and not cell.endswith((".", "!")) for cell in row)
     regular = [test for i, test in regular_columns(below).items() if i < len(row) and row[i]]
-    if any(test("0") for test in regular):  # A word on top of numbers.
+    if any(map(_takes_numbers, regular)):  # A word on top of numbers.
         return True
     longest = statistics.median(max(map(len, other)) for other in below)
     return short and (bool(regular) or longest > 2 * max(map(len, row)))
@@ -179,7 +242,10 @@ def _are_sums(cells: list) -> bool:
 
 
 def _single_column(rows: Iterator[Row], keep_trailing: bool) -> Iterator[Row]:
-    """With one column an empty row is an empty text, and keeps the output in step."""
+    """Keeps each empty row as an empty text, so that output rows match input rows.
+
+    Empty rows at the file's end are dropped, unless `keep_trailing`.
+    """
     held: list[int] = []
     for row in rows:
         if not row.cells and not keep_trailing:
@@ -193,6 +259,7 @@ def _single_column(rows: Iterator[Row], keep_trailing: bool) -> Iterator[Row]:
 def _rectangular(
     name: str, rows: Iterator[Row], width: int, header: list | None, notes: list[str], row_word: str
 ) -> Iterator[Row]:
+    """Gives each row `width` cells, and skips empty rows, repeated headers and totals."""
     short, first_short = 0, 0
     for row in rows:
         number, cells = row

@@ -1,11 +1,10 @@
 """JSON and JSON Lines. An array or a sequence of records is read as a stream."""
 
-import collections
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from saim2_jax.errors import InputError
 from saim2_jax.io.tables.header import split_header
@@ -20,18 +19,32 @@ from saim2_jax.io.tables.nested import (
 from saim2_jax.io.tables.table import ABSENT, MAX_COLUMNS, ReadOptions, Row, Table, peek
 from saim2_jax.io.tables.text_stream import TextStream
 
-Records = tuple[Path, Iterator[Any]]  # With the keys to follow within each.
-
 MAX_DEPTH = 100
 MAX_VALUE_CHARACTERS = 1_000_000_000
 
-_PIECE = 65_536
-_GAP: Any = re.compile(r"[\s,]*")
+_PIECE = 65_536  # Characters that are read at once.
+# A value or an error this near the buffer's end may only be a number or a literal cut in two.
+_END_MARGIN = 16
+_BETWEEN_VALUES: Any = re.compile(r"[\s,]*")
 # Unlike ijson, it takes the NaN that Python writes, and a raw line break or tab in a string.
 _DECODER = json.JSONDecoder(strict=False)
 
 
+class Records(NamedTuple):
+    """A file's top-level records, and where the rows are within each."""
+
+    path: Path  # The keys that lead from a record to its rows; empty if it is a row itself.
+    values: Iterable[Any]
+
+
 def read_json(stream: TextStream, suffix: str, options: ReadOptions) -> Table:
+    """Reads JSON or JSON Lines as a table.
+
+    Args:
+        stream: The file's text.
+        suffix: The file's extension, in lower case. ".jsonl" and ".ndjson" mean JSON Lines.
+        options: What the user has said about the file.
+    """
     table = table_of_records(
         stream.name, lambda: _records(stream, suffix), stream.can_rewind, options, stream.notes
     )
@@ -40,30 +53,66 @@ def read_json(stream: TextStream, suffix: str, options: ReadOptions) -> Table:
 
 
 def table_of_records(
-    name: str, start: Callable[[], Records], can_restart: bool, options: ReadOptions, notes: list
+    name: str,
+    start: Callable[[], Records],
+    can_restart: bool,
+    options: ReadOptions,
+    notes: list[str],
 ) -> Table:
-    path, records = start()
-    head, records = peek(records)
+    """Makes a table of records, with a column for each key and a row for each nested review.
+
+    Args:
+        name: The file, as messages name it.
+        start: Returns the records from the beginning.
+        can_restart: Whether `start` may be called twice. If not, the table gains columns while
+            its rows are read.
+        options: What the user has said about the file.
+        notes: Receives remarks for the user.
+    """
+    path, values = start()
+    head, records = peek(iter(values))
     if head and not path and all(isinstance(record, list) for record in head):
-        grid = (Row(i, r if isinstance(r, list) else [r]) for i, r in enumerate(records, start=1))
-        return Table(
-            name, "JSON", *split_header(name, grid, options, notes, "record"), notes, "record"
-        )
-    if (deeper := path_to_reviews(head, options.text_columns))[: len(path)] == path:
+        return _table_of_lists(name, records, options, notes)
+
+    deeper = path_to_reviews(head, options.text_columns)
+    if deeper[: len(path)] == path:
         path = deeper
-    unnesting, columns = Unnesting(path, head), list[str]()
-    flattened = unnesting.rows if path else iter
-    if can_restart:  # A first pass, because any record may bring a new key.
-        collections.deque(_rows(name, flattened(records), columns), maxlen=0)
-        _, records = start()
-    rows, word = _rows(name, flattened(records), columns), "nested record" if path else "record"
+    unnesting = Unnesting(path, head)
+    columns: list[str] = []
+
+    def rows_of(records: Iterator[Any]) -> Iterator[Row]:
+        return _rows(name, unnesting.rows(records) if path else records, columns)
+
+    if can_restart:
+        for _ in rows_of(records):  # A first pass finds all columns: any record may add a key.
+            pass
+        records = iter(start().values)
     return Table(
-        name, "JSON", columns, rows, notes, word, records_path=path, inherited=unnesting.inherited
+        name,
+        "JSON",
+        columns,
+        rows_of(records),
+        notes,
+        row_word="nested record" if path else "record",
+        records_path=path,
+        inherited=unnesting.inherited,
     )
 
 
+def _table_of_lists(
+    name: str, records: Iterator[Any], options: ReadOptions, notes: list[str]
+) -> Table:
+    """Records that are lists are rows of cells, and may start with a header as CSV does."""
+    grid = (
+        Row(number, record if isinstance(record, list) else [record])
+        for number, record in enumerate(records, start=1)
+    )
+    columns, rows = split_header(name, grid, options, notes, "record")
+    return Table(name, "JSON", columns, rows, notes, row_word="record")
+
+
 def _rows(name: str, records: Iterator[Any], columns: list[str]) -> Iterator[Row]:
-    """Adds each new key to `columns`."""
+    """A row for each record. Each new key is appended to `columns`."""
     known = set(columns)
     for number, record in enumerate(records, start=1):
         if not isinstance(record, dict):
@@ -77,46 +126,85 @@ def _rows(name: str, records: Iterator[Any], columns: list[str]) -> Iterator[Row
 
 
 def _records(stream: TextStream, suffix: str) -> Records:
-    is_lines = suffix in (".jsonl", ".ndjson")
-    in_array = bool(re.match(r"\s*\[\s*\{" if is_lines else r"\s*\[", stream.start))
+    is_json_lines = suffix in (".jsonl", ".ndjson")
+    # In JSON Lines a "[" may open the first row's cells, so only "[{" shows one large array.
+    array_start = r"\s*\[\s*\{" if is_json_lines else r"\s*\["
+    in_array = re.match(array_start, stream.start) is not None
     head, values = peek(_values(stream, in_array))
-    if len(head) == 1 and isinstance(head[0], dict) and not in_array and not is_lines:
-        path, records = _unwrap(stream.name, head[0])
-        return path, iter(records)
-    return (), values
+    if len(head) == 1 and isinstance(head[0], dict) and not in_array and not is_json_lines:
+        return _records_in_object(stream.name, head[0])
+    return Records((), values)
+
+
+class _Buffer:
+    """A window on a stream's text. What stands before `position` has been consumed."""
+
+    def __init__(self, stream: TextStream) -> None:
+        self.text = ""
+        self.position = 0
+        self.has_more = True  # Whether the stream may go on beyond `text`.
+        self._name = stream.name
+        self._pieces = stream.pieces(_PIECE)
+        self._first_line = 1
+
+    def skip_separators(self) -> None:
+        self.position = _BETWEEN_VALUES.match(self.text, self.position).end()
+
+    def is_exhausted(self) -> bool:
+        return self.position == len(self.text) and not self.has_more
+
+    def line_at(self, position: int) -> int:
+        return self._first_line + self.text.count("\n", 0, position)
+
+    def read_more(self) -> None:
+        """Drops what was consumed, and at least doubles the rest.
+
+        Doubling keeps a large value from being parsed over and over.
+        """
+        rest = self.text[self.position :]
+        if len(rest) > MAX_VALUE_CHARACTERS:
+            raise InputError(f"{self._name}: a value has over {MAX_VALUE_CHARACTERS:,} characters.")
+        parts = [rest]
+        wanted = len(rest) + _PIECE
+        while wanted > 0 and (piece := next(self._pieces, "")):
+            parts.append(piece)
+            wanted -= len(piece)
+        self._first_line = self.line_at(self.position)
+        self.text = "".join(parts)
+        self.position = 0
+        self.has_more = wanted <= 0
 
 
 def _values(stream: TextStream, in_array: bool) -> Iterator[Any]:
-    """Each value in turn, from a buffer that holds little more than that one."""
-    pieces, text, at, line = stream.pieces(_PIECE), "", 0, 1
-    awaited, has_more = "[]" * in_array, True
-    while (at := _GAP.match(text, at).end()) < len(text) or awaited or has_more:
-        if awaited and text.startswith(awaited[0], at):
-            awaited, at = awaited[1:], at + 1
+    """Each item of the outer array, or else each top-level value, with little held in memory."""
+    buffer = _Buffer(stream)
+    awaited_brackets = ["[", "]"] if in_array else []
+    while True:
+        buffer.skip_separators()
+        if buffer.is_exhausted() and not awaited_brackets:
+            return
+        if awaited_brackets and buffer.text.startswith(awaited_brackets[0], buffer.position):
+            del awaited_brackets[0]
+            buffer.position += 1
             continue
-        value, end, fault = _decode(text, at)
-        if has_more and (end > len(text) - 16 or "unterminated" in fault):
-            if len(text) - at > MAX_VALUE_CHARACTERS:
-                raise InputError(
-                    f"{stream.name}: a value has over {MAX_VALUE_CHARACTERS:,} characters."
-                )
-            # Twice as much at least, so that a large value is not parsed over and over.
-            parts, wanted = [text[at:]], len(text) - at + _PIECE
-            while wanted > 0 and (piece := next(pieces, "")):
-                parts.append(piece)
-                wanted -= len(piece)
-            line += text.count("\n", 0, at)
-            text, at, has_more = "".join(parts), 0, wanted <= 0
-        elif fault or (in_array and not awaited):
-            line, fault = line + text.count("\n", 0, end), fault or "more follows the array's end"
-            raise InputError(f"{stream.name}, line {line} cannot be read as JSON: {fault}.")
-        else:
-            at = end
-            yield value
+
+        value, end, error = _decode(buffer.text, buffer.position)
+        may_be_cut_off = end > len(buffer.text) - _END_MARGIN or "unterminated" in error
+        if may_be_cut_off and buffer.has_more:
+            buffer.read_more()
+            continue
+        if not error and in_array and not awaited_brackets:
+            error = "more follows the array's end"
+        if error:
+            raise InputError(
+                f"{stream.name}, line {buffer.line_at(end)} cannot be read as JSON: {error}."
+            )
+        buffer.position = end
+        yield value
 
 
 def _decode(text: str, at: int) -> tuple[Any, int, str]:
-    """The value that starts `at`, where it ends, and what is wrong there."""
+    """The value that starts `at`, its end, and ""; or None, the error's position, and the error."""
     try:
         value, end = _DECODER.raw_decode(text, at)
         brackets = text.count("[", at, end) + text.count("{", at, end)
@@ -132,66 +220,143 @@ def _decode(text: str, at: int) -> tuple[Any, int, str]:
 
 
 def _depth(value: Any) -> int:
+    if not isinstance(value, list | dict):
+        return 0
     inner = value.values() if isinstance(value, dict) else value
-    return 1 + max(map(_depth, inner), default=0) if isinstance(value, list | dict) else 0
+    return 1 + max(map(_depth, inner), default=0)
 
 
-def _unwrap(name: str, document: dict[str, Any]) -> tuple[Path, list[Any]]:
-    """The records in a document that is one object: an API's answer, or a pandas export."""
-    values, data = list(document.values()), document.get("data")
-    if isinstance(document.get("columns"), list) and isinstance(data, list):
-        keys = [str(key) for key in document["columns"]]
-        if all(isinstance(row, list) and len(row) == len(keys) for row in data):
-            records = [dict(zip(keys, row, strict=True)) for row in data]
-            return ("data",), [{"data": _with_index(records, document.get("index"))}]
-    if "schema" in document and holds_records(data):
-        return ("data",), [{"data": data}]
-    lists, is_by_name = dict(lists_of_records(document)), SPLITS.isdisjoint(document)
-    if values and is_by_name and all(isinstance(value, dict) for value in values):
-        is_wrapper = len(lists) == 1 or (lists and len(values) == 1 and not _are_ids(values[0]))
-        if _holds_columns(document) and not is_wrapper:  # {column: {id: cell}}
-            ids = list(dict.fromkeys(itertools.chain(*values)))
-            records = [{key: cells.get(row) for key, cells in document.items()} for row in ids]
-            return (), _with_index(records, ids)
-        if len(values) > 1 and values[0].keys() & values[1].keys():  # {id: record}
-            return (), [{"key": key, **record} for key, record in document.items()]
-    is_alike = all(holds_records(v) and v[0].keys() == values[0][0].keys() for v in values)
-    if len(values) > 1 and is_by_name and is_alike:  # {shop: [review, …]}
-        return ("reviews",), [{"key": key, "reviews": rows} for key, rows in document.items()]
-    paths = [path for path in lists if any(map(is_text_name, lists[path][0]))] or list(lists)
+def _records_in_object(name: str, document: dict[str, Any]) -> Records:
+    """The records in a file that is one object, such as an API's answer or a pandas export.
+
+    The first layout that fits is taken. An object that fits none is a single record.
+    """
+    return (
+        _from_pandas_split(document)
+        or _from_pandas_table(document)
+        or _from_objects_by_key(document)
+        or _from_lists_by_key(document)
+        or _from_wrapped_records(name, document)
+        or _from_column_lists(name, document)
+        or _from_wrapped_texts(document)
+        or _from_texts_by_id(document)
+        or Records((), [document])
+    )
+
+
+def _from_pandas_split(document: dict[str, Any]) -> Records | None:
+    """{"columns": [name, …], "index": [id, …], "data": [[cell, …], …]}"""
+    columns, data = document.get("columns"), document.get("data")
+    if not (isinstance(columns, list) and isinstance(data, list)):
+        return None
+    if not all(isinstance(row, list) and len(row) == len(columns) for row in data):
+        return None
+    records = [dict(zip(map(str, columns), row, strict=True)) for row in data]
+    return Records(("data",), [{"data": _with_index(records, document.get("index"))}])
+
+
+def _from_pandas_table(document: dict[str, Any]) -> Records | None:
+    """{"schema": …, "data": [record, …]}"""
+    if "schema" in document and holds_records(document.get("data")):
+        return Records(("data",), [{"data": document["data"]}])
+    return None
+
+
+def _from_objects_by_key(document: dict[str, Any]) -> Records | None:
+    """{column: {id: cell}}, which is pandas's default; or {id: record}."""
+    values = list(document.values())
+    if not values or _has_splits(document) or not all(isinstance(v, dict) for v in values):
+        return None
+    if _holds_columns(document) and not _wraps_records(document):
+        ids = list(dict.fromkeys(itertools.chain.from_iterable(values)))
+        records = [{key: cells.get(row) for key, cells in document.items()} for row in ids]
+        return Records((), _with_index(records, ids))
+    if len(values) > 1 and values[0].keys() & values[1].keys():
+        return Records((), [{"key": key, **record} for key, record in document.items()])
+    return None
+
+
+def _from_lists_by_key(document: dict[str, Any]) -> Records | None:
+    """{shop: [review, …]}, where the reviews of all shops have the same keys."""
+    values = list(document.values())
+    if len(values) < 2 or _has_splits(document) or not all(map(holds_records, values)):
+        return None
+    if any(reviews[0].keys() != values[0][0].keys() for reviews in values):
+        return None
+    return Records(("reviews",), [{"key": key, "reviews": rows} for key, rows in document.items()])
+
+
+def _from_wrapped_records(name: str, document: dict[str, Any]) -> Records | None:
+    """{"status": "ok", "result": {"reviews": [record, …]}}"""
+    lists = dict(lists_of_records(document))
+    with_texts = [path for path, records in lists.items() if any(map(is_text_name, records[0]))]
+    paths = with_texts or list(lists)
     if len(paths) > 1:
         listed = ", ".join(repr(".".join(path)) for path in paths[:5])
         raise InputError(
             f"{name} holds several lists of records ({listed}). Save the one to use as a file of"
             " its own."
         )
-    if lists and not isinstance(document.get("text"), str):
-        return paths[0], [document]
-    if values and all(isinstance(value, list) for value in values):
-        if len(set(map(len, values))) > 1:
-            raise InputError(f"{name}: its lists differ in length, so they are not columns.")
-        return (), [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if paths and not isinstance(document.get("text"), str):
+        return Records(paths[0], [document])
+    return None
+
+
+def _from_column_lists(name: str, document: dict[str, Any]) -> Records | None:
+    """{column: [cell, …]}"""
+    columns = list(document.values())
+    if not columns or not all(isinstance(column, list) for column in columns):
+        return None
+    if len(set(map(len, columns))) > 1:
+        raise InputError(f"{name}: its lists differ in length, so they are not columns.")
+    rows = zip(*columns, strict=True)
+    return Records((), [dict(zip(document, row, strict=True)) for row in rows])
+
+
+def _from_wrapped_texts(document: dict[str, Any]) -> Records | None:
+    """{"count": 2, "reviews": [text, …]}"""
+    if any(is_text_name(key) and isinstance(value, str) for key, value in document.items()):
+        return None
     longest = max(document, key=lambda key: len(str(document[key])), default="")
-    if isinstance(document.get(longest), list) and not any(
-        is_text_name(key) and isinstance(value, str) for key, value in document.items()
-    ):  # {"count": 2, "reviews": ["…", "…"]}
-        return (longest,), [document]
-    if len(values) > 2 and _are_ids(document) and all(isinstance(v, str | None) for v in values):
-        return (), [{"key": key, "text": text} for key, text in document.items()]
-    return (), [document]
+    if isinstance(document.get(longest), list):
+        return Records((longest,), [document])
+    return None
+
+
+def _from_texts_by_id(document: dict[str, Any]) -> Records | None:
+    """{id: text}"""
+    are_texts = all(isinstance(value, str | None) for value in document.values())
+    if len(document) > 2 and _are_ids(document) and are_texts:
+        return Records((), [{"key": key, "text": text} for key, text in document.items()])
+    return None
+
+
+def _has_splits(document: dict[str, Any]) -> bool:
+    """Whether a key is "train", "test" or the like. Such parts must not be merged unasked."""
+    return not SPLITS.isdisjoint(document)
+
+
+def _wraps_records(document: dict[str, dict[str, Any]]) -> bool:
+    """Whether an object of objects is only an envelope around records."""
+    lists = len(list(lists_of_records(document)))
+    if lists <= 1:
+        return lists == 1
+    return len(document) == 1 and not _are_ids(next(iter(document.values())))
 
 
 def _holds_columns(document: dict[str, dict[str, Any]]) -> bool:
-    """Whether the inner keys name the rows: by their look, or else by being the more numerous."""
+    """Whether the outer keys name columns and the inner keys rows, and not the other way round."""
     inner = next(iter(document.values()))
     if all(key.isdecimal() for key in inner):
         return True
     if any(cells.keys() != inner.keys() for cells in document.values()):
         return False
-    signs = [
-        (not any(map(is_usual_name, keys)), _are_ids(keys), len(keys)) for keys in (inner, document)
-    ]
-    return signs[0] > signs[1]
+    return _likeness_to_row_ids(inner) > _likeness_to_row_ids(document)
+
+
+def _likeness_to_row_ids(keys: dict[str, Any]) -> tuple[bool, bool, int]:
+    """A sort key: row ids are no usual column names, have digits, and are many, in that order."""
+    return not any(map(is_usual_name, keys)), _are_ids(keys), len(keys)
 
 
 def _are_ids(keys: dict[str, Any]) -> bool:

@@ -24,7 +24,7 @@ _DATE = re.compile(
     |quarter|year|datum|fecha|tarih|tanggal|дата)\b|\ (at|on)$|日期|时间|日付|날짜""",
     re.VERBOSE,
 )
-_TALLY = re.compile(
+_COUNT_OR_ID = re.compile(
     r"""\b(ids?|uuid|index|key|no|nr|num(ber)?|asin|sku|isbn|zip|(post|zip)?code|postal|plz|phone
     |version|build|page|counts?|total|likes|(up|down)?votes|helpful(ness)?|useful|funny|cool|thumbs
     |retweets|favou?rites|replies|shares|views|followers|length|age|price|quantity|anzahl)\b|数$""",
@@ -39,53 +39,97 @@ _DIALOGUE = re.compile(r"(?<!\S)(answer|response|question|antwort|réponse|r[ei]
 
 
 def name_key(name: str) -> str:
-    """The same for names that differ only in case, spacing or underscores."""
+    """A key that is the same for names that differ only in case, spacing or underscores.
+
+    Args:
+        name: A column's name.
+    """
     name = unicodedata.normalize("NFKC", name)
     return " ".join(name.replace("_", " ").casefold().split())
 
 
 def is_text_name(name: str) -> bool:
-    """The last word says what a column holds: `review_text` a text, `reviewId` not."""
-    return any(map(_TEXT.fullmatch, _words(name)[-1:]))
+    """Whether the name is that of a text. Its last word decides: `review_text`, not `reviewId`.
+
+    Args:
+        name: A column's name.
+    """
+    return bool(_TEXT.fullmatch(_last_word(name)))
 
 
 def is_reviews_name(name: str) -> bool:
-    """Of a list whose items are texts in their own right."""
-    return any(map(_REVIEWS.fullmatch, _words(name)[-1:]))
+    """Whether the name is that of a list whose items are whole texts, such as `comments`.
+
+    Args:
+        name: A key in a JSON record.
+    """
+    return bool(_REVIEWS.fullmatch(_last_word(name)))
 
 
 def is_label_name(name: str) -> bool:
-    words = _words(name)
-    if words[-2:] in (["class", "index"], ["class", "id"], ["label", "id"]):
+    """Whether the name is that of a label, such as `star_rating` or `Class Index`.
+
+    Args:
+        name: A column's name.
+    """
+    if _words(name)[-2:] in (["class", "index"], ["class", "id"], ["label", "id"]):
         return True
-    return any(map(_LABEL.fullmatch, words[-1:]))
+    return bool(_LABEL.fullmatch(_last_word(name)))
 
 
 def is_date_name(name: str) -> bool:
+    """Whether the name is that of a date or a time, such as `created_at`.
+
+    Args:
+        name: A column's name.
+    """
     return bool(_DATE.search(" ".join(_words(name))))
 
 
-def is_tally_name(name: str) -> bool:
-    """Whether the column counts something, or tells things apart by a number or a code."""
-    return bool(_TALLY.search(" ".join(_words(name)))) and not is_date_name(name)
+def is_count_or_id_name(name: str) -> bool:
+    """Whether the name is that of a count, an id or a code, such as `helpful_votes` or `sku`.
+
+    Args:
+        name: A column's name.
+    """
+    return bool(_COUNT_OR_ID.search(" ".join(_words(name)))) and not is_date_name(name)
 
 
 def is_title_name(name: str) -> bool:
-    return any(word in ("title", "headline", "subject", "summary") for word in _words(name)[-1:])
+    """Whether the name is that of a review's title.
+
+    Args:
+        name: A column's name.
+    """
+    return _last_word(name) in ("title", "headline", "subject", "summary")
 
 
 def is_reply_name(name: str) -> bool:
-    """Whether the column holds what others made of a review: a reply or a translation."""
+    """Whether the name is that of a reply to a review, or of its translation.
+
+    Args:
+        name: A column's name.
+    """
     return bool(_REPLY.search(" ".join(_words(name))))
 
 
 def may_be_reply_name(name: str) -> bool:
-    """An "answer" is a reply in a shop's export, and the text itself in a survey."""
+    """As `is_reply_name`, but also true of names such as "answer".
+
+    An answer is a reply in a shop's export, but the text itself in a survey.
+
+    Args:
+        name: A column's name.
+    """
     return is_reply_name(name) or bool(_DIALOGUE.search(" ".join(_words(name))))
 
 
 def is_usual_name(name: str) -> bool:
-    """Whether `name` is far likelier a column's name than a short review such as "Five stars"."""
+    """Whether `name` is far likelier a column's name than a short review such as "Five stars".
+
+    Args:
+        name: A cell that may belong to a header.
+    """
     if len(name) > 40:
         return False
     words = name_key(name).replace("-", " ").split()
@@ -94,5 +138,11 @@ def is_usual_name(name: str) -> bool:
     return 0 < len(words) <= 2 and all(_TEXT.fullmatch(w) or _LABEL.fullmatch(w) for w in words)
 
 
+def _last_word(name: str) -> str:
+    words = _words(name)
+    return words[-1] if words else ""
+
+
 def _words(name: str) -> list[str]:
+    """The name's words in lower case. `reviewText` has two."""
     return re.findall(r"[^\W_]+", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))

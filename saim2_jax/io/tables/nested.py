@@ -1,7 +1,6 @@
 """Reviews within a parent record, such as a shop's: each is a row, with its parent's fields."""
 
 import collections
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -10,49 +9,82 @@ from saim2_jax.io.tables.columns import EVERY, mean_words, path_steps
 from saim2_jax.io.tables.names import is_reviews_name, is_text_name, may_be_reply_name, name_key
 
 Path = tuple[str, ...]
+# Lists under these keys are parts of one text, and not reviews of their own.
 _PARTS_OF_A_TEXT = re.compile("sentences|paragraphs|tokens|spans|entities|annotations|opinions")
 
 
 def path_to_reviews(records: Sequence[Any], wanted: Sequence[str]) -> Path:
-    """The keys down to the list that holds the texts; none if each record has its own.
+    """The keys down to the list that holds the texts; empty if each record has its own text.
 
-    The texts are the first of the `wanted` columns that there is, or else the likeliest ones.
+    Args:
+        records: The file's first records.
+        wanted: Names of text columns. The first that the records have says where the texts are.
+            Without one, the strings that look most like reviews do.
     """
-    leaves: dict[Path, list[str]] = collections.defaultdict(list)
-    for path, text in itertools.chain.from_iterable(_strings(r, ()) for r in records):
-        leaves[path].append(text)
-    rows = {path: _way_to_rows(path) for path in leaves}
-    if not any(rows.values()):
+    strings: dict[Path, list[str]] = collections.defaultdict(list)
+    for record in records:
+        for path, text in _strings(record, ()):
+            strings[path].append(text)
+    to_rows = {path: _path_to_rows(path) for path in strings}
+    if not any(to_rows.values()):
         return ()
-    words = {path: mean_words(texts[:300]) for path, texts in leaves.items()}
+    words = {path: mean_words(texts[:300]) for path, texts in strings.items()}
 
-    def merit(path: Path) -> tuple:
+    def likeness_to_reviews(path: Path) -> tuple[bool, bool, bool, int, float]:
+        """A sort key, with the strongest sign first."""
         keys = _keys(path)
-        is_own = not any(map(may_be_reply_name, keys[:-1] if rows[path] else ()))
-        is_named, is_prose = is_text_name(keys[-1]), is_own and words[path] >= 2
-        is_review = any("review" in key and is_reviews_name(key) for key in _keys(rows[path]))
-        depth = -len(rows[path]) * is_named  # A post's comments are no rival to the post.
-        return is_prose, is_review, is_named, depth, words[path] * len(leaves[path])
+        is_in_reply = bool(to_rows[path]) and any(map(may_be_reply_name, keys[:-1]))
+        is_prose = words[path] >= 2 and not is_in_reply
+        is_in_reviews = any(
+            "review" in key and is_reviews_name(key) for key in _keys(to_rows[path])
+        )
+        is_named = is_text_name(keys[-1])
+        # Of two named texts the outer one wins, as a post does over its comments.
+        depth = len(to_rows[path]) if is_named else 0
+        return is_prose, is_in_reviews, is_named, -depth, words[path] * len(strings[path])
 
-    for keys in filter(None, (_keys(path_steps(name)) for name in wanted)):
-        if found := [path for path in leaves if _keys(path)[-len(keys) :] == keys]:
-            whole = [path for path in found if _keys(path) == keys and len(keys) > 1]
-            return rows[max(whole or found, key=merit)]
-    return rows[best] if words[best := max(leaves, key=merit)] >= 1 else ()
+    for name in wanted:
+        if matches := _paths_named(name, strings):
+            return to_rows[max(matches, key=likeness_to_reviews)]
+    best = max(strings, key=likeness_to_reviews)
+    return to_rows[best] if words[best] >= 1 else ()
+
+
+def _paths_named(name: str, paths: Iterable[Path]) -> list[Path]:
+    """Those that end in the name's keys. A name of several keys prefers an exact match."""
+    keys = _keys(path_steps(name))
+    if not keys:
+        return []
+    matches = [path for path in paths if _keys(path)[-len(keys) :] == keys]
+    whole = [path for path in matches if _keys(path) == keys and len(keys) > 1]
+    return whole or matches
 
 
 class Unnesting:
-    """A parent's field that its reviews have too is named as in `parent.rating`."""
+    """Turns nested reviews into flat records, each with its parents' fields.
+
+    A parent's field that its reviews have too is renamed, as in `parent.rating`.
+
+    Args:
+        path: The keys that lead from a record to its reviews.
+        first_records: The file's first records, which show the names that clash.
+    """
 
     def __init__(self, path: Path, first_records: Iterable[Any]) -> None:
         self._path = path
         self._keys_below: list[set[str]] = [set() for _ in path]
         self.inherited: set[str] = set()  # The columns that are a parent's.
-        collections.deque(self.rows(first_records), maxlen=0)  # Shows which names clash.
+        for _ in self.rows(first_records):  # A trial pass fills `_keys_below`.
+            pass
         self.inherited.clear()
 
     def rows(self, value: Any, depth: int = 0) -> Iterator[Any]:
-        """A parent with no reviews stays, as a row with no text."""
+        """The flat records within `value`. A parent with no reviews stays, as a row with no text.
+
+        Args:
+            value: A record, or a list or an iterator of them.
+            depth: How many keys of the path have been followed to reach it.
+        """
         if isinstance(value, list | Iterator):
             for item in value or [None]:
                 yield from self.rows(item, depth)
@@ -65,27 +97,40 @@ class Unnesting:
             own = {k: v for k, v in value.items() if k != key and not any(lists_of_records(v))}
             for row in self.rows(value.get(key), depth + 1):
                 taken.update(row)
-                fields = {_free(name, taken): cell for name, cell in own.items()}
+                fields = {_unused_name(name, taken): cell for name, cell in own.items()}
                 self.inherited.update(fields)
                 yield fields | row
 
 
 def holds_records(value: Any) -> bool:
+    """Whether `value` is a list that starts with an object.
+
+    Args:
+        value: Any JSON value.
+    """
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def lists_of_records(value: Any, path: Path = ()) -> Iterator[tuple[Path, list[Any]]]:
+    """Each outermost list of objects within `value`, with the keys that lead to it.
+
+    Args:
+        value: Any JSON value.
+        path: The keys that led to `value`.
+    """
     if holds_records(value):
         yield path, value
-    for key, inner in value.items() if isinstance(value, dict) else ():
-        yield from lists_of_records(inner, (*path, key))
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from lists_of_records(inner, (*path, key))
 
 
-def _free(name: str, taken: set[str]) -> str:
-    return _free(f"parent.{name}", taken) if name in taken else name
+def _unused_name(name: str, taken: set[str]) -> str:
+    return _unused_name(f"parent.{name}", taken) if name in taken else name
 
 
 def _strings(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    """Each string within `value`, with its path. `EVERY` marks a list whose items may be rows."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _strings(inner, (*path, key))
@@ -98,7 +143,8 @@ def _strings(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
         yield path, value
 
 
-def _way_to_rows(path: Path) -> Path:
+def _path_to_rows(path: Path) -> Path:
+    """The keys down to the innermost list of rows on a string's `path`."""
     last = max((place for place, step in enumerate(path) if step == EVERY), default=0)
     return tuple(step for step in path[:last] if step != EVERY)
 

@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 
 from saim2_jax.errors import refusing_damage
-from saim2_jax.io.tables.json_records import table_of_records
+from saim2_jax.io.tables.json_records import Records, table_of_records
 from saim2_jax.io.tables.nested import path_to_reviews
 from saim2_jax.io.tables.table import (
     ABSENT,
@@ -25,7 +25,8 @@ from saim2_jax.io.tables.table import (
     peek,
 )
 
-_MISFITS = pyarrow.ArrowException, OverflowError, TypeError, ValueError
+_CONVERSION_ERRORS = pyarrow.ArrowException, OverflowError, TypeError, ValueError
+# The Python types that each Arrow type can hold. The first that fits a column is taken.
 _TYPES: dict[str, set[type]] = {
     "bool": {bool},
     "int64": {int},
@@ -39,6 +40,13 @@ _TYPES: dict[str, set[type]] = {
 
 
 def read_parquet(name: str, file: BinaryIO, options: ReadOptions) -> Table:
+    """Reads Parquet as a table. Reviews that are nested in a column become rows, as in JSON.
+
+    Args:
+        name: The file, as messages name it.
+        file: Its bytes, in which one can seek.
+        options: What the user has said about it.
+    """
     with refusing_damage(name, "read as Parquet"):
         parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         schema = parquet.schema_arrow
@@ -48,8 +56,11 @@ def read_parquet(name: str, file: BinaryIO, options: ReadOptions) -> Table:
     def records() -> Iterator[dict[str, Any]]:
         return (dict(zip(schema.names, row, strict=True)) for row in _records(name, parquet))
 
-    if path_to_reviews(peek(records())[0], options.text_columns):
-        table = table_of_records(name, lambda: ((), records()), True, options, [])
+    head, _ = peek(records())
+    if path_to_reviews(head, options.text_columns):
+        table = table_of_records(
+            name, lambda: Records((), records()), can_restart=True, options=options, notes=[]
+        )
         table.format = "Parquet"
     return table
 
@@ -61,33 +72,42 @@ def _records(name: str, parquet: pyarrow.parquet.ParquetFile) -> Iterator[tuple]
 
 
 def _cells(column: pyarrow.Array) -> list[Any]:
-    """`to_pylist` would need pandas for nanoseconds."""
+    """The column as Python values. `to_pylist` alone would need pandas for nanoseconds."""
     if getattr(column.type, "unit", None) != "ns":
         return column.to_pylist()
     if pyarrow.types.is_timestamp(column.type):
         coarse = pyarrow.timestamp("us", column.type.tz)
     else:
         coarse = str(column.type).replace("[ns]", "[us]")
-    forms = (column.cast(form, safe=False).to_pylist() for form in ("int64", coarse, "string"))
+    counts = column.cast("int64", safe=False).to_pylist()
+    in_microseconds = column.cast(coarse, safe=False).to_pylist()
+    texts = column.cast("string", safe=False).to_pylist()
     return [
         Nanoseconds(count, rounded, text) if count and count % 1000 else rounded
-        for count, rounded, text in zip(*forms, strict=True)
+        for count, rounded, text in zip(counts, in_microseconds, texts, strict=True)
     ]
 
 
 def write_parquet(file: BinaryIO, blocks: Iterable[Block], known: Mapping[str, Any]) -> None:
-    """A column's type depends on all of its rows, so they wait in a temporary file."""
+    """Writes Parquet. A column's type depends on all rows, so they wait in a temporary file.
+
+    Args:
+        file: Where to write.
+        blocks: The rows, in one block or more. The last block names all columns.
+        known: The Arrow types of columns that were read from Parquet.
+    """
     fitting: dict[str, list[Any]] = {}  # The types that hold all of a column's cells so far.
     sizes = []
     with tempfile.TemporaryFile() as spool:
         for names, rows in blocks:
             cells = ([None if cell is ABSENT else cell for cell in row] for row in rows)
-            columns = dict(zip(names, zip(*cells, strict=True), strict=bool(rows)))
+            columns = dict(zip(names, zip(*cells, strict=True), strict=True)) if rows else {}
             for name in columns.keys() - known.keys():
                 if filled := [c for c in columns[name] if not _is_missing(c)]:
                     fitting[name] = _types_for(filled, fitting.get(name))
             pickle.dump(columns, spool)
             sizes.append(len(rows))
+
         types = {name: kinds[0] for name, kinds in fitting.items() if kinds} | dict(known)
         schema = pyarrow.schema((name, types.get(name, "string")) for name in names)
         spool.seek(0)
@@ -95,35 +115,46 @@ def write_parquet(file: BinaryIO, blocks: Iterable[Block], known: Mapping[str, A
             for size in sizes:
                 columns, table = pickle.load(spool), {}
                 for name in names:
-                    convert, kind = _as_read if name in known else _typed, types.get(name)
-                    table[name] = [convert(c, kind) for c in columns.get(name, [None] * size)]
+                    column = columns.get(name, [None] * size)
+                    if name in known:
+                        table[name] = [_as_read(cell) for cell in column]
+                    else:
+                        table[name] = [_typed(cell, types.get(name)) for cell in column]
                 writer.write_table(pyarrow.table(table, schema))
 
 
-def _types_for(cells: list[Any], tried: list[Any] | None) -> list[Any]:
-    """Those of `tried`, or of all types, in which these cells come back unchanged."""
-    kinds, fitting = set(map(type, cells)), []
-    types = [name for name, held in _TYPES.items() if kinds <= held]
-    with contextlib.suppress(*_MISFITS):
-        if kinds <= {list, dict}:
-            types = [pyarrow.infer_type(cells)] if tried is None else tried
-    for kind in types if tried is None else [kind for kind in tried if kind in types]:
-        with contextlib.suppress(*_MISFITS):  # Parquet cannot store an object with no keys.
-            values = [_typed(cell, kind) for cell in cells]
-            if pyarrow.array(values, kind).to_pylist() == values and "struct<>" not in str(kind):
-                fitting.append(kind)
-    return fitting
+def _types_for(cells: list[Any], earlier: list[Any] | None) -> list[Any]:
+    """The Arrow types that keep these cells unchanged, among any that fitted `earlier` blocks."""
+    python_types = set(map(type, cells))
+    candidates = [name for name, held in _TYPES.items() if python_types <= held]
+    if python_types <= {list, dict}:
+        with contextlib.suppress(*_CONVERSION_ERRORS):
+            candidates = [pyarrow.infer_type(cells)] if earlier is None else earlier
+    if earlier is not None:
+        candidates = [kind for kind in earlier if kind in candidates]
+    return [kind for kind in candidates if _keeps_unchanged(kind, cells)]
+
+
+def _keeps_unchanged(kind: Any, cells: list[Any]) -> bool:
+    if "struct<>" in str(kind):  # Parquet cannot store an object with no keys.
+        return False
+    try:
+        values = [_typed(cell, kind) for cell in cells]
+        return pyarrow.array(values, kind).to_pylist() == values
+    except _CONVERSION_ERRORS:
+        return False
 
 
 def _is_missing(cell: Any) -> bool:
-    return cell is None or cell == "" or cell != cell
+    return cell is None or cell == "" or cell != cell  # NaN is unequal to itself.
 
 
-def _as_read(cell: Any, kind: Any) -> Any:
+def _as_read(cell: Any) -> Any:
     return cell.count if isinstance(cell, Nanoseconds) else cell
 
 
 def _typed(cell: Any, kind: Any) -> Any:
+    """The cell as a column of the Arrow type `kind` takes it; as text if `kind` is None."""
     if kind is None and cell is not None:
         return cell_text(cell).encode(errors="replace").decode()
     if type(cell) is datetime.date and kind == "timestamp[us]":  # A workbook's midnight.

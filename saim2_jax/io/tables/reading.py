@@ -16,7 +16,7 @@ from saim2_jax.errors import InputError, refusing_damage
 from saim2_jax.io import svmlight
 from saim2_jax.io.files import PIPE
 from saim2_jax.io.tables.delimited import read_delimited
-from saim2_jax.io.tables.folder import is_litter, read_folder
+from saim2_jax.io.tables.folder import is_system_file, read_folder
 from saim2_jax.io.tables.json_records import read_json
 from saim2_jax.io.tables.spreadsheet import read_spreadsheet
 from saim2_jax.io.tables.table import ReadOptions, Table
@@ -38,7 +38,15 @@ _OTHER_FORMATS = {
 
 @contextlib.contextmanager
 def open_table(path: str | Path, options: ReadOptions | None = None) -> Iterator[Table]:
-    """Opens a file, a folder of texts, or "-" for standard input."""
+    """Opens a file of any supported format as a table, and closes it at the end.
+
+    Args:
+        path: A file, a folder of texts, or "-" for standard input.
+        options: What overrules the detection of encoding, separator, header and sheet.
+
+    Raises:
+        InputError: The file cannot be read, or is in no supported format.
+    """
     options = options or ReadOptions()
     place = Path(path).expanduser()
     with contextlib.ExitStack() as stack:
@@ -47,7 +55,7 @@ def open_table(path: str | Path, options: ReadOptions | None = None) -> Iterator
                 table = _read("standard input", sys.stdin.buffer, "", options)
             elif place.is_dir():
                 table = read_folder(place, options)
-            else:  # Without its name, or xopen would believe the extension.
+            else:  # Opened by descriptor, since xopen would trust the extension of a name.
                 file = stack.enter_context(os.fdopen(os.open(place, os.O_RDONLY), "rb"))
                 table = _read(str(place), file, place.name, options)
         except OSError as error:
@@ -76,14 +84,17 @@ def _read(name: str, file: Any, file_name: str, options: ReadOptions) -> Table:
         archive = zipfile.ZipFile(file) if file.read(4) == _ZIP else None
         if not archive or _WORKBOOK_PARTS.intersection(archive.namelist()):
             return read_spreadsheet(name, file, archive, options)
-        files = [f for f in archive.namelist() if not f.endswith("/") and not is_litter(Path(f))]
+        files = [
+            f for f in archive.namelist() if not f.endswith("/") and not is_system_file(Path(f))
+        ]
         if len(files) != 1:
             raise InputError(f"{name} is an archive of {len(files):,} files. Unpack it first.")
         return _read(name, archive.open(files[0]), files[0], options)
 
 
 def _read_text(stream: TextStream, suffix: str, options: ReadOptions) -> Table:
-    if options.separator != "":  # Any other separator may be meant for another file.
+    # Only --separator=none rules out these formats. Any other may be meant for another file.
+    if options.separator != "":
         for start, refusal in _OTHER_FORMATS.items():
             if re.match(start, stream.start.lstrip(), re.IGNORECASE):
                 raise InputError(f"{stream.name} {refusal}")

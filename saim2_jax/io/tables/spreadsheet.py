@@ -23,6 +23,14 @@ _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)[^>/]*>""
 def read_spreadsheet(
     name: str, file: BinaryIO, archive: ZipFile | None, options: ReadOptions
 ) -> Table:
+    """Reads one sheet of a workbook: that which `options` names, or else the only large one.
+
+    Args:
+        name: The file, as messages name it.
+        file: Its bytes, in which one can seek.
+        archive: The same file as a zip archive; None for the old XLS format.
+        options: What the user has said about it.
+    """
     if archive and sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"{name} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save it as CSV.")
     file.seek(0)
@@ -33,11 +41,12 @@ def read_spreadsheet(
             _check_extent(f"{name}, sheet {title!r}", archive, title)
     sheets = [workbook.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
     sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
-    size, rival = [*(sheet.height * sheet.width for sheet in sheets), 0][:2]
-    if rival > min(20, size / 2):  # A cover or a page of notes is no rival to the data.
+    largest = sheets[0].height * sheets[0].width
+    second = sheets[1].height * sheets[1].width if len(sheets) > 1 else 0
+    if second > min(20, largest / 2):  # A smaller one is only a cover or a page of notes.
         raise InputError(f"{name} has several sheets: {listed}. Choose one with --sheet.")
     title, notes = sheets[0].name, []
-    if rival or (options.sheet is None and titles != workbook.sheet_names):
+    if second or (options.sheet is None and titles != workbook.sheet_names):
         notes.append(f"{name}: read sheet {title!r} of {listed}; --sheet takes another.")
     rows = _rows(sheets[0], _padded_cells(file, archive, title) if archive else {})
     columns, rows = split_header(name, rows, options, notes, "row")
@@ -55,7 +64,9 @@ def _sheets_to_read(name: str, workbook: Any, wanted: str | None) -> tuple[list[
     """The sheet that was asked for, or else the visible ones; and all, as a message lists them."""
     titles = workbook.sheet_names
     shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    listed = ", ".join(repr(title) + " (hidden)" * (title not in shown) for title in titles)
+    listed = ", ".join(
+        f"{title!r}" if title in shown else f"{title!r} (hidden)" for title in titles
+    )
     if wanted is None:
         return shown or titles, listed
     by_number = {str(number): title for number, title in enumerate(titles, start=1)}
@@ -65,28 +76,44 @@ def _sheets_to_read(name: str, workbook: Any, wanted: str | None) -> tuple[list[
 
 
 def _check_extent(place: str, archive: ZipFile, title: str) -> None:
-    """calamine allocates the whole rectangle around a sheet's cells, and aborts if it cannot."""
-    book, links = (
-        ElementTree.fromstring(archive.read(f"xl/{part}"))
-        for part in ("workbook.xml", "_rels/workbook.xml.rels")
-    )
+    """Refuses a sheet with a stray cell far from the rest.
+
+    calamine allocates the whole rectangle around a sheet's cells, and aborts if it cannot.
+    """
+    filled, height, last_column = 0, 0, b""
+    unfinished_tag = b""
+    with archive.open(_sheet_part(archive, title)) as xml:
+        while block := xml.read(1 << 20):
+            tags, _, unfinished_tag = (unfinished_tag[-200:] + block).rpartition(b">")
+            if cells := _FILLED_CELL.findall(tags + b">"):
+                columns, rows = zip(*cells, strict=True)
+                filled += len(cells)
+                height = max(height, *map(int, set(rows)))
+                last_column = max({last_column, *columns}, key=_column_number)
+    width = _column_number(last_column)
+    if width > MAX_COLUMNS or width * height - filled > MAX_EMPTY_CELLS + 10 * filled:
+        raise InputError(
+            f"{place} reaches column {last_column.decode()} and row {height}, past the limit of"
+            f" {MAX_COLUMNS:,} columns or {MAX_EMPTY_CELLS:,} empty cells. Delete the stray cells."
+        )
+
+
+def _sheet_part(archive: ZipFile, title: str) -> str:
+    """The path of a sheet's XML within an XLSX archive."""
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == title)
     link = next(value for key, value in sheet.items() if key.endswith("}id"))
     target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
-    filled, height, last, rest = 0, 0, b"", b""
-    with archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as xml:
-        while block := xml.read(1 << 20):
-            tags, _, rest = (rest[-200:] + block).rpartition(b">")
-            if cells := _FILLED_CELL.findall(tags + b">"):
-                letters, rows = zip(*cells, strict=True)
-                filled, height = filled + len(cells), max(height, *map(int, set(rows)))
-                last = max({last, *letters}, key=lambda column: (len(column), column))
-    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last)))
-    if width > MAX_COLUMNS or width * height > MAX_EMPTY_CELLS + 11 * filled:
-        raise InputError(
-            f"{place} reaches column {last.decode()} and row {height}, past the limit of"
-            f" {MAX_COLUMNS:,} columns or {MAX_EMPTY_CELLS:,} empty cells. Delete the stray cells."
-        )
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _column_number(letters: bytes) -> int:
+    """1 for A, and 27 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _padded_cells(file: BinaryIO, archive: ZipFile, title: str) -> dict[int, dict[int, str]]:
@@ -97,19 +124,22 @@ def _padded_cells(file: BinaryIO, archive: ZipFile, title: str) -> dict[int, dic
     import openpyxl  # Far slower, and so only for these.
 
     sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[title]
-    shown = dict[int, dict]()
+    shown: dict[int, dict[int, str]] = {}
     sheet.reset_dimensions()
     for cell in itertools.chain.from_iterable(sheet.iter_rows()):
         layout = re.sub(r'[\\"]', "", cell.number_format or "")
         if type(cell.value) is int and cell.value >= 0 and re.fullmatch(r"00[0 -]*", layout):
-            digits = str(cell.value).zfill(width := layout.count("0"))
+            width = layout.count("0")
+            digits = str(cell.value).zfill(width)
             text = digits[:-width] + layout.replace("0", "{}").format(*digits[-width:])
             shown.setdefault(cell.row, {})[cell.column - 1] = text
     return shown
 
 
 def _rows(sheet: Any, shown: dict[int, dict[int, str]]) -> Iterator[Row]:
-    for number, cells in enumerate(sheet.iter_rows() if sheet.height else (), start=1):
+    if not sheet.height:
+        return
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
         for column, text in shown.get(number, {}).items():
             cells[column - sheet.start[1]] = text
         # A workbook stores every number as a float, and shows five stars as 5.

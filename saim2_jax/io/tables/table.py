@@ -16,7 +16,8 @@ HEAD_ROWS = 1_000  # Guesses about a file's layout rest on this many rows.
 
 ABSENT: Any = object()  # The cell of a JSON record that lacks the key, as opposed to a null.
 
-# As R, pandas, SQL, JavaScript, SAS and spreadsheets write it. "none" is a word, and "None" is not.
+# A missing value as R, pandas, SQL, JavaScript, SAS and spreadsheets write it. Python's "None"
+# counts only with its capital, since "none" can be a real answer.
 _MISSING = re.compile(
     r"""[\s\u200b\ufeff]*+(None|NaT|\\N|[-–—]{1,3}|\.|(?i:n/?a|<na>|nan|[(\[<]?null[)\]>]?|undefined
     |\(blank\)|\#(n/[ad]|nv|н/д|name\?|(null|value|ref|num|div/0|error)!)))?[\s\u200b]*""",
@@ -62,8 +63,14 @@ class ReadOptions:
     text_columns: Sequence[str] = ()  # Those of them that say where nested texts are.
 
     def expects(self, name: str) -> bool:
-        is_place = re.fullmatch(r"\d{0,3}", key := name_key(name))  # "2" is, and "2024" is not.
-        return not is_place and key in map(name_key, self.expected_columns)
+        """Whether a cell is one of `expected_columns`, and so shows its row to be the header.
+
+        Args:
+            name: A cell as text.
+        """
+        key = name_key(name)
+        is_column_number = re.fullmatch(r"\d{0,3}", key)  # "2" is one, but "2024" is a name.
+        return not is_column_number and key in map(name_key, self.expected_columns)
 
 
 @dataclasses.dataclass
@@ -89,20 +96,34 @@ class Table:
         self.head, self.rows = peek(self.rows)
 
     def place(self, row_number: int) -> str:
+        """Where a row stands, as in "books.csv, line 7".
+
+        Args:
+            row_number: The row's `number`.
+        """
         return f"{self.name}, {self.row_word} {row_number}"
 
     def describe(self) -> str:
+        """The format and any encoding, as in "CSV, utf-8"."""
         return f"{self.format}, {self.encoding}" if self.encoding else self.format
 
 
 def peek(items: Iterator[Any]) -> tuple[list[Any], Iterator[Any]]:
-    """The first items, and an iterator that still gives them all."""
+    """The first `HEAD_ROWS` items, and an iterator that still gives them all.
+
+    Args:
+        items: An iterator, which must not be used afterwards.
+    """
     head = list(itertools.islice(items, HEAD_ROWS))
     return head, itertools.chain(head, items)
 
 
 def cell_text(cell: Any) -> str:
-    """A cell as a CSV file would show it."""
+    """A cell as a CSV file would show it.
+
+    Args:
+        cell: A value of any type that a reader gives.
+    """
     if isinstance(cell, str):
         return cell
     if cell is None or cell is ABSENT or (isinstance(cell, float) and math.isnan(cell)):
@@ -116,16 +137,29 @@ def cell_text(cell: Any) -> str:
 
 
 def is_missing(text: str) -> bool:
-    """Whether a cell is empty, or holds a program's marker for that."""
+    """Whether a cell is empty, or holds a program's marker for that.
+
+    Args:
+        text: The cell as text.
+    """
     return _MISSING.fullmatch(text) is not None
 
 
 def as_number(text: str) -> float | None:
-    """The number that `text` spells, with a decimal point or comma, or None."""
+    """The number that `text` spells, with a decimal point or comma, or None.
+
+    Args:
+        text: A cell as text.
+    """
     text = text.strip().replace("−", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def shorten(text: str, width: int = 40) -> str:
-    """Users' text as a message quotes it: short, on one line, with no control characters."""
+    """Users' text as a message quotes it: short, on one line, with no control characters.
+
+    Args:
+        text: The text to quote.
+        width: The most characters to keep.
+    """
     return repr(text if len(text) <= width else text[: width - 1] + "…")

@@ -22,21 +22,31 @@ _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
 class TextStream:
-    """Decodes a buffered `file` from its start. What it guesses goes into `notes`."""
+    """Decodes a buffered `file` from its start. What it guesses goes into `notes`.
+
+    Args:
+        name: The file, as messages name it.
+        file: Its bytes, with a `peek` method.
+        can_rewind: Whether it can be read again, which a pipe cannot.
+        given: The encoding that the user named, if any.
+    """
 
     def __init__(self, name: str, file: Any, can_rewind: bool, given: str | None) -> None:
         self.name, self.can_rewind = name, can_rewind
         self.notes: list[str] = []
-        given = given and _known(given)
+        if given:
+            given = _codec_name(given)
         head = file.peek()
         evidence = _evidence(file if can_rewind else io.BytesIO(head))
-        if (encoding := _detected(evidence) or given) is None:
+        encoding = _detected(evidence) or given
+        if encoding is None:
             raise InputError(
                 f"{name} is a binary file, not text. Give CSV, TSV, XLSX, JSON, JSON Lines,"
                 " Parquet, svmlight or plain text."
             )
-        # A given encoding replaces a guess but not proof: it may be meant for another file.
-        if given and not (evidence and encoding.startswith("utf")):
+        # The user's encoding may be meant for another file, so it cannot overrule clear Unicode.
+        is_clearly_unicode = bool(evidence) and encoding.startswith("utf")
+        if given and not is_clearly_unicode:
             encoding = given
         elif not encoding.startswith("utf"):
             self.notes.append(
@@ -51,7 +61,11 @@ class TextStream:
         self._may_be_wrong, self._has_stray_bytes = bool(given), False
 
     def pieces(self, size: int) -> Iterator[str]:
-        """The text from its start, a line at a time, or `size` characters of a longer line."""
+        """The text from its start, a line at a time.
+
+        Args:
+            size: The most characters in a piece. A longer line comes in several.
+        """
         line = 1
         with refusing_damage(self.name, f"read as {self.encoding} text"):
             if self.can_rewind:
@@ -59,7 +73,8 @@ class TextStream:
             while piece := self._text.readline(size):
                 if not piece.isascii():
                     piece = self._checked(piece, line).removeprefix("\ufeff")
-                line += piece.endswith(("\n", "\r"))
+                if piece.endswith(("\n", "\r")):
+                    line += 1
                 yield piece.replace("\0", "")
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -90,22 +105,24 @@ def _evidence(file: io.BufferedIOBase) -> bytes:
     head = b"".join(itertools.islice(lines, 200))
     controls = len(head) - len(head.translate(None, _CONTROLS))
     if controls > 2 + len(head) / 50 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return head  # UTF-16, or no text. A stray control byte is neither.
-    telling = (line for line in itertools.chain(io.BytesIO(head), lines) if not line.isascii())
-    return b"".join(itertools.islice(telling, 200)).translate(None, _CONTROLS)
+        return head  # UTF-16 or binary data, which chardet must see with its control bytes.
+    non_ascii = (line for line in itertools.chain(io.BytesIO(head), lines) if not line.isascii())
+    return b"".join(itertools.islice(non_ascii, 200)).translate(None, _CONTROLS)
 
 
 def _detected(evidence: bytes) -> str | None:
-    """A few broken bytes make no code page of UTF-8, as they would for chardet."""
+    """The likeliest encoding, or None for binary data."""
+    # chardet would take UTF-8 with a few broken bytes for a code page, so that is tested first.
     beyond_ascii = re.sub(r"[\0-\x7f]", "", evidence.decode(errors="replace"))
     if 0 < 2 * beyond_ascii.count("\ufffd") <= len(beyond_ascii) and b"\0" not in evidence:
         return "utf-8"
     # Indented, because chardet takes what starts with "BM" for a bitmap, "BMW" too.
-    evidence = b"  " * evidence[:1].isalnum() + evidence
+    if evidence[:1].isalnum():
+        evidence = b"  " + evidence
     return chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
 
 
-def _known(encoding: str) -> str:
+def _codec_name(encoding: str) -> str:
     try:
         b"a".decode(encoding, "replace")  # Also refuses codecs that are not for text, like "hex".
     except LookupError:

@@ -29,6 +29,14 @@ _XLSX_TIMES = {
 
 
 def format_of(path: str | Path) -> str | None:
+    """The one of `FORMATS` that a file's extension names, or None if it names no format.
+
+    Args:
+        path: The file to be written.
+
+    Raises:
+        InputError: The extension names a format that can only be read.
+    """
     suffix = Path(path).suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
     if suffix in ("xls", "ods", "gz", "zip"):
         raise InputError(f"Cannot write {path}. The formats are {', '.join(FORMATS)}.")
@@ -36,7 +44,12 @@ def format_of(path: str | Path) -> str | None:
 
 
 def unused_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
-    """`wanted`; or, if any of them is taken, all of them with the first suffix that is free."""
+    """`wanted`; or, if any of them is taken, all of them with the first suffix that is free.
+
+    Args:
+        wanted: The names of columns to add.
+        taken: The names of the columns that are there.
+    """
     keys, names, copy = set(map(name_key, taken)), list(wanted), 1
     while keys.intersection(map(name_key, names)):
         copy += 1
@@ -53,10 +66,18 @@ def write_table(
     labels: Collection[str] = (),
     types: Mapping[str, Any] | None = None,
 ) -> int:
-    """Writes one or more blocks to `path`, whole or not at all, or to "-" for standard output.
+    """Writes a table, whole or not at all.
 
-    Returns how many cells were escaped as formulas; `labels` such as "+ve" never are. `types` are
-    the Arrow types of columns in Parquet, where they are known.
+    Args:
+        path: A file, or "-" for standard output.
+        format: One of `FORMATS`.
+        blocks: The rows, in one block or more.
+        escape_formulas: Whether, in CSV and TSV, a cell that a spreadsheet would run gets a `'`.
+        labels: The model's classes. Those such as "+ve" are never escaped.
+        types: The Arrow types of columns in Parquet, where they are known.
+
+    Returns:
+        How many cells were escaped as formulas.
     """
     if format in ("json", "jsonl", "parquet"):
         blocks = (Block(_distinct(columns), rows) for columns, rows in blocks)
@@ -81,12 +102,15 @@ def _distinct(columns: Sequence[str]) -> list[str]:
         return list(columns)
     names: list[str] = []
     for name in columns:
-        names += unused_names([name], [*names, *columns]) if name in names else [name]
+        if name in names:
+            names += unused_names([name], [*names, *columns])
+        else:
+            names.append(name)
     return names
 
 
 def _with_header(blocks: Iterable[Block]) -> Iterator[Sequence[Sequence[Any]]]:
-    """Each block's rows, the first's below the columns' names."""
+    """Each block's rows, with the columns' names above those of the first block."""
     header: set[str] = set()
     for columns, rows in blocks:
         if header and (new := [name for name in columns if name not in header]):
@@ -134,11 +158,14 @@ def _write_json(file: BinaryIO, blocks: Iterable[Block], as_array: bool) -> None
             file.write(encode(_finite(record)).encode(errors="backslashreplace"))
             written = True
         file.flush()
-    file.write(after if written else b"[]\n" * as_array)
+    if written:
+        file.write(after)
+    elif as_array:
+        file.write(b"[]\n")
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
+    """The value with None for each NaN and infinity, which JSON lacks."""
     if isinstance(value, dict):
         return {key: _finite(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -169,7 +196,10 @@ def _write_xlsx(file: BinaryIO, blocks: Iterable[Any]) -> None:
 
 
 def _write_cell(sheet: Any, at: tuple[int, int], cell: Any, styles: dict[Any, Any]) -> int:
-    """As text what Excel cannot hold: over 15 digits, or a day before its calendar starts."""
+    """Writes one cell, and returns XlsxWriter's status, which is 0 unless the cell does not fit.
+
+    Excel holds no number of over 15 digits and no day before 1900, so those are written as text.
+    """
     cell = cell.rounded if isinstance(cell, Nanoseconds) else cell
     if isinstance(cell, bool):
         return sheet.write_boolean(*at, cell)
@@ -179,5 +209,6 @@ def _write_cell(sheet: Any, at: tuple[int, int], cell: Any, styles: dict[Any, An
         return sheet.write_datetime(*at, cell, styles[type(cell)])
     text = cell_text(cell).encode(errors="replace").decode()
     # XlsxWriter takes a string in <r>…</r> for its own markup, and writes it unescaped.
-    is_markup = text.startswith("<r>") and text.endswith("</r>")
-    return sheet.write_string(*at, text + " " * is_markup) if text else 0
+    if text.startswith("<r>") and text.endswith("</r>"):
+        text += " "
+    return sheet.write_string(*at, text) if text else 0
