@@ -13,16 +13,18 @@ from scipy.special import ndtri
 from saim2_jax.stats.groups import GroupShares
 from saim2_jax.stats.prediction_powered import wilson_interval
 
-# The chance that any of a table's intervals misses. Periods' intervals are cautious by themselves,
-# and those of other groups need some room to keep the promise of one table in ten.
-_RISK_OF_PERIODS, _RISK_OF_GROUPS = 0.1, 0.06
-_LIKE_THE_OTHER = 0.75  # All the way would be too bold for small groups, whose counts are skewed.
-_FEWEST_TO_POOL = 6  # Among fewer, a period would pull the one before it towards itself.
+# The family-wise error rate. At most one table in ten should have a false alarm. Periods' intervals
+# are conservative already, but those of other groups need a lower nominal rate to achieve that.
+_ERROR_RATE_OF_PERIODS, _ERROR_RATE_OF_GROUPS = 0.1, 0.06
+# How far a group's variance moves to that which it would have if there were no difference. All the
+# way would give too many false alarms in small groups, whose counts are skewed.
+_NULL_VARIANCE_WEIGHT = 0.75
+_FEWEST_TO_POOL = 6  # Among fewer periods, each would pull the one before it towards itself.
 Verdict = Literal["higher", "lower", "undecided"]
 
 
 class Difference(NamedTuple):
-    """In percentage points."""
+    """A difference between two shares, with its interval, in percentage points."""
 
     points: float
     low: float
@@ -31,41 +33,76 @@ class Difference(NamedTuple):
 
     @classmethod
     def of(cls, points: float, low: float, high: float) -> "Difference":
-        points, low, high = (round(100 * float(each), 2) + 0.0 for each in (points, low, high))
-        return cls(points, low, high, "higher" if low > 0 else "lower" if high < 0 else "undecided")
+        """Converts fractions to points. There is a verdict if the interval leaves out 0.
+
+        Args:
+            points: The difference, as a fraction.
+            low: Its interval's lower end, as a fraction.
+            high: The upper end.
+        """
+        points, low, high = _in_points(points), _in_points(low), _in_points(high)
+        if low > 0:
+            return cls(points, low, high, "higher")
+        if high < 0:
+            return cls(points, low, high, "lower")
+        return cls(points, low, high, "undecided")
+
+
+def _in_points(fraction: float) -> float:
+    return round(100 * float(fraction), 2) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
 
 def differences(
     found: GroupShares, rows: np.ndarray, before: Sequence[int | None], doubt: float = 0
 ) -> list[list[Difference]]:
-    """`[G][k]`: each group less the one `before` it, or with None less all other rows.
+    """Each group's shares less those of its reference: the period before, or all other rows.
 
-    A group that is its own `before` has none. `doubt` widens every interval on both sides.
+    Args:
+        found: The estimates for G groups and k classes.
+        rows: `[G]`, the groups' sizes.
+        before: For each group, the index of the period before it; its own index if it is the first
+            period; or None to compare it with all other rows.
+        doubt: A margin, as a fraction, that is added to both sides of every interval.
+
+    Returns:
+        `[G][k]` differences. A group with no reference has an empty list.
     """
-    shares, alone, pooled = np.array([e.shares for e in found.estimates]), found.alone, found.pooled
     is_period, earlier, is_compared = _pairs(before)
     if not is_compared.any():
         return [[] for _ in rows]
-    # Of several series, one that is always high would be pulled down, and then seem to rise.
-    if len(rows) < _FEWEST_TO_POOL or np.sum(~is_compared) > 1:
-        pooled = alone
+    shares = np.array([estimate.shares for estimate in found.estimates])
     sizes = rows[:, None].astype(float)
 
-    def beside(of_period: np.ndarray, of_rest: np.ndarray, power: int = 1) -> np.ndarray:
-        weighted = sizes**power * of_rest
-        rest = (weighted.sum(axis=0) - weighted) / (sizes.sum() - sizes) ** power
-        return np.where(is_period, of_period[earlier], rest)
+    # A group is judged by its own rows, but the period before it borrows from all periods. With
+    # several series that would shrink one that is always high, which would then seem to rise.
+    has_several_series = np.sum(~is_compared) > 1
+    can_pool = len(rows) >= _FEWEST_TO_POOL and not has_several_series
+    own, of_periods = found.alone, found.pooled if can_pool else found.alone
 
-    # The group in question speaks for itself. What it is compared with borrows from all.
-    points, centre = shares - beside(shares, shares), alone.mean - beside(pooled.mean, alone.mean)
-    variance = alone.variance + beside(pooled.variance, alone.variance, power=2)
-    # As in Wilson's interval, the end nearer to 0 has the chance of a group that is like the other.
-    excess = found.row_variances - beside(found.row_variances, found.row_variances)
-    near = np.maximum(variance - _LIKE_THE_OTHER * excess.clip(0) / sizes, variance / 2)
-    level = _level(is_period, is_compared, shares.shape[1] if shares.shape[1] > 2 else 1)
-    slack = doubt + 0.5 / sizes  # Counts are whole numbers.
-    low = centre - ndtri((1 + level) / 2) * np.where(centre > 0, near, variance) ** 0.5 - slack
-    high = centre + ndtri((1 + level) / 2) * np.where(centre < 0, near, variance) ** 0.5 + slack
+    def reference(if_period: np.ndarray, if_rest: np.ndarray, power: int = 1) -> np.ndarray:
+        """The earlier period's value, or the other groups' weighted mean.
+
+        The variance of such a mean takes the weights to the `power` 2.
+        """
+        weighted = sizes**power * if_rest
+        rest = (weighted.sum(axis=0) - weighted) / (sizes.sum() - sizes) ** power
+        return np.where(is_period, if_period[earlier], rest)
+
+    points = shares - reference(shares, shares)
+    centre = own.mean - reference(of_periods.mean, own.mean)
+    variance = own.variance + reference(of_periods.variance, own.variance, power=2)
+    # As in Wilson's interval, the end nearer to 0 uses the variance that the group would have if
+    # it were like its reference.
+    excess = (found.row_variances - reference(found.row_variances, found.row_variances)).clip(0)
+    null_variance = np.maximum(variance - _NULL_VARIANCE_WEIGHT * excess / sizes, variance / 2)
+
+    classes = shares.shape[1]
+    tests_per_group = classes if classes > 2 else 1  # Two classes mirror each other.
+    z = ndtri((1 + _level(is_period, is_compared, tests_per_group)) / 2)
+    margin = doubt + 0.5 / sizes  # The second term is the continuity correction.
+    low = centre - z * np.where(centre > 0, null_variance, variance) ** 0.5 - margin
+    high = centre + z * np.where(centre < 0, null_variance, variance) ** 0.5 + margin
+    # Allow for the gap's relative error, and keep the reported difference inside its interval.
     low = np.minimum(low - found.gap_errors * np.abs(low), points).clip(-1)
     high = np.maximum(high + found.gap_errors * np.abs(high), points).clip(max=1)
     return _listed(is_compared, points, low, high)
@@ -74,7 +111,13 @@ def differences(
 def differences_of_counts(
     counts: np.ndarray, rows: np.ndarray, before: Sequence[int | None]
 ) -> list[list[Difference]]:
-    """As `differences`, of `counts` `[G, t]` among random `rows`, by Newcombe's interval."""
+    """As `differences`, for plain counts such as those of themes, by Newcombe's interval.
+
+    Args:
+        counts: `[G, t]`, how many of each group's sampled rows have each of t properties.
+        rows: `[G]`, how many random rows of each group were sampled.
+        before: As for `differences`.
+    """
     is_period, earlier, is_compared = _pairs(before)
     if not (is_compared.any() and counts.size):
         return [[] for _ in rows]
@@ -97,13 +140,18 @@ def _pairs(before: Sequence[int | None]) -> tuple[np.ndarray, np.ndarray, np.nda
 
 
 def _level(is_period: np.ndarray, is_compared: np.ndarray, columns: int) -> float:
-    """Of one interval. With one comparison Bonferroni would leave no room for a rough variance."""
-    risk = _RISK_OF_PERIODS if is_period.any() else _RISK_OF_GROUPS
-    return 1 - risk / max(columns * is_compared.sum(), 2)
+    """Each interval's level, by Bonferroni's correction.
+
+    A single comparison counts as two, to leave some room for the error of its variance.
+    """
+    error_rate = _ERROR_RATE_OF_PERIODS if is_period.any() else _ERROR_RATE_OF_GROUPS
+    return 1 - error_rate / max(columns * is_compared.sum(), 2)
 
 
-def _listed(is_compared: np.ndarray, *columns: np.ndarray) -> list[list[Difference]]:
+def _listed(
+    is_compared: np.ndarray, points: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> list[list[Difference]]:
     return [
-        list(map(Difference.of, *ends)) if has_one else []
-        for has_one, *ends in zip(is_compared, *columns, strict=True)
+        list(map(Difference.of, points[group], low[group], high[group])) if compared else []
+        for group, compared in enumerate(is_compared)
     ]

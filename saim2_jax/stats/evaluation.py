@@ -62,32 +62,41 @@ class Evaluation:
 def evaluate(
     truth: np.ndarray, adapted: np.ndarray, unadapted: np.ndarray, classes: Sequence[str]
 ) -> Evaluation:
-    """Compares two models' predictions. All three arrays are `[rows]` indices into `classes`."""
+    """Scores two models' predictions, and says whether adapting helped.
+
+    Args:
+        truth: `[rows]`, the true classes, as indices into `classes`.
+        adapted: `[rows]`, the adapted model's predictions, likewise.
+        unadapted: `[rows]`, the unadapted model's.
+        classes: The classes' names.
+    """
     # Rows that agree in all three are interchangeable, so the bootstrap can resample counts.
     kinds, counts = np.unique(np.stack([truth, adapted, unadapted]), axis=1, return_counts=True)
-
-    def confusions(counts: np.ndarray) -> np.ndarray:
-        both = np.zeros((2, len(classes), len(classes)), np.int64)
-        for confusion, predicted in zip(both, kinds[1:], strict=True):
-            np.add.at(confusion, (kinds[0], predicted), counts)
-        return both
-
+    truth_by_kind, adapted_by_kind, unadapted_by_kind = kinds
     resamples = np.random.default_rng(0).multinomial(len(truth), counts / len(truth), _RESAMPLES)
-    f1_scores = np.array([list(map(_macro_f1, both)) for both in map(confusions, resamples)]).T
-    after, before = (
-        _scores(c, f1, classes) for c, f1 in zip(confusions(counts), f1_scores, strict=True)
-    )
-    f1_gains = f1_scores[0] - f1_scores[1]
+
+    def confusion(predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(classes), len(classes)), np.int64)
+        np.add.at(matrix, (truth_by_kind, predicted), counts)
+        return matrix
+
+    f1_after = np.array([_macro_f1(confusion(adapted_by_kind, each)) for each in resamples])
+    f1_before = np.array([_macro_f1(confusion(unadapted_by_kind, each)) for each in resamples])
+    after = _scores(confusion(adapted_by_kind, counts), f1_after, classes)
+    before = _scores(confusion(unadapted_by_kind, counts), f1_before, classes)
+
     wins = int(np.sum((adapted == truth) & (unadapted != truth)))
     losses = int(np.sum((adapted != truth) & (unadapted == truth)))
     decidable = wins + losses >= _MIN_DISAGREEMENTS
+    accuracy_interval = _agresti_min(wins, losses, len(truth))
+    f1_interval = np.percentile(f1_after - f1_before, [2.5, 97.5])
     return Evaluation(
-        len(truth),
-        list(classes),
-        after,
-        before,
-        _gain(after.accuracy - before.accuracy, _agresti_min(wins, losses, len(truth)), decidable),
-        _gain(after.macro_f1 - before.macro_f1, np.percentile(f1_gains, [2.5, 97.5]), decidable),
+        rows=len(truth),
+        classes=list(classes),
+        adapted=after,
+        unadapted=before,
+        accuracy_gain=_gain(after.accuracy - before.accuracy, accuracy_interval, decidable),
+        macro_f1_gain=_gain(after.macro_f1 - before.macro_f1, f1_interval, decidable),
     )
 
 
@@ -108,10 +117,15 @@ def _gain(points: float, interval: np.ndarray, decidable: bool) -> Gain:
 def _scores(confusion: np.ndarray, resampled_f1: np.ndarray, classes: Sequence[str]) -> Scores:
     correct, rows = confusion.diagonal(), confusion.sum(axis=1)
     precision, recall = _percent(correct, confusion.sum(axis=0)), _percent(correct, rows)
-    columns = zip(*(a.tolist() for a in (precision, recall, _f1(confusion), rows)), strict=True)
+    f1 = _f1(confusion)
+    per_class = {
+        name: ClassScores(float(precision[i]), float(recall[i]), float(f1[i]), int(rows[i]))
+        for i, name in enumerate(classes)
+    }
     accuracy, macro_f1 = float(_percent(correct.sum(), rows.sum())), _macro_f1(confusion)
     low, high = 100 * np.array(wilson_interval(np.array(accuracy / 100), rows.sum(), 0.95))
-    # Resampling cannot show mistakes that few rows lack, so it may not be surer than Wilson.
+    # A small sample may hold no mistakes to resample, and the bootstrap is then too narrow. So
+    # macro-F1's interval is made at least as wide as Wilson's interval for the accuracy.
     f1_low, f1_high = np.percentile(resampled_f1, [2.5, 97.5])
     f1_low = max(0, min(f1_low, macro_f1 - (accuracy - low)))
     f1_high = min(100, max(f1_high, macro_f1 + (high - accuracy)))
@@ -120,7 +134,7 @@ def _scores(confusion: np.ndarray, resampled_f1: np.ndarray, classes: Sequence[s
         macro_f1=macro_f1,
         accuracy_interval=(float(low), float(high)),
         macro_f1_interval=(float(f1_low), float(f1_high)),
-        per_class={name: ClassScores(*row) for name, row in zip(classes, columns, strict=True)},
+        per_class=per_class,
         confusion=confusion.tolist(),
     )
 
