@@ -11,21 +11,33 @@ class InputError(ValueError):
 
 
 class DamagedFileError(InputError):
-    """A file is not what it should be. The caller may know where to get a sound one."""
+    """A file is not what it should be. A caller may add where to get an intact copy."""
 
 
 class NoLabelsError(InputError):
-    """A file has texts and no labels, which a target may."""
+    """A file has texts but no labels. That is allowed for a target, so callers may catch it."""
 
 
 def first_line(error: Exception) -> str:
-    """Of another library's message, for quoting in ours; the error's type if it has none."""
+    """The first line of another library's message, to quote in ours; the error's type if it has
+    none.
+
+    Args:
+        error: What the library raised.
+    """
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 @contextlib.contextmanager
 def refusing_damage(name: str, what: str = "read") -> Iterator[None]:
-    """Each decompressor, format and model has a library with errors of its own."""
+    """Turns any library's error into an `InputError`: "NAME cannot be WHAT: the cause."
+
+    Each decompressor, format and model has a library with error types of its own.
+
+    Args:
+        name: The file or model, as the message names it.
+        what: What was being done to it, such as "read as Parquet".
+    """
     try:
         yield
     except (InputError, MemoryError):
@@ -36,7 +48,11 @@ def refusing_damage(name: str, what: str = "read") -> Iterator[None]:
 
 @contextlib.contextmanager
 def blaming(files: Collection[Path]) -> Iterator[None]:
-    """If the user's own files are at work, turns any error into one line with its place."""
+    """Turns any error into an `InputError` that names the line of the user's code where it arose.
+
+    Args:
+        files: The user's own Python files that are in use. With none, errors pass unchanged.
+    """
     try:
         yield
     except Exception as error:

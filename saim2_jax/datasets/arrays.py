@@ -16,17 +16,24 @@ _LABEL_NAMES = ("label", "y", "class")
 _INDEX_NAMES = ("id", "index", "unnamed: 0", "__index_level_0__")
 
 
-class Arrays(NamedTuple):
+class NumericDomain(NamedTuple):
+    """One file's rows of features, and any labels."""
+
     rows: np.ndarray  # [n, d], float32
     columns: list[str]  # the features' names, which are numbers in an .npz file
     labels: list[str] | None  # as they are spelt
     origins: list[tuple[str, int]]  # as in `Corpus`
 
     def labelled(self, label_map: str) -> Corpus:
-        """The rows that have a label. In the place of each text stands the row's number."""
+        """The rows that have a label, as a corpus whose `texts` are the rows' indices.
+
+        Args:
+            label_map: Rules that rename, merge or drop labels, as `--label_map` takes them.
+        """
         rules, labels = LabelMap.parse(label_map), self.labels or []
         whole = Corpus(origins=self.origins)
-        blank = non_labels(distinct := list(dict.fromkeys(labels)), rules.classes())
+        distinct = list(dict.fromkeys(labels))
+        blank = non_labels(distinct, rules.classes())
         found = [label for label in distinct if label not in blank]
         mapped = rules.apply(found, lambda label: whole.place(labels.index(label)))
         kept: list[Any] = [row for row, label in enumerate(labels) if mapped.get(label)]
@@ -39,19 +46,29 @@ class Arrays(NamedTuple):
         return Corpus(kept, classes, origins=[self.origins[row] for row in kept])
 
     def in_order_of(self, columns: list[str], path: Path) -> np.ndarray:
-        """The rows, with the source's `columns`."""
+        """`[n, d]`: the rows, with their features in the source's order.
+
+        Args:
+            columns: The names of the source's d features.
+            path: This file, for a message.
+        """
         if len(columns) != len(self.columns):
             raise InputError(
                 f"{path} has {len(self.columns)} features, and the source {len(columns)}."
             )
         places = {name: place for place, name in enumerate(self.columns)}
-        for name in (name for name in columns if name not in places):
-            raise InputError(f"{path} lacks the source's column {shorten(name)}.")
+        if missing := [name for name in columns if name not in places]:
+            raise InputError(f"{path} lacks the source's column {shorten(missing[0])}.")
         return self.rows if columns == self.columns else self.rows[:, [places[c] for c in columns]]
 
 
-def read_arrays(path: Path, label_column: str | None) -> Arrays | None:
-    """None if the file is a table with anything but numbers beside its labels."""
+def read_arrays(path: Path, label_column: str | None) -> NumericDomain | None:
+    """A file's features and labels; None if it is a table with other things than numbers.
+
+    Args:
+        path: An `.npz` file or a table.
+        label_column: The name of a table's label column. None tries the usual names.
+    """
     if path.suffix.lower() == ".npz":
         arrays = _read_npz(path)
     else:
@@ -60,13 +77,14 @@ def read_arrays(path: Path, label_column: str | None) -> Arrays | None:
             if (found := _read_table(table, [name.casefold() for name in expected])) is None:
                 return None
         arrays = found
-    for row, column in np.argwhere(~np.isfinite(arrays.rows))[:1]:
+    if not np.isfinite(arrays.rows).all():
+        row, column = np.argwhere(~np.isfinite(arrays.rows))[0]
         place, name = "{} {}".format(*arrays.origins[row]), shorten(arrays.columns[column])
         raise InputError(f"{place}: the feature {name} is not a finite number. Fill it in.")
     return arrays
 
 
-def _read_npz(path: Path) -> Arrays:
+def _read_npz(path: Path) -> NumericDomain:
     with refusing_damage(str(path), "read as NumPy's arrays"), np.load(path) as file:
         if "X" not in file:
             raise InputError(f"{path} needs an array X, and has {', '.join(file) or 'none'}.")
@@ -79,10 +97,10 @@ def _read_npz(path: Path) -> Arrays:
         )
     labels = None if y is None else [spelling(label) for label in y.ravel().tolist()]
     origins = [(f"{path}, row", row) for row in range(len(X))]
-    return Arrays(_single(X), list(map(str, range(X.shape[1]))), labels, origins)
+    return NumericDomain(_as_float32(X), list(map(str, range(X.shape[1]))), labels, origins)
 
 
-def _read_table(table: Table, label_names: list[str]) -> Arrays | None:
+def _read_table(table: Table, label_names: list[str]) -> NumericDomain | None:
     names = [name.strip().casefold() for name in table.columns]
     if names[:2] != ["column 1", "column 2"] and names[:1] == ["column 1"]:
         names[0] = "index"  # pandas leaves it unnamed.
@@ -99,14 +117,14 @@ def _read_table(table: Table, label_names: list[str]) -> Arrays | None:
     labels = None
     if label is not None:
         labels = [spelling(row.cells[label]) if label < len(row.cells) else "" for row in rows]
-    return Arrays(
-        _single(np.array([numbers(row.cells) for row in rows], float)),
+    return NumericDomain(
+        _as_float32(np.array([numbers(row.cells) for row in rows], float)),
         [table.columns[c] for c in features],
         labels,
         [(f"{table.name}, {table.row_word}", row.number) for row in rows],
     )
 
 
-def _single(rows: np.ndarray) -> np.ndarray:
+def _as_float32(rows: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):  # What is too large becomes infinite, and is refused.
         return rows.astype(np.float32)

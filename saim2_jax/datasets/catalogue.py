@@ -37,7 +37,12 @@ _BY_LETTER = {domain[0].upper(): domain for domain in amazon.DOMAINS}
 
 
 def find_dataset(name: str, data_dir: str | None = None) -> Dataset:
-    """A known data set, or else a folder of domains: that in `data_dir`, or at the path `name`."""
+    """A known data set, or else the user's own folder of domains.
+
+    Args:
+        name: A key of `DATASETS`, a folder within `data_dir`, or a folder's path.
+        data_dir: A folder that holds one folder for each data set. None takes `SAIM2_DATA_DIR`.
+    """
     if name in DATASETS:
         return DATASETS[name]
     parent = Path(data_dir or os.environ.get("SAIM2_DATA_DIR") or "").expanduser()
@@ -57,14 +62,21 @@ def find_dataset(name: str, data_dir: str | None = None) -> Dataset:
 
 
 def find_domains(dataset: Dataset, task: str) -> tuple[tuple[str, ...], str]:
-    """The sorted sources and the target of `K2E`, `BDE2K` or `books+dvd:kitchen`."""
+    """A task's source domains, in the data set's order, and its target.
+
+    Args:
+        dataset: The data set.
+        task: Such as `K2E`, `BDE2K` or `books+dvd:kitchen`.
+    """
     has_short_names = dataset.domains == amazon.DOMAINS
     first, _, target = task.partition(":")
     # A folder's domain may have a plus in its own name.
     sources = [first] if first in dataset.domains else first.split("+")
     if has_short_names and (letters := re.fullmatch("([BDEK]+)2([BDEK])", task.upper())):
-        *sources, target = (_BY_LETTER[letter] for letter in letters[1] + letters[2])
-    if len({*sources, target} & set(dataset.domains)) == len(sources) + 1:
+        sources = [_BY_LETTER[letter] for letter in letters[1]]
+        target = _BY_LETTER[letters[2]]
+    named = [*sources, target]
+    if len(set(named)) == len(named) and set(named) <= set(dataset.domains):
         return tuple(sorted(sources, key=dataset.domains.index)), target
     short_names = f"{', '.join(AMAZON_TASKS)}, BDE2K and its like, or " if has_short_names else ""
     raise InputError(
@@ -74,14 +86,27 @@ def find_domains(dataset: Dataset, task: str) -> tuple[tuple[str, ...], str]:
 
 
 def find_task(name: str, task: str, data_dir: str | None) -> tuple[Dataset, tuple[str, ...], str]:
-    """The data set, ready to be read for this task, and the task's sources and target."""
+    """The data set, ready to be read for this task, and the task's sources and target.
+
+    Args:
+        name: The data set's name or folder.
+        task: The task, in any of its spellings.
+        data_dir: As for `find_dataset`.
+    """
     dataset = find_dataset(name, data_dir)
     sources, target = find_domains(dataset, task)
-    return folder_dataset(dataset.folder, *sources) if dataset.folder else dataset, sources, target
+    if dataset.folder:
+        dataset = folder_dataset(dataset.folder, *sources)
+    return dataset, sources, target
 
 
 def task_name(dataset: Dataset, task: str) -> str:
-    """The one spelling under which a task's results are kept."""
+    """The one spelling under which a task's results are kept.
+
+    Args:
+        dataset: The data set.
+        task: The task, in any of its spellings.
+    """
     sources, target = find_domains(dataset, task)
     if dataset.domains == amazon.DOMAINS:
         return f"{''.join(source[0] for source in sources)}2{target[0]}".upper()
@@ -89,6 +114,10 @@ def task_name(dataset: Dataset, task: str) -> str:
 
 
 def all_tasks(dataset: Dataset) -> list[str]:
-    """Source by source."""
+    """The names of all tasks with one source, ordered by source.
+
+    Args:
+        dataset: The data set.
+    """
     sources, targets = dataset.sources or dataset.domains, dataset.targets or dataset.domains
     return [task_name(dataset, f"{s}:{t}") for s in sources for t in targets if s != t]

@@ -17,21 +17,33 @@ Locate = Callable[[str], Path]
 
 
 class Split(NamedTuple):
+    """Some documents of one domain, and their labels if they have any."""
+
     documents: Documents
     labels: np.ndarray | None  # [rows], indices into the data set's classes
 
     @property
     def size(self) -> int:
+        """The number of documents."""
         return len(self.documents) if isinstance(self.documents, list) else self.documents.shape[0]
 
     def take(self, rows: np.ndarray) -> "Split":
+        """Some of the documents, with their labels.
+
+        Args:
+            rows: `[n]`, their indices.
+        """
         labels = None if self.labels is None else self.labels[rows]
         if isinstance(self.documents, list):
             return Split([self.documents[row] for row in rows], labels)
         return Split(self.documents[rows], labels)
 
     def joined(self, other: "Split") -> "Split":
-        """It has labels only if both have."""
+        """These documents and then the other's. The result has labels only if both have.
+
+        Args:
+            other: Documents of the same form.
+        """
         labels = (
             None
             if self.labels is None or other.labels is None
@@ -46,6 +58,8 @@ class Split(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
+    """A benchmark's domains, and how to read them."""
+
     name: str
     domains: tuple[str, ...]
     read: Callable[[Locate, str, Role], Split]  # (files, domain, role)
@@ -63,7 +77,14 @@ class Dataset:
 
     @property
     def folder_name(self) -> str:
+        """The name of the folder that holds its files."""
         return self.files_of or self.name
 
     def tests_on_pool(self, target: str) -> bool:
+        """Whether the target's unlabelled rows are also its test rows, which makes a task
+        transductive.
+
+        Args:
+            target: One of the domains.
+        """
         return self.pool_is_test or target in self.tested_on_pool

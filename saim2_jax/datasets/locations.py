@@ -20,7 +20,11 @@ Reads = dict[tuple[Dataset, str, Role], tuple[Split, "DataFiles"]]
 
 
 def known_checksums(dataset: str) -> dict[str, list[str]]:
-    """SHA-256 sums by file name: first that of the download, then those of other known copies."""
+    """SHA-256 sums by file name: first that of the download, then those of other known copies.
+
+    Args:
+        dataset: The name of the data set's folder.
+    """
     listing = importlib.resources.files(__package__) / "checksums" / f"{dataset}.sha256"
     checksums = collections.defaultdict(list)
     if listing.is_file():
@@ -34,6 +38,11 @@ class DataFiles:
     """The files of one data set, with a record of those that were used.
 
     They come from `data_dir`, else `SAIM2_DATA_DIR`, else `../shared/data`, else the user's cache.
+
+    Args:
+        dataset: The data set.
+        data_dir: A folder that holds one folder for each data set, or None.
+        reads: What was parsed before, to share with other instances.
     """
 
     def __init__(self, dataset: Dataset, data_dir: str | None, reads: Reads | None = None) -> None:
@@ -45,6 +54,12 @@ class DataFiles:
         self.warnings: list[str] = []
 
     def read(self, domain: str, role: Role) -> Split:
+        """A domain's rows in one role. The files' checksums and warnings are recorded.
+
+        Args:
+            domain: One of the data set's domains.
+            role: "source", "pool" or "test".
+        """
         key = self.dataset, domain, role
         if key not in self._reads:
             record = DataFiles(self.dataset, self._named_dir)
@@ -53,21 +68,31 @@ class DataFiles:
             except DamagedFileError as error:
                 raise InputError(f"{str(error).rstrip('.')}. {self._way_out()}") from error
         split, record = self._reads[key]
-        self._take_in(record)
+        self._merge_record(record)
         return split
 
     def find(self, name: str) -> Dataset:
-        """Another data set, from the same folders."""
+        """Another data set, from the same folders.
+
+        Args:
+            name: Its name, or its folder.
+        """
         return find_dataset(name, self._named_dir)
 
     def read_from(self, dataset: Dataset, domain: str, role: Role) -> Split:
-        """`read`, from another data set. Its files join this record."""
+        """As `read`, from another data set. Its files join this record.
+
+        Args:
+            dataset: The other data set.
+            domain: One of its domains.
+            role: "source", "pool" or "test".
+        """
         other = DataFiles(dataset, self._named_dir, self._reads)
         split = other.read(domain, role)
-        self._take_in(other, f"{dataset.name}/")
+        self._merge_record(other, f"{dataset.name}/")
         return split
 
-    def _take_in(self, other: "DataFiles", prefix: str = "") -> None:
+    def _merge_record(self, other: "DataFiles", prefix: str = "") -> None:
         self.checksums |= {prefix + name: sha for name, sha in other.checksums.items()}
         self.warnings += [warning for warning in other.warnings if warning not in self.warnings]
 
@@ -85,7 +110,7 @@ class DataFiles:
         if name not in self.checksums:
             self.checksums[name] = sha256_of(path)
             if self._known and self.checksums[name] not in self._known[name]:
-                self._object_to(path)
+                self._report_wrong_checksum(path)
         return path
 
     def _way_out(self) -> str:
@@ -96,7 +121,7 @@ class DataFiles:
             f"a sound {self.dataset.folder_name}/."
         )
 
-    def _object_to(self, path: Path) -> None:
+    def _report_wrong_checksum(self, path: Path) -> None:
         if not self._named_dir:
             raise InputError(f"{path} is damaged: its checksum is wrong. {self._way_out()}")
         self.warnings.append(

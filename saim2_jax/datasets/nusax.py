@@ -23,7 +23,7 @@ def _read(locate: Locate, domain: str, role: Role) -> Split:
     if role != "test":
         # One id is one text in every language. Halving by id keeps the pool free of translations
         # of the source.
-        rows = sorted(rows)[role == "pool" :: 2]
+        rows = sorted(rows)[1::2] if role == "pool" else sorted(rows)[::2]
     if not rows:
         raise DamagedFileError(f"{path} has too few rows")
     return Split([text for _, text, _ in rows], np.array([row[2] for row in rows], np.int32))

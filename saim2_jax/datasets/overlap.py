@@ -10,7 +10,12 @@ _ANCHOR = 12  # A text is looked for wherever this many of its first characters 
 
 
 def texts_without(texts: Sequence[str], banned: Sequence[str]) -> list[str]:
-    """The distinct texts that contain no banned one, whatever its case, spacing or punctuation."""
+    """The distinct texts that contain no banned one, whatever its case, spacing or punctuation.
+
+    Args:
+        texts: The texts to filter.
+        banned: Texts that must not appear, even as part of a longer one.
+    """
     by_anchor = collections.defaultdict(list)
     for text in filter(None, map(_normalised, banned)):
         by_anchor[text[:_ANCHOR]].append(text)

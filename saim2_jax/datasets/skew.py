@@ -7,14 +7,26 @@ from saim2_jax.errors import InputError
 
 
 def check_share(share: float | None, which: str) -> None:
+    """Refuses a share that is not between 0 and 1.
+
+    Args:
+        share: The positive class's share, or None if it is not set.
+        which: "target" or "test", which names the flag in the message.
+    """
     if share is not None and not 0 < share < 1:
         raise InputError(f"--{which}_positive_share must lie between 0 and 1, and is {share}.")
 
 
 def skewed_rows(split: Split, positive_share: float | None, classes: int, which: str) -> np.ndarray:
-    """The most rows, in file order, among which the last class has the given share.
+    """The indices of the most rows, in file order, among which the last class has a given share.
 
-    Rows are dropped at random, the same ones for every seed and method. `None` keeps all.
+    Rows are dropped at random, the same ones for every seed and method.
+
+    Args:
+        split: The rows to choose from.
+        positive_share: The last class's share. None keeps all rows.
+        classes: The number of classes.
+        which: "target" or "test", which names the flag in a message.
     """
     if positive_share is None:
         return np.arange(split.size)

@@ -38,7 +38,7 @@ _SHARE_OF_SHARED, _SHARE_OF_OWN, _CONTRARY = 0.1, 0.25, 0.15
 def _review(rng: np.random.Generator, domain: str, label: int) -> str:
     words = []
     for kind in rng.random(rng.integers(12, 30)):
-        side = label ^ (rng.random() < _CONTRARY)
+        side = 1 - label if rng.random() < _CONTRARY else label
         if kind < _SHARE_OF_SHARED:
             choices = _SHARED_OPINIONS[side].split()
         elif kind < _SHARE_OF_SHARED + _SHARE_OF_OWN:

@@ -41,6 +41,8 @@ class TaskSpec:
 
 
 class Splits(NamedTuple):
+    """A task's documents in their roles, and where they came from."""
+
     source: Split
     pool: Split  # never has labels of its own
     test: Split
@@ -52,20 +54,24 @@ class Splits(NamedTuple):
 
 
 def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
-    """A task's documents, before they become features."""
+    """A task's documents, before they become features.
+
+    Args:
+        spec: The task, and the options that change its rows.
+        files: Its data set's files.
+    """
     dataset = files.dataset
     source_domains, target_domain = find_domains(dataset, spec.task)
     sources = [files.read(domain, "source") for domain in source_domains]
     pool, test = files.read(target_domain, "pool"), files.read(target_domain, "test")
     if len(forms := {form_of(split.documents) for split in (*sources, pool, test)}) > 1:
         raise InputError(f"The files of {spec.task} mix {' and '.join(sorted(forms))}.")
+
     pool = pool.take(skewed_rows(pool, spec.target_positive_share, len(dataset.classes), "target"))
     test_rows = skewed_rows(test, spec.test_positive_share, len(dataset.classes), "test")
     given_rows, given_labels = _draw_labels(pool, spec.target_label_count or 0)
     if len(given_rows):  # Neither a labelled row nor a copy of it is ever scored.
-        given = set(identities(pool.take(given_rows).documents))
-        tested = identities(test.take(test_rows).documents)
-        test_rows = test_rows[[row not in given for row in tested]]
+        test_rows = test_rows[~_is_among(test.take(test_rows), pool.take(given_rows))]
     if not len(test_rows):
         raise InputError("--target_label_count leaves no test row to score.")
     if spec.pool_from_test is not None:
@@ -74,27 +80,52 @@ def load_splits(spec: TaskSpec, files: DataFiles) -> Splits:
         moved = _random_rows(len(test_rows), int(spec.pool_from_test * len(test_rows)))
         pool, test_rows = pool.joined(test.take(test_rows[moved])), np.delete(test_rows, moved)
     test = test.take(test_rows)
-    in_pool = set(identities(pool.documents))
-    repeats_pool = np.array([row in in_pool for row in identities(test.documents)])
-    if spec.transductive and not dataset.tests_on_pool(target_domain):
+    repeats_pool = _is_among(test, pool)
+
+    pool = _extended_pool(spec, pool, test, target_domain, files)
+    if spec.pool_rows is not None:
+        pool = _subsampled_pool(pool, spec.pool_rows, has_labels=len(given_rows) > 0)
+    return Splits(
+        source=functools.reduce(Split.joined, sources),
+        pool=Split(pool.documents, None),
+        test=test,
+        test_rows=test_rows,
+        repeats_pool=repeats_pool,
+        given_rows=given_rows,
+        given_labels=given_labels,
+        domains=np.repeat(np.arange(len(sources)), [each.size for each in sources]),
+    )
+
+
+def _is_among(split: Split, other: Split) -> np.ndarray:
+    """`[rows]`: whether each document of `split` also stands in `other`."""
+    known = set(identities(other.documents))
+    return np.array([row in known for row in identities(split.documents)], bool)
+
+
+def _extended_pool(
+    spec: TaskSpec, pool: Split, test: Split, target_domain: str, files: DataFiles
+) -> Split:
+    """With the test rows, and another data set's texts, if the task asks for them."""
+    if spec.transductive and not files.dataset.tests_on_pool(target_domain):
         pool = pool.joined(test)
     if spec.extra_pool:
         if spec.target_positive_share is not None:
             raise InputError("--extra_pool would undo --target_positive_share. Give one of them.")
         pool = pool.joined(extra_texts("extra_pool", spec.extra_pool, target_domain, test, files))
-    if spec.pool_rows is not None:
-        if not 0 < spec.pool_rows <= pool.size:
-            raise InputError(f"--pool_rows is {spec.pool_rows}, and the pool has {pool.size:,}.")
-        if len(given_rows):
-            raise InputError("--pool_rows could drop the rows of --target_label_count. Give one.")
-        pool = pool.take(_random_rows(pool.size, spec.pool_rows))
-    source, pool = functools.reduce(Split.joined, sources), Split(pool.documents, None)
-    domains = np.repeat(np.arange(len(sources)), [each.size for each in sources])
-    return Splits(source, pool, test, test_rows, repeats_pool, given_rows, given_labels, domains)
+    return pool
+
+
+def _subsampled_pool(pool: Split, rows: int, has_labels: bool) -> Split:
+    if not 0 < rows <= pool.size:
+        raise InputError(f"--pool_rows is {rows}, and the pool has {pool.size:,}.")
+    if has_labels:
+        raise InputError("--pool_rows could drop the rows of --target_label_count. Give one.")
+    return pool.take(_random_rows(pool.size, rows))
 
 
 def _random_rows(size: int, count: int) -> np.ndarray:
-    """The same rows for every seed and method. A larger count takes in a smaller one's."""
+    """The same rows for every seed and method. Those of a larger count include a smaller one's."""
     return np.sort(np.random.default_rng(0).permutation(size)[:count]).astype(np.int32)
 
 
@@ -103,11 +134,20 @@ def _draw_labels(pool: Split, count: int) -> tuple[np.ndarray, np.ndarray]:
         has = "none" if pool.labels is None else f"{pool.size:,}"
         raise InputError(f"--target_label_count is {count}, and the pool has {has} to give.")
     rows = _random_rows(pool.size, count)
-    return rows, rows if pool.labels is None else pool.labels[rows]
+    labels = np.zeros(0, np.int32) if pool.labels is None else pool.labels[rows]
+    return rows, labels
 
 
 def extra_texts(flag: str, name: str, domain: str, test: Split, files: DataFiles) -> Split:
-    """Another data set's texts of a domain, less those that hold a test review."""
+    """Another data set's texts of a domain, less those that hold a test review.
+
+    Args:
+        flag: The option that asked for them, for a message.
+        name: The other data set.
+        domain: The domain whose pool to read there.
+        test: The task's test rows.
+        files: The task's own files, which record the other data set's too.
+    """
     extra = files.find(name)
     if domain not in extra.domains:
         raise InputError(f"--{flag}={extra.name} has no domain {domain!r}.")
@@ -119,11 +159,15 @@ def extra_texts(flag: str, name: str, domain: str, test: Split, files: DataFiles
 
 
 def identities(documents: Documents) -> list[Hashable]:
-    """Equal for equal documents."""
+    """A hashable value for each document, which is equal for equal documents.
+
+    Args:
+        documents: In any of their forms.
+    """
     if isinstance(documents, list):
         return [frozenset(row.items()) if isinstance(row, dict) else row for row in documents]
     if isinstance(documents, np.ndarray):
         return [row.tobytes() for row in documents]
     columns, counts = documents.indices.astype(np.int64), documents.data
-    rows = itertools.starmap(slice, itertools.pairwise(documents.indptr.tolist()))
+    rows = [slice(start, stop) for start, stop in itertools.pairwise(documents.indptr.tolist())]
     return [(columns[row].tobytes(), counts[row].tobytes()) for row in rows]

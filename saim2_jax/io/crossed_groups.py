@@ -18,21 +18,25 @@ class _Column(Protocol):
 
 class _AsGiven:
     def key(self, cell: Any) -> Hashable:
-        return cell if str(cell) not in ("nan", "NaT", "<NA>") else None  # Those equal nothing.
+        # NaN and its like are unequal to themselves, so each would be a group of its own.
+        return None if str(cell) in ("nan", "NaT", "<NA>") else cell
 
     def name(self, key: Any) -> Any:
         return key
 
 
 class Group(NamedTuple):
+    """One group of rows."""
+
     name: Any
     period: str | None  # if a column holds dates, and this group's rows have one
-    # The place of the last period with its other value, or its own if there is none.
+    # The index of the period before it in the same series, or its own index if it is the first.
+    # None if it is no period.
     before: int | None
 
 
 class Grouping(NamedTuple):
-    """Keys are had row by row, and names only once all rows are known."""
+    """Puts rows into groups. Each row gets a key as it is read, and keys get names at the end."""
 
     titles: tuple[str, ...]
     columns: tuple[_Column, ...]
@@ -41,22 +45,36 @@ class Grouping(NamedTuple):
     def of(
         cls, first_cells: Mapping[str, Sequence[Any]], period: str | None, day_first: bool | None
     ) -> Self:
-        """A `period` is for the column that looks like dates, or else for the first."""
+        """Groups by a column's values, or by periods if it holds dates.
+
+        Args:
+            first_cells: The first cells of up to two columns, by the column's name.
+            period: One of `PERIODS`, for the columns that look like dates, or else for the first.
+                None decides by the cells.
+            day_first: Whether 01/02/2024 is in February. None decides by the other dates.
+        """
         if len(first_cells) > 2:
             raise InputError(f"Group by one column or two, not by {len(first_cells)}.")
         if period not in (None, *PERIODS) or (period and not first_cells):
             raise InputError(f"--period is one of {', '.join(PERIODS)}, and needs --by=DATES.")
-        cells, unasked = list(first_cells.values()), "none" if period == "none" else None
-        columns = [grouping(each, unasked, day_first, name) for name, each in first_cells.items()]
+        # First find out which columns look like dates, unless none is to be taken for dates.
+        trial_period = "none" if period == "none" else None
+        columns = [
+            grouping(cells, trial_period, day_first, name) for name, cells in first_cells.items()
+        ]
         if period:
             dated = [place for place, column in enumerate(columns) if isinstance(column, ByPeriod)]
             for place in dated or [0]:
-                columns[place] = grouping(cells[place], period, day_first)
+                columns[place] = grouping(list(first_cells.values())[place], period, day_first)
         return cls(tuple(first_cells), tuple(columns))
 
     @classmethod
     def as_given(cls, titles: Sequence[str]) -> Self:
-        """Each distinct value is a group."""
+        """Makes each distinct value a group, with no detection of dates and no folding of case.
+
+        Args:
+            titles: The columns' names.
+        """
         return cls(tuple(titles), tuple(_AsGiven() for _ in titles))
 
     @property
@@ -65,25 +83,37 @@ class Grouping(NamedTuple):
         return next((n for n, c in enumerate(self.columns) if isinstance(c, ByPeriod)), None)
 
     def apart(self) -> list["Grouping"]:
+        """A grouping by each column alone."""
         return [Grouping((t,), (c,)) for t, c in zip(self.titles, self.columns, strict=True)]
 
     def key(self, cells: Sequence[Any]) -> Hashable:
+        """The key of a row's group. Several keys may turn out to name one group.
+
+        Args:
+            cells: The row's cell in each of the columns.
+        """
         return tuple(column.key(cell) for column, cell in zip(self.columns, cells, strict=True))
 
     def arranged(self, keys: Sequence[Any]) -> tuple[list[Group], list[int]]:
-        """The groups in order, and each key's place among them."""
+        """The groups in order, and each key's index among them.
+
+        Args:
+            keys: What `key` returned, once all rows have been read.
+        """
         named = [tuple(c.name(k) for c, k in zip(self.columns, key, strict=True)) for key in keys]
         order = sorted(
             dict.fromkeys(named),
             key=lambda parts: [(part == NO_VALUE, class_order(str(part))) for part in parts],
         )
-        time, groups, last = self.time, list[Group](), dict[Any, int]()
+        time = self.time
+        groups: list[Group] = []
+        last: dict[Any, int] = {}  # The index of each series' latest period so far.
         for place, parts in enumerate(order):
             name = parts[0] if len(parts) == 1 else BETWEEN.join(map(str, parts))
             if time is None or parts[time] == NO_VALUE:
                 groups.append(Group(name, None, None))
                 continue
-            series = parts[1 - time] if len(parts) > 1 else None
+            series = parts[1 - time] if len(parts) > 1 else None  # The other column's value.
             groups.append(Group(name, parts[time], last.get(series, place)))
             last[series] = place
         places = {parts: place for place, parts in enumerate(order)}

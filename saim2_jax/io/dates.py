@@ -49,14 +49,19 @@ _IN_DIGITS = regex.compile(
 
 class Day(NamedTuple):
     year: int
-    month: int | str  # A name waits for the column's language.
+    month: int | str  # A name stays a name until the column's language is known.
     day: int | None
 
 
-def readings(text: str) -> dict[str, Day]:
-    """By the part that comes first, "day", "month" or "year", or else `FIXED`. Empty for no date.
+def possible_dates(text: str) -> dict[str, Day]:
+    """Each date that a cell may stand for, as it is written, in whatever time zone.
 
-    A date is taken as it is written, in whatever time zone.
+    Args:
+        text: The cell.
+
+    Returns:
+        The dates by the part that they take to come first: "day", "month" or "year", or `FIXED`
+        where there is no doubt. It is empty if the cell is no date.
     """
     if (number := as_number(text)) is not None and (found := _from_number(text, number)):
         return found
@@ -65,7 +70,7 @@ def readings(text: str) -> dict[str, Day]:
 
 @functools.cache
 def month_names() -> dict[str, dict[str, int]]:
-    """Each name's month by language, the most used language first."""
+    """For each name of a month, its number in each language that has it, the commonest first."""
     from dateparser.languages.loader import default_loader  # Slow to import.
 
     names: dict[str, dict[str, int]] = collections.defaultdict(dict)
@@ -77,10 +82,14 @@ def month_names() -> dict[str, dict[str, int]]:
 
 
 def is_time(text: str) -> bool:
-    """Whether it names a time in any way, such as "a week ago" or "Monday"."""
+    """Whether a cell names a time in any way, such as "a week ago" or "Monday".
+
+    Args:
+        text: The cell.
+    """
     from dateparser import parse
 
-    return as_number(text) is None and bool(readings(text) or parse(text[:50]))
+    return as_number(text) is None and bool(possible_dates(text) or parse(text[:50]))
 
 
 @functools.lru_cache(maxsize=2**14)
@@ -88,22 +97,38 @@ def _from_text(text: str) -> dict[str, Day]:
     text = _UNITS.sub("/", _folded(text))
     if found := _WITH_MONTH_ONLY.fullmatch(text):
         return _valid({FIXED: (found["y"], found["m"], None)})
+    return _from_words(text) or _from_digits(text)
+
+
+def _from_words(text: str) -> dict[str, Day]:
+    """A date with its month's name, such as "5 mars 2024"."""
     words = " ".join(regex.findall(r"\d+|[\pL\pM]+", _FILLER.sub(" ", text)))
-    for found in (f for layout in _IN_WORDS for f in layout.finditer(words, overlapped=True)):
-        month, day = found["m"], found.groupdict().get("d")
-        # Within a name such as "iPad Pro 2020", three letters are some language's month by chance.
-        is_within = found.start("m") > 0 and not words[: found.start("m")].strip()[-1].isdigit()
-        if is_within and len(month) < 4 and "en" not in month_names().get(month, ()):
-            continue
-        if days := _valid({FIXED: (found["y"], month, day)}):
-            return days
-    if not (found := _IN_DIGITS.search(text)):
+    for layout in _IN_WORDS:
+        for found in layout.finditer(words, overlapped=True):
+            month, day = found["m"], found.groupdict().get("d")
+            before = words[: found.start("m")].strip()
+            # After a word, as in "iPad Pro 2020", three letters are some language's month only by
+            # chance.
+            follows_word = bool(before) and not before[-1].isdigit()
+            if follows_word and len(month) < 4 and "en" not in month_names().get(month, ()):
+                continue
+            if days := _valid({FIXED: (found["y"], month, day)}):
+                return days
+    return {}
+
+
+def _from_digits(text: str) -> dict[str, Day]:
+    """A date of three numbers, in each order that gives a real day."""
+    found = _IN_DIGITS.search(text)
+    if not found:
         return {}
-    a, b, c = found.groups()
-    if len(a) == 4:
-        return _valid({FIXED: (a, b, c)})
-    year_first = {"year": (a, b, c)} if len(a) == len(b) == len(c) else {}
-    return _valid({"day": (c, b, a), "month": (c, a, b), **year_first})
+    first, second, third = found.groups()
+    if len(first) == 4:
+        return _valid({FIXED: (first, second, third)})
+    candidates = {"day": (third, second, first), "month": (third, first, second)}
+    if len(first) == len(second) == len(third):
+        candidates["year"] = first, second, third
+    return _valid(candidates)
 
 
 def _from_number(text: str, number: float) -> dict[str, Day]:
@@ -119,15 +144,25 @@ def _from_number(text: str, number: float) -> dict[str, Day]:
 
 
 def _valid(candidates: dict[str, tuple]) -> dict[str, Day]:
+    """Of (year, month, day) as they were written, those that are real days from 1900 to 2099."""
     days = {}
     for order, (year, month, day) in candidates.items():
-        year = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
-        month, day = int(month) if month.isdecimal() else month, day and int(day)
+        year = _full_year(year)
+        month = int(month) if month.isdecimal() else month
+        day = None if day is None else int(day)
         with contextlib.suppress(KeyError, ValueError):
             number = month if isinstance(month, int) else next(iter(month_names()[month].values()))
             if 1900 <= datetime.date(year, number, 1 if day is None else day).year < 2100:
                 days[order] = Day(year, month, day)
     return days
+
+
+def _full_year(digits: str) -> int:
+    """Two digits stand for a year from 1969 to 2068, as in POSIX."""
+    year = int(digits)
+    if len(digits) == 4:
+        return year
+    return 2000 + year if year < 69 else 1900 + year
 
 
 def _folded(text: str) -> str:

@@ -28,7 +28,11 @@ Documents: TypeAlias = Any
 
 
 def form_of(documents: Documents) -> str:
-    """`TEXTS`, `FEATURE_ROWS`, `COUNTS` or `ARRAYS`, of one document or more."""
+    """Which of `TEXTS`, `FEATURE_ROWS`, `COUNTS` and `ARRAYS` the documents are.
+
+    Args:
+        documents: One or more, all of one form.
+    """
     if isinstance(documents[0], str):
         return TEXTS
     if isinstance(documents[0], np.ndarray):
@@ -37,4 +41,9 @@ def form_of(documents: Documents) -> str:
 
 
 def is_blank(document: Document) -> bool:
+    """Whether it is a text that is empty, or only a marker such as "N/A".
+
+    Args:
+        document: A text or a row of features.
+    """
     return isinstance(document, str) and is_missing(document)

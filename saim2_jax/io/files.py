@@ -29,24 +29,38 @@ def cache_dir() -> Path:
 
 
 def sha256_of(path: Path) -> str:
+    """The SHA-256 digest of a file's content, in hexadecimal.
+
+    Args:
+        path: The file.
+    """
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_output(path: str | Path) -> None:
-    """Refuses a place where `output_file` would fail. Worth calling before long work."""
+    """Refuses a place where `output_file` would fail. Worth calling before long work.
+
+    Args:
+        path: A file, a device, or "-" for standard output.
+    """
     place = Path(path).expanduser()
     if path == PIPE or is_device(place):
         return
     if place.is_dir():
         raise InputError(f"{place} is a folder. Name a file to write, such as {place / 'out.csv'}.")
-    if place.exists() and not os.access(place, os.W_OK):  # A rename would not mind.
+    if place.exists() and not os.access(place, os.W_OK):  # A rename would replace it anyway.
         raise InputError(f"Cannot write {place}: it is read-only.")
     check_creatable(place)
 
 
 def is_foreign(path: Path, mark: bytes) -> bool:
-    """Whether there is a file with some content, and without the `mark` near its start."""
+    """Whether a file exists, has some content, and was not written by us.
+
+    Args:
+        path: The file.
+        mark: Bytes that our own files of this kind have near their start.
+    """
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -55,7 +69,12 @@ def is_foreign(path: Path, mark: bytes) -> bool:
 
 
 def check_creatable(path: Path) -> None:
-    """Tries the nearest folder that exists above `path`, and leaves nothing in it."""
+    """Refuses a path that cannot be created. It tries the nearest existing folder, and leaves
+    nothing.
+
+    Args:
+        path: A file or folder to be written.
+    """
     folder = next(place for place in path.resolve().parents if place.exists())
     if not folder.is_dir():
         raise InputError(f"Cannot write {path}: {folder} is a file, not a folder.")
@@ -68,15 +87,19 @@ def check_creatable(path: Path) -> None:
 
 @contextlib.contextmanager
 def output_file(path: str | Path) -> Iterator[BinaryIO]:
-    """Opens what a user named: a file in a folder that may be new, a device, or "-"."""
+    """Opens an output for writing. A regular file appears whole or not at all.
+
+    Args:
+        path: A file, whose folders are made if need be; a device; or "-" for standard output.
+    """
     check_output(path)
     place = Path(path).expanduser()
     if path == PIPE:
-        with _naming("standard output"):
+        with _errors_naming("standard output"):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
     elif is_device(place):
-        with _naming(place), place.open("wb") as device:
+        with _errors_naming(place), place.open("wb") as device:
             yield device
     else:
         with folders_above(place.resolve()), atomic_file(place.resolve()) as file:
@@ -85,7 +108,11 @@ def output_file(path: str | Path) -> Iterator[BinaryIO]:
 
 @contextlib.contextmanager
 def folders_above(path: Path) -> Iterator[None]:
-    """Makes them, and takes the new ones away again if the work fails."""
+    """Makes a path's missing folders, and removes them again if the work fails.
+
+    Args:
+        path: A file or folder to be written.
+    """
     new = [folder for folder in path.parents if not folder.exists()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,7 +128,10 @@ def folders_above(path: Path) -> Iterator[None]:
 def atomic_file(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
     """Opens a file that takes the place of `path` only once it is whole.
 
-    It has the permissions of the file that it replaces, or of `like`, from its first byte on.
+    Args:
+        path: The file to write. If it exists, the new one has its permissions from the first byte
+            on.
+        like: Another file to take the permissions from.
     """
     with partial_beside(path) as partial:
         with partial.open("wb") as file:
@@ -113,7 +143,12 @@ def atomic_file(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
 
 
 def copy_permissions(old: Path, new: Path) -> None:
-    """The mode, the access lists and the owner, as far as the file system and the user may."""
+    """Copies the mode, the access lists and the owner, as far as the file system allows the user.
+
+    Args:
+        old: The file or folder to copy them from. If it does not exist, nothing happens.
+        new: The one that gets them.
+    """
     with contextlib.suppress(OSError):
         shutil.copystat(old, new)
         os.utime(new)
@@ -126,18 +161,25 @@ def copy_permissions(old: Path, new: Path) -> None:
 def partial_beside(path: Path, is_folder: bool = False) -> Iterator[Path]:
     """A hidden file or folder in which to build `path`, removed at the end unless it was renamed.
 
-    It has a lock while in use, which tells the next writer whether its owner was killed.
+    It is locked while in use. So one without a lock was left by a killed process, and is removed.
+
+    Args:
+        path: What is being built.
+        is_folder: Whether that is a folder.
     """
     prefix = f".{path.name[:50]}."  # A name's length is limited, to 255 bytes as a rule.
     for other in path.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.partial"):
         with contextlib.suppress(OSError), _lock_of(other):  # A lock that is held raises one.
             _remove(other)
     partial = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}.partial")
-    with _naming(path, partial), contextlib.ExitStack() as stack:
+    with _errors_naming(path, partial), contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             stack.enter_context(_lock_of(partial))
         try:
-            partial.mkdir() if is_folder else partial.touch(exist_ok=False)
+            if is_folder:
+                partial.mkdir()
+            else:
+                partial.touch(exist_ok=False)
             yield partial
         finally:
             with contextlib.suppress(OSError):
@@ -145,14 +187,18 @@ def partial_beside(path: Path, is_folder: bool = False) -> Iterator[Path]:
 
 
 def is_device(path: Path) -> bool:
-    """A device or a named pipe, /dev/stdout for one, must be written to and not replaced."""
+    """Whether it is a device or a named pipe, which must be written to and not replaced.
+
+    Args:
+        path: An output, such as /dev/stdout.
+    """
     is_stream = path.parent in (Path("/dev"), Path("/dev/fd"))
     return path.exists() and not path.is_dir() and (is_stream or not path.is_file())
 
 
 @contextlib.contextmanager
-def _naming(path: str | Path, partial: Path | None = None) -> Iterator[None]:
-    """A full disk's error names no file, and others name the partial one, which is gone."""
+def _errors_naming(path: str | Path, partial: Path | None = None) -> Iterator[None]:
+    """Makes errors name `path`. That of a full disk names no file, and others the `partial` one."""
     try:
         yield
     except OSError as error:
@@ -163,7 +209,7 @@ def _naming(path: str | Path, partial: Path | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _lock_of(partial: Path) -> Iterator[None]:
-    """Raises an `OSError` if another process has it."""
+    """Holds the lock of a partial file. Raises an `OSError` if another process has it."""
     with filelock.FileLock(file := partial.with_suffix(".lock.partial"), blocking=False) as lock:
         try:
             yield
@@ -173,4 +219,7 @@ def _lock_of(partial: Path) -> Iterator[None]:
 
 
 def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

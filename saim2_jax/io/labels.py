@@ -31,25 +31,43 @@ _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": ope
 
 
 def spelling(cell: Any) -> str:
-    """A cell without stray spaces. A list of several labels gives "a|b"."""
+    """A cell without stray spaces. A list of several labels gives "a|b".
+
+    Args:
+        cell: A label of any type.
+    """
     if isinstance(cell, list):
         return "|".join(sorted({label_text(item) for item in cell} - {""}))
     return " ".join(unicodedata.normalize("NFC", cell_text(cell)).split())
 
 
 def label_text(cell: Any) -> str:
-    """A label as it is spelt, or "" for none. Only the other labels can tell whether "-" is one."""
+    """A label as it is spelt, or "" if the cell is empty.
+
+    "-" is kept, since it is a class in a file that also has "+".
+
+    Args:
+        cell: A label of any type.
+    """
     return "" if is_missing(text := spelling(cell)) and text != "-" else text
 
 
 def folded(text: str) -> str:
-    """The same whatever its case and spacing."""
+    """A key that is the same for texts that differ only in case or spacing.
+
+    Args:
+        text: A label or a group's name.
+    """
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     return text.replace("İ", "i").replace("ı", "i").casefold()
 
 
 def label_key(label: str) -> str:
-    """The same for every spelling of one label: "Good " and "good", "1" and "1.0"."""
+    """A key that is the same for every spelling of one label: "Good " and "good", "1" and "1.0".
+
+    Args:
+        label: The label as text.
+    """
     label = folded(label).removeprefix(_FASTTEXT_PREFIX)
     if (number := as_number(label)) is not None and abs(number) < 1e15:
         return repr(number + 0.0)  # Adding 0.0 turns -0.0 into 0.0.
@@ -57,24 +75,44 @@ def label_key(label: str) -> str:
 
 
 def means_no_label(label: str) -> bool:
+    """Whether the cell is empty, or says "?", "unlabelled", "skip" or the like.
+
+    Args:
+        label: The cell as text.
+    """
     return is_missing(label) or _NO_LABEL.fullmatch(label) is not None
 
 
 def non_labels(labels: Collection[str], classes: Collection[str] = ()) -> set[str]:
-    """Those that mean "no label" and are none of the `classes`. Beside numbers, -1 does."""
-    known = set(map(label_key, classes)) | ({"-"} if "+" in labels else set())
+    """Those of the labels that mean "no label".
+
+    Args:
+        labels: A column's values. If they include "+", then "-" is a label.
+        classes: Known classes, which are always labels. If any is a number, -1 means no label.
+    """
+    known = set(map(label_key, classes))
+    if "+" in labels:
+        known.add("-")
     has_codes = any(as_number(name) is not None for name in classes)
     found = (x for x in labels if means_no_label(x) or (has_codes and as_number(x) == -1))
     return {label for label in found if label_key(label) not in known}
 
 
 def sentiment_of(label: str) -> str | None:
-    """The same for the usual names of one sentiment, such as "neg" and "bad"."""
+    """The sentiment that a label names, such as "negative" for "neg" and "bad"; or None.
+
+    Args:
+        label: The label as text.
+    """
     return found.lastgroup if (found := _SENTIMENTS.fullmatch(label_key(label))) else None
 
 
 def label_number(label: str) -> float | None:
-    """The rating in "4", "__label__4", "4 stars", "4.0 out of 5 stars" or "★★★★☆"."""
+    """The rating in "4", "__label__4", "4 stars", "4.0 out of 5 stars" or "★★★★☆"; or None.
+
+    Args:
+        label: The label as text.
+    """
     if (number := as_number(label_key(label))) is not None:
         return number
     if re.fullmatch(r"[★⭐☆\ufe0f ]+", label):
@@ -85,7 +123,11 @@ def label_number(label: str) -> float | None:
 
 
 def class_order(label: str) -> tuple[float, str]:
-    """Sorts numbers by size and words by the alphabet, which puts 0, bad and negative first."""
+    """A sort key: numbers by size and words by the alphabet, which puts 0, bad and negative first.
+
+    Args:
+        label: A class's name.
+    """
     return as_number(label) or 0.0, label_key(label)
 
 
@@ -98,6 +140,12 @@ class LabelRule(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "LabelRule":
+        """Reads one rule.
+
+        Args:
+            text: Such as `bad=negative`, `1..2=negative` or `>0=positive`. An empty NEW means
+                `DROP`.
+        """
         old, _, new = (part.strip() for part in text.rpartition("="))
         if not old or old in _COMPARISONS:
             raise InputError(f"{shorten(text)} is not OLD=NEW. Write, say, {_EXAMPLE_MAP}.")
@@ -111,9 +159,15 @@ class LabelRule(NamedTuple):
 
     @property
     def is_range(self) -> bool:
+        """Whether `old` is a range or a comparison, and not one label."""
         return bool(self.bounds) and as_number(self.old) is None
 
     def matches(self, label: str) -> bool:
+        """Whether the rule applies to a label, by its spelling or by the rating in it.
+
+        Args:
+            label: The label as text.
+        """
         if label_key(label) == label_key(self.old):
             return True
         number = label_number(label) if self.bounds else None
@@ -128,105 +182,166 @@ class LabelMap:
 
     @classmethod
     def parse(cls, text: str) -> "LabelMap":
+        """Reads a map.
+
+        Args:
+            text: Rules with commas between them. An empty text gives a map that changes nothing.
+        """
         return cls(tuple(map(LabelRule.parse, filter(str.strip, text.split(",")))))
 
     def classes(self) -> list[str]:
+        """The classes that the rules produce."""
         return [rule.new for rule in self.rules if rule.new.casefold() != DROP]
 
     def apply(self, labels: Iterable[str], place: Callable[[str], str]) -> dict[str, str | None]:
-        """What each label becomes; None if it is dropped. `place` says where a label first is."""
+        """What each label becomes, or None if it is dropped.
+
+        A map that gives names to some ratings is refused if it leaves another rating a number.
+
+        Args:
+            labels: The distinct labels.
+            place: Says where a label first stands, for the message.
+        """
         mapped: dict[str, str | None] = {}
-        untouched, ratings_got_names = [], False
+        unmapped_ratings = []
+        has_named_a_rating = False
         for label in labels:
-            if rule := next((rule for rule in self.rules if rule.matches(label)), None):
-                mapped[label] = new = None if rule.new.casefold() == DROP else rule.new
-                ratings_got_names |= bool(new and rule.bounds) and as_number(rule.new) is None
-            else:
+            rule = next((rule for rule in self.rules if rule.matches(label)), None)
+            if rule is None:
                 mapped[label] = label
-                untouched += [label] if label_number(label) is not None else []
-        if untouched and ratings_got_names:
+                if label_number(label) is not None:
+                    unmapped_ratings.append(label)
+            elif rule.new.casefold() == DROP:
+                mapped[label] = None
+            else:
+                mapped[label] = rule.new
+                if rule.bounds and as_number(rule.new) is None:
+                    has_named_a_rating = True
+        if unmapped_ratings and has_named_a_rating:
+            first = unmapped_ratings[0]
             raise InputError(
-                f"{place(untouched[0])}: --label_map says nothing of the label {untouched[0]}. Give"
-                f" it a class, or add {label_number(untouched[0]):g}={DROP}."
+                f"{place(first)}: --label_map says nothing of the label {first}. Give"
+                f" it a class, or add {label_number(first):g}={DROP}."
             )
         return mapped
 
-    def idle_rules(self, labels: Collection[str]) -> list[LabelRule]:
+    def unused_rules(self, labels: Collection[str]) -> list[LabelRule]:
+        """The rules that match none of the labels.
+
+        Args:
+            labels: The distinct labels.
+        """
         return [rule for rule in self.rules if not any(map(rule.matches, labels))]
 
 
 def unify_labels(
     labels: Sequence[str], place: Callable[[int], str], in_python: bool = False
 ) -> list[str]:
-    """Each label in the most common spelling of its class.
+    """Each label in the commonest spelling of its class.
 
-    Refuses what cannot be learnt from. `place(i)` says where label i stands, for the message,
-    which names no flag if the caller is `in_python`.
+    Args:
+        labels: Each row's label.
+        place: Says where label i stands, for a message.
+        in_python: Whether the caller is the Python interface. Messages then name no flags, and a
+            label that means "no label" is refused. A file's reader has left those out already.
+
+    Raises:
+        InputError: The labels are not classes that can be learnt.
     """
     counts = collections.Counter(labels)
     keys = {label: label_key(label) for label in counts}
-    spelling: dict[str, str] = {}
+    spellings: dict[str, str] = {}
     sizes: collections.Counter[str] = collections.Counter()
     for label, count in counts.most_common():
-        spelling.setdefault(keys[label], label)
+        spellings.setdefault(keys[label], label)
         sizes[keys[label]] += count
 
     def where(key: str) -> str:
         return place(next(i for i, label in enumerate(labels) if keys[label] == key))
 
-    for label in sorted(non_labels(counts)) if in_python else ():  # A file's are left out.
+    if in_python and (blank := non_labels(counts)):
+        label = min(blank)
         raise InputError(f"{where(keys[label])} is {shorten(label)}, no label. Leave that row out.")
-    if fault := _fault_of(spelling, sizes, where):
-        raise InputError(f"{fault[0]}{'' if in_python else fault[1]}.")
-    return [spelling[keys[label]] for label in labels]
+    fault = (
+        _continuous_scale(spellings, sizes, where)
+        or _several_labels(spellings, where)
+        or _synonyms(spellings, where)
+        or _unusable_sizes(spellings, sizes, where)
+    )
+    if fault:
+        raise InputError(f"{fault.message}." if in_python else f"{fault.message}{fault.flags}.")
+    return [spellings[keys[label]] for label in labels]
 
 
-def _fault_of(
-    spelling: dict[str, str], sizes: collections.Counter[str], where: Callable[[str], str]
-) -> tuple[str, str] | None:
-    """Why these classes cannot be learnt, and how a command's flags mend that."""
-    numbers = {key: as_number(key) for key in spelling}
-    fractions = [key for key, number in numbers.items() if number and number % 1]
-    if fractions and len(spelling) > min(_MAX_FRACTIONAL_CLASSES, sizes.total() / 2):
-        return (
-            f"{where(fractions[0])}: the label {spelling[fractions[0]]} is one of {len(spelling):,}"
-            " values on a continuous scale, not a class. Cut the scale into classes",
+class _Fault(NamedTuple):
+    """Why classes cannot be learnt. The checks below take classes by their `label_key`."""
+
+    message: str
+    flags: str = ""  # The end of the message in a command: the flags that mend it.
+
+
+def _continuous_scale(
+    spellings: dict[str, str], sizes: collections.Counter[str], where: Callable[[str], str]
+) -> _Fault | None:
+    fractions = [key for key in spellings if (number := as_number(key)) and number % 1]
+    if fractions and len(spellings) > min(_MAX_FRACTIONAL_CLASSES, sizes.total() / 2):
+        return _Fault(
+            f"{where(fractions[0])}: the label {spellings[fractions[0]]} is one of"
+            f" {len(spellings):,} values on a continuous scale, not a class. Cut the scale into"
+            " classes",
             ", as in --label_map='<0=negative,0=drop,>0=positive'",
         )
-    for key, label in spelling.items():
-        parts = {label_key(part.strip("[]'\" ")) for part in re.split(r"[|,;#]", label)}
+    return None
+
+
+def _several_labels(spellings: dict[str, str], where: Callable[[str], str]) -> _Fault | None:
+    for key, label in spellings.items():
+        listed = {label_key(part.strip("[]'\" ")) for part in re.split(r"[|,;#]", label)}
+        is_list = len(listed - {""}) > 1 and ("|" in label or listed & spellings.keys())
+        # "Food and drink" is one class, unless "food" and "drink" are classes too.
         joined = {label_key(part) for part in re.split(r"[/+&]| and ", label)}
-        is_list = len(parts - {""}) > 1 and ("|" in label or parts & spelling.keys())
-        if numbers[key] is None and (is_list or (len(joined) > 1 and joined <= spelling.keys())):
-            return (
+        joins_classes = len(joined) > 1 and joined <= spellings.keys()
+        if as_number(key) is None and (is_list or joins_classes):
+            return _Fault(
                 f"{where(key)} has several labels, {shorten(label)}, and a text can have only one."
                 " Choose one, or leave such rows out",
                 ", as in --label_map='a|b=drop'",
             )
-    named: dict[str | None, str] = {}
-    for key, label in spelling.items():
-        if sentiment_of(key) and (first := named.setdefault(sentiment_of(key), label)) != label:
-            return (
+    return None
+
+
+def _synonyms(spellings: dict[str, str], where: Callable[[str], str]) -> _Fault | None:
+    by_sentiment: dict[str, str] = {}
+    for key, label in spellings.items():
+        sentiment = sentiment_of(key)
+        if sentiment and (first := by_sentiment.setdefault(sentiment, label)) != label:
+            return _Fault(
                 f"{where(key)}: the label {shorten(label)} seems to mean {shorten(first)}, which"
                 " other rows have. Give the class one name",
                 f", as with --label_map={label}={first}",
             )
-    rarest = min(sizes, key=sizes.__getitem__)
-    if len(spelling) > MAX_CLASSES:
-        return (
-            f"{where(rarest)}: {shorten(spelling[rarest])} is one of {len(spelling):,} different"
+    return None
+
+
+def _unusable_sizes(
+    spellings: dict[str, str], sizes: collections.Counter[str], where: Callable[[str], str]
+) -> _Fault | None:
+    """Too many classes, only one, or a class of one row."""
+    rarest = min(sizes, key=lambda key: sizes[key])
+    if len(spellings) > MAX_CLASSES:
+        return _Fault(
+            f"{where(rarest)}: {shorten(spellings[rarest])} is one of {len(spellings):,} different"
             f" labels, and the limit is {MAX_CLASSES} classes. Merge them",
             " with --label_map, or check --label_column",
         )
-    if len(spelling) == 1:
-        return (
-            f"{where(rarest)} and every other labelled row is {shorten(spelling[rarest])}."
-            " Learning takes two classes or more",
-            "",
+    if len(spellings) == 1:
+        return _Fault(
+            f"{where(rarest)} and every other labelled row is {shorten(spellings[rarest])}."
+            " Learning takes two classes or more"
         )
     if sizes[rarest] == 1:
-        return (
-            f"{where(rarest)} is the only row labelled {shorten(spelling[rarest])}. If that is a"
+        return _Fault(
+            f"{where(rarest)} is the only row labelled {shorten(spellings[rarest])}. If that is a"
             " typing error, correct it; if not, add rows, or merge or drop the class",
             " with --label_map=OLD=NEW or OLD=drop",
         )

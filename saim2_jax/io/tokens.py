@@ -38,7 +38,11 @@ _ENGLISH_NEGATIONS = (("can't", "can not"), ("won't", "will not"), ("n't", " not
 
 
 def tokens(text: str) -> list[str]:
-    """Lower-case words, emoji, `!` and `?`, in order."""
+    """Lower-case words, emoji, `!` and `?`, in order.
+
+    Args:
+        text: A text in any script.
+    """
     if "&" in text:
         text = html.unescape(text)
     if not text.isascii():
@@ -67,6 +71,10 @@ def _find_tokens(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """The unigrams, then the bigrams."""
+    """The text's unigrams, then its bigrams.
+
+    Args:
+        text: A text in any script.
+    """
     unigrams = tokens(text)
     return [*unigrams, *map(" ".join, itertools.pairwise(unigrams))]
