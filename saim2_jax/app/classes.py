@@ -27,11 +27,17 @@ NEW_CLASS_RULE = (
     " of more known classes beside it than there are new ones"
 )
 UNSURE = "unsure"
-_ALIKE = 0.75  # Of two spellings, by difflib's ratio.
+_MISSPELLING_SIMILARITY = 0.75  # By difflib's ratio.
 
 
 def one_column(values: Any, name: str, rows: int | None = None) -> list[Any]:
-    """From a list, an array, a series, or a frame of one column."""
+    """The values as a list.
+
+    Args:
+        values: A list, an array, a series, or a frame of one column.
+        name: The argument's name, for a message.
+        rows: How many values there must be. None takes any number.
+    """
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
         values = np.asarray(values)[:, 0]
     if isinstance(values, str | dict) or getattr(values, "ndim", 1) != 1:
@@ -43,15 +49,24 @@ def one_column(values: Any, name: str, rows: int | None = None) -> list[Any]:
 
 
 def class_places(y: Any, name: str, rows: int, classes: Sequence[Any]) -> np.ndarray:
-    """`[rows]`: each label's place in `classes` however it is spelt, or -1 for no label."""
+    """`[rows]`: each label's index in `classes` however it is spelt, or -1 for no label.
+
+    Args:
+        y: A label for each row, in any form that `one_column` takes.
+        name: The argument's name, for a message.
+        rows: How many labels there must be.
+        classes: The known classes. Any other label is refused.
+    """
     spelt = list(map(spelling, classes))
-    places = {label_key(label): place for place, label in enumerate(spelt)}
-    labels = one_column(y, name, rows)
+    by_key = {label_key(label): index for index, label in enumerate(spelt)}
+    is_minus_one_a_class = label_key("-1") in by_key
     labels = [
-        "" if _is_padding(label) and "-1.0" not in places else spelling(label) for label in labels
+        "" if _is_minus_one(label) and not is_minus_one_a_class else spelling(label)
+        for label in one_column(y, name, rows)
     ]
-    exact = dict.fromkeys(non_labels(set(labels), spelt), -1) | {x: i for i, x in enumerate(spelt)}
-    found = {label: exact.get(label, places.get(label_key(label))) for label in set(labels)}
+    by_spelling = dict.fromkeys(non_labels(set(labels), spelt), -1)
+    by_spelling |= {label: index for index, label in enumerate(spelt)}
+    found = {label: by_spelling.get(label, by_key.get(label_key(label))) for label in set(labels)}
     for row, label in enumerate(labels):
         if found[label] is None:
             rule = f" {NEW_CLASS_RULE}." if name == "y_target" else ""
@@ -65,39 +80,57 @@ def class_places(y: Any, name: str, rows: int, classes: Sequence[Any]) -> np.nda
 def classes_without_source(
     labels: Sequence[Any], middle: Any, place: Callable[[int], str], in_python: bool = False
 ) -> list[Any]:
-    """The labels' own. Or negative and positive, if all labels are those, the middle, or slips.
+    """The classes of a model that has no source.
 
-    `labels` may have gaps. The other arguments are as for `unify_labels`.
+    They are negative and positive if every label is one of those, the middle class, or a typing
+    error. Otherwise they are the labels' own.
+
+    Args:
+        labels: The target's labels, of which any may be missing.
+        middle: A class to add between the two others, or None.
+        place: Says where label i stands, for a message.
+        in_python: As for `unify_labels`.
     """
     blank = non_labels(set(map(spelling, labels)))
     rows = [row for row, label in enumerate(labels) if spelling(label) not in blank]
     if len(rows) == len(labels):
-        rows = _without_padding(labels)
+        rows = _rows_with_labels(labels)
     spelt = [label_text(labels[row]) for row in rows]
-    counts, poles = collections.Counter(map(label_key, spelt)), {NEGATIVE, POSITIVE}
-    spellings = {label_key(label): label for label in reversed(spelt)}
-    middle = spellings.get(NEUTRAL) if middle is None else middle
-    others = counts.keys() - poles - {label_key(label_text(middle))}
-    slips = [
-        key for key in others if counts[key] == 1 or (" " not in key and _is_misspelt(key, poles))
-    ]
-    if len(slips) == len(others) and 2 * sum(counts[key] for key in others) <= len(spelt):
-        return with_middle_class([spellings.get(name, name) for name in sorted(poles)], middle)
+    first_spellings = {label_key(label): label for label in reversed(spelt)}
+    if middle is None:
+        middle = first_spellings.get(NEUTRAL)
+
+    if _are_sentiments(spelt, middle):
+        sentiments = [first_spellings.get(name, name) for name in (NEGATIVE, POSITIVE)]
+        return with_middle_class(sentiments, middle)
     own = sorted(set(unify_labels(spelt, lambda number: place(rows[number]), in_python)))
     if not any(isinstance(labels[row], str) for row in rows):
         own = np.unique([labels[row] for row in rows]).tolist()
-    is_named = label_key(label_text(middle)) in {label_key(label_text(name)) for name in own}
-    return own if is_named else with_middle_class(own, middle)
+    has_middle = label_key(label_text(middle)) in {label_key(label_text(name)) for name in own}
+    return own if has_middle else with_middle_class(own, middle)
 
 
-def _is_padding(label: Any) -> bool:
-    """scikit-learn's mark for a row without a label."""
+def _are_sentiments(labels: Sequence[str], middle: Any) -> bool:
+    """Whether half or more are negative, positive or the `middle`, and the rest typing errors."""
+    counts, sentiments = collections.Counter(map(label_key, labels)), {NEGATIVE, POSITIVE}
+    others = counts.keys() - sentiments - {label_key(label_text(middle))}
+    are_errors = all(
+        counts[key] == 1 or (" " not in key and _is_misspelt(key, sentiments)) for key in others
+    )
+    return are_errors and sum(counts[key] for key in others) <= len(labels) / 2
+
+
+def _is_minus_one(label: Any) -> bool:
+    """Whether it is the number -1, which in scikit-learn marks a row without a label."""
     return isinstance(label, Real) and label == -1
 
 
-def _without_padding(labels: Sequence[Any]) -> list[int]:
-    """The rows with a label, where there are no gaps. Beside 0 and 1, -1 may be one or a class."""
-    rows = [row for row, label in enumerate(labels) if not _is_padding(label)]
+def _rows_with_labels(labels: Sequence[Any]) -> list[int]:
+    """The labelled rows, where no label is empty. -1 means no label, except beside 1 alone.
+
+    Beside 0 and 1 it could be either, and is refused unless half of the rows or more have it.
+    """
+    rows = [row for row, label in enumerate(labels) if not _is_minus_one(label)]
     others = {spelling(labels[row]).removesuffix(".0") for row in rows}
     if len(rows) == len(labels) or others == {"1"}:
         return list(range(len(labels)))
@@ -110,9 +143,14 @@ def _without_padding(labels: Sequence[Any]) -> list[int]:
 
 
 def new_classes(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
-    """The target's labels that are no class yet, but for those that look like mistakes.
+    """The target's labels that are no class yet, except those that look like mistakes.
 
-    A mistake is rare, or like a class's name, or one of as many new names as there are known ones.
+    A label is a mistake if it is rare, or like a class's name. Several new labels are all mistakes
+    unless the target has more known classes than that.
+
+    Args:
+        labels: The target's label for each row.
+        classes: The known classes.
     """
     known = {label_key(name) for name in classes}
     counts, spellings = collections.Counter[str](), dict[str, str]()
@@ -137,10 +175,16 @@ def _is_misspelt(key: str, known: set[str]) -> bool:
     if sentiment_of(key) in set(map(sentiment_of, known)) - {None}:
         return True
     is_cut_short = any(name.startswith(key) or key.startswith(name) for name in known)
-    return is_cut_short or bool(difflib.get_close_matches(key, known, 1, _ALIKE))
+    return is_cut_short or bool(difflib.get_close_matches(key, known, 1, _MISSPELLING_SIMILARITY))
 
 
 def with_middle_class(classes: list[Any], middle: Any) -> list[Any]:
+    """The two classes, with a middle class appended.
+
+    Args:
+        classes: The source's classes.
+        middle: The new class. None leaves the classes as they are.
+    """
     if middle is None:
         return classes
     spelt = label_text(middle)
@@ -154,7 +198,12 @@ def with_middle_class(classes: list[Any], middle: Any) -> list[Any]:
 
 
 def like_classes(labels: Sequence[str], classes: Sequence[Any]) -> list[Any]:
-    """As numbers if the classes are, so that one array can hold them all."""
+    """The labels in the type of the classes, so that one array can hold them all.
+
+    Args:
+        labels: The names of new classes.
+        classes: The known classes: strings, or numbers.
+    """
     if isinstance(classes[0], str):
         return list(labels)
     numbers = [as_number(label) for label in labels]
@@ -172,7 +221,13 @@ def like_classes(labels: Sequence[str], classes: Sequence[Any]) -> list[Any]:
 
 
 def decisions(probabilities: np.ndarray, classes: np.ndarray, unsure_below: float) -> np.ndarray:
-    """`[n]`: each row's likeliest class, or `UNSURE` if its probability is below that."""
+    """`[n]`: each row's likeliest class, or `UNSURE`.
+
+    Args:
+        probabilities: `[n, k]`.
+        classes: `[k]`, their names.
+        unsure_below: A row is unsure if its highest probability is below this.
+    """
     if not 0 <= unsure_below <= 1:
         raise InputError(
             f"unsure_below must be a probability from 0 to 1, and is {unsure_below:g}."
@@ -186,6 +241,12 @@ def decisions(probabilities: np.ndarray, classes: np.ndarray, unsure_below: floa
 
 
 def ratings_of(classes: Sequence[Any]) -> np.ndarray | None:
-    """`[k]`, if the classes are three numbers or more. Two are mostly codes, such as 0 and 1."""
+    """`[k]`: the classes as numbers, or None unless they are three numbers or more.
+
+    Two numbers are mostly codes, such as 0 and 1, and no ratings.
+
+    Args:
+        classes: The classes' names.
+    """
     numbers = [as_number(label_key(label_text(name))) for name in classes]
     return None if len(numbers) < 3 or None in numbers else np.array(numbers, np.float64)

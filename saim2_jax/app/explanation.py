@@ -14,27 +14,36 @@ _MOST_CHARACTERS = 20_000  # Of a text that is explained: its beginning and its 
 def deciding_words(
     texts: Sequence[str], predict: Predict, count: int, trials: int
 ) -> list[list[str]]:
-    """For each text, up to `count` words whose removal lowers the predicted class's log-odds most.
+    """For each text, the words whose removal lowers the predicted class's log-odds most.
 
     A text with more than `trials` words loses them in groups first, and then the words of the
     groups that mattered most. So the work grows with its length, and not with the square.
+
+    Args:
+        texts: The texts to explain.
+        predict: From n texts to probabilities `[n, k]`.
+        count: The most words to give for a text.
+        trials: The most variants of a text to predict in one round. It must exceed `count`.
     """
     texts = [_shortened(INVISIBLE.sub("", text)) for text in texts]
     words = [list(dict.fromkeys(map(str.casefold, WRITTEN_WORD.findall(text)))) for text in texts]
-    whole = predict(texts)
-    chosen = whole.argmax(axis=1)
-    before, unsettled = _log_odds(whole, chosen), [row for row, own in enumerate(words) if own]
-    while unsettled:
-        groups = [(row, group) for row in unsettled for group in _groups(words[row], trials)]
+    probabilities = predict(texts)
+    chosen = probabilities.argmax(axis=1)
+    before = _log_odds(probabilities, chosen)
+
+    pending = [row for row, own in enumerate(words) if own]
+    while pending:
+        groups = [(row, group) for row in pending for group in _groups(words[row], trials)]
         rows = np.array([row for row, _ in groups])
-        losses = before[rows] - _log_odds(_without(texts, groups, predict), chosen[rows])
-        unsettled = [row for row in unsettled if len(words[row]) > trials]
-        for places in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows)) + 1):
-            best = places[np.argsort(-losses[places], kind="stable")[:count]]
-            words[rows[places[0]]] = [
-                w for place in best if losses[place] > 0 for w in groups[place][1]
-            ]
-        unsettled = [row for row in unsettled if words[row]]
+        drops = before[rows] - _log_odds(_without(texts, groups, predict), chosen[rows])
+        # A text whose groups were single words is finished after this round.
+        pending = [row for row in pending if len(words[row]) > trials]
+        starts = np.flatnonzero(np.diff(rows)) + 1
+        for of_text in np.split(np.arange(len(groups)), starts):
+            best = of_text[np.argsort(-drops[of_text], kind="stable")[:count]]
+            kept = [groups[index][1] for index in best if drops[index] > 0]
+            words[rows[of_text[0]]] = [word for group in kept for word in group]
+        pending = [row for row in pending if words[row]]
     return words
 
 
@@ -52,7 +61,8 @@ def _without(
             cut_row, pieces = row, WRITTEN_WORD.split(texts[row])
             keys = [piece.casefold() for piece in pieces]
         batch.append("".join([p for p, key in zip(pieces, keys, strict=True) if key not in group]))
-        if (characters := characters + len(batch[-1])) > _CHARACTERS_AT_ONCE:
+        characters += len(batch[-1])
+        if characters > _CHARACTERS_AT_ONCE:
             outputs.append(predict(batch))
             batch, characters = [], 0
     return np.vstack([*outputs, predict(batch)])
@@ -60,7 +70,8 @@ def _without(
 
 def _log_odds(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     is_chosen = np.arange(probabilities.shape[1]) == chosen[:, None]
-    own, others = ((probabilities * mask).sum(axis=1) + 1e-30 for mask in (is_chosen, ~is_chosen))
+    own = (probabilities * is_chosen).sum(axis=1) + 1e-30
+    others = (probabilities * ~is_chosen).sum(axis=1) + 1e-30
     return np.log(own / others)
 
 

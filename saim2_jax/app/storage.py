@@ -29,7 +29,15 @@ Arrays = dict[str, Any]  # Nested. In the file, a name is its path with slashes.
 
 
 def check_destination(folder: str | Path, overwrite: bool) -> Path:
-    """Refuses a place where saving would fail or destroy something. Worth calling before a fit."""
+    """Refuses a place where saving would fail or destroy something. Worth calling before a fit.
+
+    Args:
+        folder: Where the model is to be saved.
+        overwrite: Whether a model that is there may be replaced.
+
+    Returns:
+        The folder's absolute path.
+    """
     path = Path(folder).expanduser().resolve()
     if path == Path.cwd():
         raise InputError("A model needs a folder of its own, not the working directory.")
@@ -49,7 +57,11 @@ def check_destination(folder: str | Path, overwrite: bool) -> Path:
 
 
 def is_model_file(path: Path) -> bool:
-    """Whether writing to `path` would damage a model."""
+    """Whether writing to `path` would damage a model.
+
+    Args:
+        path: A file that is to be written.
+    """
     path = path.resolve()
     return path.name.lower() in (DESCRIPTION, ARRAYS, REPORT) and _holds_model(path.parent)
 
@@ -61,7 +73,15 @@ def write_model(
     report: str | None,
     overwrite: bool,
 ) -> None:
-    """Builds the folder beside its place and renames it there, so it is whole or absent."""
+    """Saves a model. The folder is built beside its place and renamed, so it is whole or absent.
+
+    Args:
+        folder: Where to save it.
+        description: What goes into `model.json`.
+        arrays: What goes into `arrays.npz`, in nested dictionaries.
+        report: The text of `report.html`, or None for no report.
+        overwrite: Whether a model that is there may be replaced. Other files in its folder stay.
+    """
     from flax.traverse_util import flatten_dict  # It brings JAX, which reading does without.
 
     path = check_destination(folder, overwrite)
@@ -82,7 +102,11 @@ def write_model(
 
 
 def read_model(folder: str | Path) -> tuple[Description, Arrays]:
-    """The description and the arrays, exactly as they were written."""
+    """The description and the arrays, exactly as they were written.
+
+    Args:
+        folder: A model's folder. One that is damaged, or of a newer format, is refused.
+    """
     path = Path(folder).expanduser()
     if not path.is_dir():
         raise InputError(f"{folder} is not a folder. Name one that `saim2 fit` or `save` wrote.")
@@ -104,7 +128,11 @@ def read_model(folder: str | Path) -> tuple[Description, Arrays]:
 
 @contextlib.contextmanager
 def complaining_of(folder: str | Path) -> Iterator[None]:
-    """Around the code that takes a description apart."""
+    """Turns a `KeyError` or `TypeError` in taking a description apart into "the model is damaged".
+
+    Args:
+        folder: The model's folder, for the message.
+    """
     try:
         yield
     except (KeyError, TypeError) as error:
@@ -112,10 +140,22 @@ def complaining_of(folder: str | Path) -> Iterator[None]:
 
 
 def damaged(folder: str | Path, cause: str) -> InputError:
+    """The error for a model that cannot be read.
+
+    Args:
+        folder: The model's folder.
+        cause: What is wrong with it.
+    """
     return InputError(f"The model {folder} is damaged: {cause}. Restore a copy, or fit it again.")
 
 
 def from_newer_version(folder: str | Path, cause: str) -> InputError:
+    """The error for a model that only a later release can read.
+
+    Args:
+        folder: The model's folder.
+        cause: What it has that this release lacks.
+    """
     return InputError(
         f"The model {folder} is from a newer version of saim2-jax than {__version__}: it has"
         f" {cause}. Upgrade saim2-jax, or fit it again."

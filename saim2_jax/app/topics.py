@@ -25,7 +25,7 @@ _ENGLISH = EncoderSpec(
     "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", length=64
 )
 _MULTILINGUAL = PRESETS["multilingual"]._replace(layer=None, length=64)
-# A passage that is this near to one of these gives a verdict, and no reason.
+# A passage that is near to one of these gives only a verdict, and no reason for it.
 _VERDICTS = (
     "This is terrible.", "The worst ever.", "Very bad app.", "Worst experience.", "Bad product.",
     "I am so disappointed.", "A waste of time and money.", "I do not recommend it.",
@@ -35,11 +35,16 @@ _VERDICTS = (
     "Not good enough.", "Never again.", "A very disappointing experience.", "Shame on you.",
     "I wanted to love this, but it was not for me.",
 )  # fmt: skip
-_LIKE_A_VERDICT, _ALIKE = 0.55, 0.6  # Cosines.
-_TELLING = 2  # A reason is given so many times as often in its class as elsewhere.
+_VERDICT_COSINE = 0.55
+_NEIGHBOUR_COSINE = 0.6  # Two passages that are nearer than this say the same.
+_REASON_ODDS = 2  # A reason is given at least this many times as often in its class as elsewhere.
 _MOST_TOPICS, _PASSAGES_A_TOPIC = 10, 8
-_SAME_TOPIC, _IN_A_TOPIC = 0.5, 0.2  # Cosines: of two centres, and of a passage and a centre.
-_SUBJECT_VARIANCE = 3  # Times the mean: a direction that parts the other texts so much counts half.
+_MERGING_COSINE = 0.5  # Two clusters whose centres are this near are one topic.
+_MEMBER_COSINE = 0.2  # A passage that is no nearer to any centre has no topic.
+# If the other classes' texts have this many times their mean variance along a direction, that
+# direction gets half the weight.
+_SUBJECT_VARIANCE = 3
+# A title has up to 3 of the 25 best phrases, among those that 3 passages use.
 _CANDIDATES, _PHRASES, _FEWEST_USES = 25, 3, 3
 _FILLERS = ENGLISH_STOP_WORDS - {"not", "no", "bill", "call", "thin", "thick", "empty", "fire"}
 _FILLERS |= {"like", "did", "does", "just", "really", "got", "took", "felt", "looked", "absolute"}
@@ -47,6 +52,13 @@ _NEGATIONS = {"not", "no"}
 
 
 def topic_encoder(texts: Sequence[str], progress: Progress) -> Encode:
+    """The cached encoder for topics: an English one if the texts are English, and else a
+    multilingual one.
+
+    Args:
+        texts: Texts that show the language.
+        progress: Is told how far the encoding is.
+    """
     from saim2_jax.features.pretrained import encoders  # Slow to import.
 
     spec, encode = encoders.load(_ENGLISH if Languages.of(texts).is_english else _MULTILINGUAL)
@@ -55,19 +67,22 @@ def topic_encoder(texts: Sequence[str], progress: Progress) -> Encode:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Topics:
-    """Left alone, clusters follow what is reviewed, and not what is said of it.
+    """The topics of one class's passages.
 
-    So names are taken out, and the directions that part the other classes' texts count for less:
-    those texts have the same subjects, and other things to say.
+    Plain clusters would follow what is reviewed, and not what is said of it. So names are taken
+    out,
+    and the directions along which the other classes' texts vary get less weight: those texts have
+    the
+    same subjects, and other things to say.
     """
 
     encode: Encode
     names: frozenset[str]
-    verdicts: np.ndarray  # [v, h]
-    known: np.ndarray  # [m, h]: passages of the class, and asides of the others
-    votes: np.ndarray  # [m]: for or against a passage that is like one of those
-    mean: np.ndarray  # [h]
-    damping: np.ndarray  # [h, h]
+    verdicts: np.ndarray  # [v, h]: the vectors of `_VERDICTS`
+    known: np.ndarray  # [m, h]: the class's passages, and similar ones from other classes' texts
+    votes: np.ndarray  # [m]: each one's vote, for or against, on whether a neighbour is a reason
+    mean: np.ndarray  # [h]: of the passages that give a reason
+    damping: np.ndarray  # [h, h]: shrinks the directions that tell subjects apart
     centres: np.ndarray  # [topics, h]
 
     @classmethod
@@ -79,49 +94,72 @@ class Topics:
         asides: Sequence[str],
         encode: Encode,
     ) -> Self:
-        """The `passages` are of so many `texts`. The `asides` are those of the `others` that sound
-        like the class, as "I bought it in May" may. What everyone says is no reason.
-        """
-        names, verdicts = names_in([*passages, *others]), encode(_VERDICTS)
-        known = encode([without(names, passage) for passage in (*passages, *asides)])
-        votes = np.repeat([len(others) / texts, -_TELLING], [len(passages), len(asides)])
-        none, damping = verdicts[:0], np.eye(verdicts.shape[1])
-        if len(others) > 1:
-            subjects = encode([without(names, text) for text in others])
-            variances, axes = np.linalg.eigh(np.cov(subjects.T))
-            trust = len(others) / (len(others) + len(axes) / 4)  # Few texts differ by chance.
-            usual = _SUBJECT_VARIANCE * variances.mean() + 1e-12
-            damping = axes / np.sqrt(1 + trust * variances.clip(0) / usual)
-        raw = cls(encode, names, verdicts, known, votes, 0 * known[0], damping, none)
-        vectors, has_reason = raw.vectors(passages)
-        if not has_reason.any():
-            return raw
-        topics = dataclasses.replace(raw, mean=vectors[has_reason].mean(axis=0))
-        return dataclasses.replace(topics, centres=_centres(topics.placed(vectors[has_reason])))
+        """Clusters the passages that give a reason.
 
-    def placed(self, vectors: np.ndarray) -> np.ndarray:
+        Args:
+            passages: The passages of the class's texts.
+            texts: How many texts those came from.
+            others: Texts of the other classes.
+            asides: The passages of `others` that sound like the class, as "I bought it in May"
+                may. What every class says is no reason.
+            encode: From n texts to unit vectors `[n, h]`.
+        """
+        names = names_in([*passages, *others])
+        verdicts = encode(_VERDICTS)
+        width = verdicts.shape[1]
+        known = encode([without(names, passage) for passage in (*passages, *asides)])
+        # The first vote makes up for the different numbers of texts on the two sides.
+        votes = np.repeat([len(others) / texts, -_REASON_ODDS], [len(passages), len(asides)])
+        damping = np.eye(width)
+        if len(others) > 1:
+            damping = _damping(encode([without(names, text) for text in others]))
+        no_mean, no_centres = np.zeros_like(known[0]), np.zeros((0, width), verdicts.dtype)
+        topics = cls(encode, names, verdicts, known, votes, no_mean, damping, no_centres)
+
+        vectors, has_reason = topics._vectors(passages)
+        if not has_reason.any():
+            return topics
+        reasons = vectors[has_reason]
+        topics = dataclasses.replace(topics, mean=reasons.mean(axis=0))
+        return dataclasses.replace(topics, centres=_centres(topics._projected(reasons)))
+
+    def _projected(self, vectors: np.ndarray) -> np.ndarray:
+        """The encoder's vectors `[n, h]` in the space of the clusters: centred, damped and
+        normalised.
+        """
         return normalize((vectors - self.mean) @ self.damping)
 
-    def vectors(self, passages: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    def _vectors(self, passages: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The encoder's `[n, h]`, and whether each passage gives a reason."""
         bare = [without(self.names, passage) for passage in passages]
         vectors, has_words = self.encode(bare), [any(map(str.isalpha, each)) for each in bare]
-        is_verdict = (vectors @ self.verdicts.T).max(axis=1) >= _LIKE_A_VERDICT
+        is_verdict = (vectors @ self.verdicts.T).max(axis=1) >= _VERDICT_COSINE
         blocks = np.array_split(vectors, len(vectors) // 500 + 1)
-        votes = np.concatenate([(block @ self.known.T > _ALIKE) @ self.votes for block in blocks])
+        votes = np.concatenate(
+            [(block @ self.known.T > _NEIGHBOUR_COSINE) @ self.votes for block in blocks]
+        )
         return vectors, ~is_verdict & (votes >= 0) & has_words
 
     def assign(self, passages: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """`[n]` each: a passage's topic or `NO_TOPIC`, and its cosine with that centre."""
+        """`[n]` each: a passage's topic or `NO_TOPIC`, and its cosine with that centre.
+
+        Args:
+            passages: n passages.
+        """
         if not (len(passages) and len(self.centres)):
             return np.full(len(passages), NO_TOPIC), np.zeros(len(passages))
-        vectors, has_reason = self.vectors(passages)
-        cosines = self.placed(vectors) @ self.centres.T
-        is_near = has_reason & (cosines.max(axis=1) > _IN_A_TOPIC)
+        vectors, has_reason = self._vectors(passages)
+        cosines = self._projected(vectors) @ self.centres.T
+        is_near = has_reason & (cosines.max(axis=1) > _MEMBER_COSINE)
         return np.where(is_near, cosines.argmax(axis=1), NO_TOPIC), cosines.max(axis=1)
 
     def titles(self, passages: Sequence[str], topics: np.ndarray) -> list[str]:
-        """For each topic, phrases that are common in it, rare elsewhere, and near its centre."""
+        """For each topic, phrases that are common in it, rare elsewhere, and near its centre.
+
+        Args:
+            passages: n passages.
+            topics: `[n]`, their topics from `assign`.
+        """
         counts = collections.defaultdict[int, collections.Counter[str]](collections.Counter)
         for passage, topic in dict(zip(passages, topics.tolist(), strict=True)).items():
             counts[topic].update(_phrases(without(self.names, passage)))
@@ -129,18 +167,27 @@ class Topics:
         for topic, centre in enumerate(self.centres):
             fewest = min(_FEWEST_USES, max(counts[topic].values(), default=0))
             used = {phrase: n for phrase, n in counts[topic].items() if n >= fewest}
-            # Two words say more than one.
-            worth = {p: n * n / totals[p] * len(p.split()) for p, n in used.items()}
-            best = sorted(worth, key=lambda phrase: (-worth[phrase], phrase))[:_CANDIDATES]
-            nearness = self.placed(self.encode(best)) @ centre if best else np.zeros(0)
-            scores = np.sqrt([worth[phrase] for phrase in best]) * nearness
+            # Uses in this topic, times its share of all uses. A pair of words counts double.
+            weights = {p: n * n / totals[p] * len(p.split()) for p, n in used.items()}
+            best = sorted(weights, key=lambda phrase: (-weights[phrase], phrase))[:_CANDIDATES]
+            nearness = self._projected(self.encode(best)) @ centre if best else np.zeros(0)
+            scores = np.sqrt([weights[phrase] for phrase in best]) * nearness
             title = _distinct([best[place] for place in np.argsort(-scores, kind="stable")])
             titles.append(title if title and title not in titles else f"{title} #{topic + 1}")
         return titles
 
 
+def _damping(subjects: np.ndarray) -> np.ndarray:
+    """`[h, h]`: a partial whitening by the covariance of the other classes' vectors `[n, h]`."""
+    variances, axes = np.linalg.eigh(np.cov(subjects.T))
+    # The covariance of few texts is mostly noise, so they damp less.
+    reliability = len(subjects) / (len(subjects) + len(axes) / 4)
+    halving_variance = _SUBJECT_VARIANCE * variances.mean() + 1e-12
+    return axes / np.sqrt(1 + reliability * variances.clip(0) / halving_variance)
+
+
 def _centres(vectors: np.ndarray) -> np.ndarray:
-    """Clusters that came out alike are one topic."""
+    """`[topics, h]`: k-means, after which the nearest clusters are merged while any are alike."""
     distinct = len(np.unique(vectors.round(3), axis=0))
     count = min(max(len(vectors) // _PASSAGES_A_TOPIC, 2), _MOST_TOPICS, distinct)
     labels = KMeans(count, n_init=10, random_state=0).fit_predict(vectors)
@@ -148,7 +195,7 @@ def _centres(vectors: np.ndarray) -> np.ndarray:
         clusters = np.unique(labels)
         centres = normalize([vectors[labels == each].mean(axis=0) for each in clusters])
         cosines = np.triu(centres @ centres.T, 1)
-        if cosines.max() < _SAME_TOPIC:
+        if cosines.max() < _MERGING_COSINE:
             return centres
         one, other = clusters[list(np.unravel_index(cosines.argmax(), cosines.shape))]
         labels[labels == other] = one
@@ -161,8 +208,9 @@ def _phrases(passage: str) -> set[str]:
     is_plain = [w.isalpha() and w not in _FILLERS for w in words]
     found = {w for w, plain in zip(words, is_plain, strict=True) if plain and len(w) > 2}
     for place, (one, other) in enumerate(itertools.pairwise(words)):
-        if is_plain[place] and is_plain[place + 1] and gaps[place] in ("", " "):
-            found |= set() if other in _NEGATIONS else {one + gaps[place] + other}
+        is_pair = is_plain[place] and is_plain[place + 1] and gaps[place] in ("", " ")
+        if is_pair and other not in _NEGATIONS:
+            found.add(one + gaps[place] + other)
     return found - _NEGATIONS
 
 

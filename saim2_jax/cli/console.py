@@ -15,8 +15,9 @@ from saim2_jax.progress import Progress
 if TYPE_CHECKING:
     from saim2_jax.app.shares import Shares
 
-_SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # By whether to be quiet.
-_SECONDS_WORTH_A_LINE, _SECONDS_WORTH_TELLING = 1, 10
+_SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # The key is whether the display is quiet.
+_SECONDS_WORTH_A_LINE = 1  # Quicker work finishes without a word.
+_SECONDS_WORTH_TELLING = 10  # Less time than this is not shown as the time left.
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +48,11 @@ def logging_to_stderr() -> Iterator[None]:
 
 @contextlib.contextmanager
 def show_progress(quiet_stages: bool = False) -> Iterator[Progress]:
-    """A progress bar on a terminal, and plain log lines elsewhere: if quiet, for long work only."""
+    """Yields a `Progress` that shows a bar on a terminal, and plain log lines elsewhere.
+
+    Args:
+        quiet_stages: Whether to write those lines only for work that takes over a minute.
+    """
     display = _Bar() if sys.stderr.isatty() else _Lines(quiet_stages)
     with contextlib.closing(display):
         yield display.show
@@ -113,7 +118,11 @@ class _Lines:
 
 
 def format_table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned columns: the first to the left, the others to the right."""
+    """Aligned columns: the first to the left, the others to the right.
+
+    Args:
+        rows: The cells, with the same number in each row.
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -122,11 +131,20 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def one_line(text: str) -> str:
-    """Users' text without what would steer a terminal."""
+    """The text with spaces for its control characters, which could steer a terminal.
+
+    Args:
+        text: Text from a user's file.
+    """
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def format_shares(shares: "Shares") -> str:
+    """A table of each class's share and its interval.
+
+    Args:
+        shares: The estimate for a whole file.
+    """
     rows = [["class", "share", f"{shares.level}% interval"]]
     for name, share in shares.shares.items():
         rows.append([name, f"{share.estimate:.1f}%", f"{share.low:.1f} to {share.high:.1f}"])

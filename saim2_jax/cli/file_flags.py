@@ -20,11 +20,21 @@ _log = logging.getLogger(__name__)
 
 
 def add_model_flags(flags: Flags) -> None:
+    """Adds `--model` and `--method`, for a command that loads a model.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.add("model", None, "The folder that `saim2 fit` wrote.")
     flags.add("method", None, "Your own method's FILE.py, if the model has its network.")
 
 
 def add_label_flags(flags: Flags) -> None:
+    """Adds `--label_column` and `--label_map`.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.add("label_column", None, "The label's column, given as for the text.")
     flags.add(
         "label_map", None, "Renames, merges or drops labels: 1..2=negative,3=drop,4..5=positive."
@@ -32,6 +42,11 @@ def add_label_flags(flags: Flags) -> None:
 
 
 def add_text_flag(flags: Flags) -> None:
+    """Adds `--text_column`.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.add(
         "text_column",
         None,
@@ -41,6 +56,11 @@ def add_text_flag(flags: Flags) -> None:
 
 
 def add_format_flags(flags: Flags) -> None:
+    """Adds `--encoding`, `--separator`, `--header` and `--sheet`.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.add("encoding", None, "Such as utf-8 or cp1250. Detected by default.")
     flags.add("separator", None, "One character, tab, or none. Detected by default.")
     flags.add("header", None, "The first row names the columns; --noheader if not.", bool)
@@ -48,6 +68,11 @@ def add_format_flags(flags: Flags) -> None:
 
 
 def read_options(flags: Flags) -> ReadOptions:
+    """What the format flags say. It also refuses a column's flag that was given twice.
+
+    Args:
+        flags: The command's flags, after parsing.
+    """
     values = flags.values
     for name, way_out in _ONE_VALUE_ONLY.items():
         if name in values and values[name].present > 1:
@@ -59,6 +84,12 @@ def read_options(flags: Flags) -> ReadOptions:
 
 
 def announce(role: str, corpus: Corpus) -> None:
+    """Logs what was read from each file, and any warnings.
+
+    Args:
+        role: What the files are, such as "Source".
+        corpus: What was read.
+    """
     for file in corpus.files:
         _log.info("%s: %s", role, file)
         for note in file.notes:
@@ -66,6 +97,13 @@ def announce(role: str, corpus: Corpus) -> None:
 
 
 def require_form(wanted: str, name: str, documents: Documents) -> None:
-    """Features would pass for words, and give confident nonsense."""
+    """Refuses documents of the wrong form: features would pass for words, and give confident
+    nonsense.
+
+    Args:
+        wanted: The form that the model takes, as `form_of` names it.
+        name: The file, for the message.
+        documents: One or more of its documents.
+    """
     if (form := form_of(documents)) != wanted:
         raise InputError(f"{name} holds {form}, and the model takes {wanted}.")

@@ -18,7 +18,11 @@ _DEFINERS: dict[type, Any] = {
 
 
 class Flags:
-    """A command's flags. After `parse`, `values.name` is a flag's value."""
+    """A command's flags. After `parse`, `values.name` is a flag's value.
+
+    Args:
+        usage: The text at the top of `--help`.
+    """
 
     def __init__(self, usage: str) -> None:
         self.values = flags.FlagValues()
@@ -31,7 +35,16 @@ class Flags:
     def add(
         self, name: str, default: Any, help: str, kind: type | None = None, listed: bool = True
     ) -> None:
-        """A flag of its default's type, or of `kind`. A `list` flag may be given many times."""
+        """Defines a flag.
+
+        Args:
+            name: Its name, without dashes.
+            default: Its value if it is not given.
+            help: Its text in `--help`.
+            kind: bool, int, float or str; or list for strings that may be given many times. None
+                takes the default's type, and str if that is None.
+            listed: Whether `--help` shows it.
+        """
         kind = kind or (str if default is None else type(default))
         define = flags.DEFINE_multi_string if kind is list else _DEFINERS[kind]
         if name in self.values:
@@ -41,19 +54,33 @@ class Flags:
             self._listed.append((name, help))
 
     def add_choice(self, name: str, choices: Sequence[str], help: str) -> None:
-        """The first choice is the default."""
+        """Defines a flag that takes one of a few words.
+
+        Args:
+            name: Its name, without dashes.
+            choices: Those words. The first is the default.
+            help: Its text in `--help`.
+        """
         flags.DEFINE_enum(name, choices[0], choices, help, flag_values=self.values)
         self._listed.append((name, f"{' or '.join(choices)}. {help}"))
 
     def heading(self, title: str) -> None:
+        """Starts a section of `--help`.
+
+        Args:
+            title: The section's title.
+        """
         self._listed.append((None, title))
 
     def add_method(
         self, default: str, arguments: Sequence[str], main_settings: Sequence[str] = ()
     ) -> None:
-        """`--method`, and a flag for each setting of the method that `arguments` choose.
+        """Defines `--method`, and a flag for each setting of the chosen method.
 
-        Given `main_settings`, the help lists only those, unless a method is named.
+        Args:
+            default: The method if none is named.
+            arguments: The command line, which may name one.
+            main_settings: If given, `--help` lists only these settings, unless a method is named.
         """
         from saim2_jax.methods import METHODS, make_method
 
@@ -66,6 +93,12 @@ class Flags:
             self._rare = set(self._settings) - set(main_settings)
 
     def add_settings(self, method: Any, only: Sequence[str] = ()) -> None:
+        """Defines a flag for each of a method's settings.
+
+        Args:
+            method: The method or its class.
+            only: The settings to define. Empty means all.
+        """
         for field in dataclasses.fields(method):
             if field.name in only or not only:
                 self.add(field.name, field.default, field.metadata["help"])
@@ -73,7 +106,12 @@ class Flags:
 
     @staticmethod
     def peek(name: str, arguments: Sequence[str]) -> list[str]:
-        """The values of one flag, before the others are defined."""
+        """The values of one flag, before the others are defined.
+
+        Args:
+            name: The flag's name.
+            arguments: The command line.
+        """
         alone = Flags("")
         alone.add(name, [], "")
         alone._parse(arguments, known_only=True)
@@ -84,10 +122,19 @@ class Flags:
         return {name: self.values[name].value for name in self._settings if self.given(name)}
 
     def given(self, name: str) -> bool:
+        """Whether the user gave a flag, even with its default value.
+
+        Args:
+            name: The flag's name.
+        """
         return bool(self.values[name].present)
 
     def arguments(self, without: Sequence[str]) -> list[str]:
-        """The flags that the user gave, in a form that gives another process the same values."""
+        """The flags that the user gave, in a form that gives another process the same values.
+
+        Args:
+            without: The names of flags to leave out.
+        """
         arguments = []
         for name in sorted(self.values):
             if self.given(name) and name not in without:
@@ -96,7 +143,12 @@ class Flags:
         return arguments
 
     def parse(self, arguments: Sequence[str], required: Sequence[str] = ()) -> bool:
-        """False if the user asked for help, which is then printed."""
+        """Parses the command line. Returns False if the user asked for help, which is then printed.
+
+        Args:
+            arguments: The command line after the command's name.
+            required: The names of flags that must have a value.
+        """
         if {"--help", "-h", "--helpfull"} & set(arguments):
             print(self._help(in_full="--helpfull" in arguments))
             return False

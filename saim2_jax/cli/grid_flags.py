@@ -28,6 +28,11 @@ _LISTS = ("experiment", "dataset", "task", "method")
 
 
 def add_grid_flags(flags: Flags) -> None:
+    """Adds the flags that choose experiments, data sets, tasks and methods, and a task's options.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.add("experiment", None, f"Of {', '.join(EXPERIMENTS)}; paper is all but pivots.", list)
     flags.add("dataset", None, f"{DATASET_HELP} By default amazon5k.", list)
     flags.add("task", None, "K2E, BDE2K, books+dvd:kitchen and so on. By default all pairs.", list)
@@ -41,9 +46,15 @@ def add_grid_flags(flags: Flags) -> None:
 
 
 def add_setting_flags(flags: Flags, arguments: Sequence[str]) -> list[str]:
-    """Adds those of every shipped or named method, and returns the arguments to parse.
+    """Adds a flag for each setting of every shipped or named method.
 
-    In those, a switch as `run` takes it and a list flag's plural are spelt out.
+    Args:
+        flags: The command's flags.
+        arguments: The command line.
+
+    Returns:
+        The arguments to parse. In those, `--x` and `--nox` have become `--x=true` and `--x=false`,
+        and a plural such as `--tasks` has lost its s.
     """
     plural = re.compile(rf"^--({'|'.join(_LISTS)})s(?==|$)")
     arguments = [plural.sub(r"--\1", argument) for argument in arguments]
@@ -60,14 +71,19 @@ def _kinds(methods: Sequence[str]) -> dict[str, type]:
     """The type of each option's values."""
     classes = [*METHODS.values(), *(method_class(name.strip()) for name in methods if name)]
     settings = {f.name: type(f.default) for cls in classes for f in dataclasses.fields(cls)}
-    for name in settings.keys() & TASK_FLAGS.keys():
+    if clashes := [name for name in settings if name in TASK_FLAGS]:
         raise InputError(
-            f"A method's setting cannot be named {name}, as a flag of this command is."
+            f"A method's setting cannot be named {clashes[0]}, as a flag of this command is."
         )
     return {name: kind for name, (_, _, kind) in TASK_FLAGS.items()} | settings
 
 
 def experiments_of(flags: Flags) -> list[Experiment]:
+    """The named experiments that the flags ask for, or else a grid for each data set.
+
+    Args:
+        flags: The command's flags, after parsing.
+    """
     kinds = _kinds(_values(flags, "method"))
     options = {name: _values(flags, name, kind) for name, kind in kinds.items()}
     options = {name: values for name, values in options.items() if values}
@@ -86,14 +102,19 @@ def experiments_of(flags: Flags) -> list[Experiment]:
 
 def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
     names = _values(flags, "experiment")
-    for unknown in set(names) - {"paper", *EXPERIMENTS}:
-        raise InputError(f"Unknown experiment {unknown!r}. Choose paper, {', '.join(EXPERIMENTS)}.")
+    if unknown := [name for name in names if name not in ("paper", *EXPERIMENTS)]:
+        raise InputError(
+            f"Unknown experiment {unknown[0]!r}. Choose paper, {', '.join(EXPERIMENTS)}."
+        )
     datasets, tasks = _values(flags, "dataset"), _values(flags, "task")
-    several = [
+    of_grids = [name for name in ("method", "name", "analysis") if flags.given(name)]
+    of_grids += [
         name for name, values in (options | {"dataset": datasets}).items() if len(values) > 1
     ]
-    for name in (*filter(flags.given, ("method", "name", "analysis")), *several):
-        raise InputError(f"--{name} as given makes a grid, which cannot go with --experiment.")
+    if of_grids:
+        raise InputError(
+            f"--{of_grids[0]} as given makes a grid, which cannot go with --experiment."
+        )
 
     changes = {name: values[0] for name, values in options.items()}
     where = ("dataset", "data_dir") if datasets else ()
@@ -123,7 +144,7 @@ def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
 def _expanded(names: Sequence[str]) -> Sequence[str]:
     if "paper" not in names:
         return names
-    # That study of two rivals takes longer than all the rest, so it has to be asked for.
+    # The experiment "pivots" takes longer than all the rest together, so it has to be named.
     return [name for name in EXPERIMENTS if name != "pivots" or name in names]
 
 
@@ -161,6 +182,7 @@ def _command(flags: Flags, options: dict[str, list[Any]], first: str, *names: st
 
 
 def _typed(flags: Flags, names: Sequence[str]) -> str:
+    """Those of the named flags that the user gave, as they would be typed in a shell."""
     return shlex.join(flags.arguments(without=list(set(flags.values) - set(names))))
 
 
@@ -168,7 +190,8 @@ def _values(flags: Flags, name: str, kind: type = str) -> list[Any]:
     values = []
     for given in flags.values[name].value or []:
         # Class shares such as neg=0.1,pos=0.9 are one value.
-        for text in [given] if "=" in given else map(str.strip, given.split(",")):
+        texts = [given] if "=" in given else [text.strip() for text in given.split(",")]
+        for text in texts:
             if not text:
                 raise InputError(f"--{name}={given} has an empty value.")
             try:

@@ -24,13 +24,20 @@ def check_replaceable(
     optional: Sequence[str] = (),
     after: Sequence[str] | None = None,
 ) -> None:
-    """Refuses an `output` that cannot be written, or whose loss the user has not asked for.
+    """Refuses an output that cannot be written, or whose loss the user has not asked for.
 
-    A table is the command's own if its columns end with those that the command `added`, and then
-    with any `optional` ones; both may be patterns such as `probability_*`. Where those names are
-    too common to tell, give the input's columns as what they must come `after`. With no `added`
-    columns the output is an HTML page, which is known by its generator. One of the `inputs`, or a
-    model's file, is refused even with `overwrite`.
+    A command may replace its own earlier output, which it knows by the last columns.
+
+    Args:
+        output: The file to write, or "-".
+        overwrite: Whether the user allows replacing other files too.
+        inputs: The command's inputs. These, and a model's files, are refused even with `overwrite`.
+        added: The columns that the command always appends, as names or patterns such as
+            `probability_*`. With none, the output is an HTML page, which is known by its generator
+            tag.
+        optional: Columns that it may append after those.
+        after: The input's columns. Give them if the added names are too common to tell by; every
+            earlier column must then be one of these.
     """
     check_output(output)
     path = Path(output).expanduser()
@@ -47,7 +54,10 @@ def check_replaceable(
             raise InputError(f"The output would replace the input, {source}. Choose another name.")
     if overwrite or (path.stat().st_size < 5 and path.read_bytes().strip() in (b"", b"[]")):
         return
-    if not _is_own_table(path, added, optional, after) if added else is_foreign(path, _OWN_PAGE):
+    is_own = (
+        _is_own_table(path, added, optional, after) if added else not is_foreign(path, _OWN_PAGE)
+    )
+    if not is_own:
         raise InputError(
             f"{path} exists, and is not as this command writes it, so it may hold your own work."
             " Choose another name, or replace it with --overwrite."
@@ -60,19 +70,21 @@ def _is_own_table(
     columns = _columns_of(path, added)
     names = [re.sub(r"_\d+$", "", name) for name in columns]  # As `unused_names` numbers them.
     start = max((place for place, name in enumerate(names) if name == added[0]), default=0)
-    patterns = [[name] for name in added] + [optional] * len(columns)
-    return (
-        len(columns) - start >= len(added)
-        and (after is None or set(columns[:start]) <= set(after))
-        and all(
-            any(fnmatch.fnmatchcase(name, pattern) for name in forms for pattern in allowed)
-            for *forms, allowed in zip(columns[start:], names[start:], patterns, strict=False)
-        )
-    )
+    if len(columns) - start < len(added):
+        return False
+    if after is not None and not set(columns[:start]) <= set(after):
+        return False
+
+    def is_expected(place: int) -> bool:
+        patterns = [added[place - start]] if place - start < len(added) else optional
+        spellings = columns[place], names[place]
+        return any(fnmatch.fnmatchcase(name, pattern) for name in spellings for pattern in patterns)
+
+    return all(is_expected(place) for place in range(start, len(columns)))
 
 
 def _columns_of(path: Path, added: Sequence[str]) -> list[str]:
-    """None if it is no table, or a workbook to which a sheet was added."""
+    """The file's columns; empty if it is no table, or a workbook to which a sheet was added."""
     options = ReadOptions(header=True, sheet="1", expected_columns=added)
     with contextlib.suppress(InputError), open_table(path, options) as table:
         cells = table.head[0].cells if table.head else table.columns

@@ -16,7 +16,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.experiments.report.choices import choose, is_grid, recorded_scorers
 from saim2_jax.experiments.report.collection import Collection, collect, read_bundle, write_bundle
 from saim2_jax.experiments.report.formats import MISSING
-from saim2_jax.experiments.report.page import Contents, sheets_of, write_report
+from saim2_jax.experiments.report.page import ReportParts, sheets_of, write_report
 from saim2_jax.experiments.scorers import SCORERS
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
 from saim2_jax.io.files import check_output
@@ -25,6 +25,11 @@ _log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 report`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = Flags(__doc__)
     flags.add("workdir", DEFAULT_FOLDER, "The sweep's folder, or a file that --bundle wrote.")
     flags.add("output", None, "The folder to write to. By default, report/ in or beside that.")
@@ -44,11 +49,16 @@ def main(arguments: Sequence[str]) -> None:
     beside = source.parent if source.is_file() else source
     folder = Path(values.output).expanduser() if values.output else beside / "report"
     page = Path(values.page).expanduser() if values.page else folder / "README.md"
-    if bundle := values.bundle and Path(values.bundle).expanduser():
+    bundle = Path(values.bundle).expanduser() if values.bundle else None
+    if bundle:
         _check_bundle(collection, bundle)
     command = shlex.join(["saim2", "report", *flags.arguments(without=["bundle", "select"])])
     write_report(
-        collection, folder, page, command, Contents(values.figures and _can_draw(), values.exports)
+        collection,
+        folder,
+        page,
+        command,
+        ReportParts(values.figures and _can_draw(), values.exports),
     )
     if bundle:
         write_bundle(collection, bundle)
@@ -78,7 +88,7 @@ def _chosen(collection: Collection, scorer: str) -> list[str]:
 
 
 def _check_bundle(collection: Collection, path: Path) -> None:
-    """It replaces only a bundle, and never a whole one by part of a sweep."""
+    """Refuses to replace anything but a bundle, or a whole bundle by an unfinished sweep."""
     check_output(path)
     if path.exists() and not read_bundle(path).missing and collection.missing:
         raise InputError(f"{path} is whole, and this sweep is not. Choose another --bundle.")

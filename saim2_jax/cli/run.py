@@ -29,6 +29,11 @@ _COLUMNS = {
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 run`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags(arguments)
     if not flags.parse(arguments):
         return
@@ -77,15 +82,18 @@ def _task(flags: Flags) -> TaskSpec:
     dataset = find_dataset(name, values.data_dir)
     task = values.task if flags.given("task") else dataset.default_task
     if task is None:
-        example = (*all_tasks(dataset), "source:target")[0]
+        example = next(iter(all_tasks(dataset)), "source:target")
         raise InputError(f"{dataset.name} needs a --task, such as --task={example}.")
     options: dict[str, Any] = {option: values[option].value for option in TASK_FLAGS}
     return TaskSpec(name, task_name(dataset, task), **options)
 
 
 def _default_workdir(run: Run, dataset: str) -> Path:
-    name = run.method.name + ("-transductive" if run.task.transductive else "")
-    name += f"-{run.task.target_label_count}-labels" if run.task.target_label_count else ""
+    name = run.method.name
+    if run.task.transductive:
+        name += "-transductive"
+    if run.task.target_label_count:
+        name += f"-{run.task.target_label_count}-labels"
     return Path("runs", dataset, run.task.task.replace(":", "-to-"), name)
 
 
@@ -98,10 +106,12 @@ def _summary(result: dict[str, Any]) -> str:
         columns.remove("accuracy_without_repeats")
     baseline = result["source_only_method"]
     title = "source only" if baseline == "source_only" else f"source only ({baseline})"
-    title += ", frozen" * bool(result["config"]["tune_layers"] and result["method"] != baseline)
+    if result["config"]["tune_layers"] and result["method"] != baseline:
+        title += ", frozen"
     models = {title: scores["source_only"]}
     if result["method"] != baseline:
-        models |= {"matched control": scores["control"]} if "control" in scores else {}
+        if "control" in scores:
+            models["matched control"] = scores["control"]
         models[result["method"]] = scores["final"]
     rows = [["", *(_COLUMNS[name] for name in columns)]]
     for model, score in models.items():
@@ -109,7 +119,8 @@ def _summary(result: dict[str, Any]) -> str:
     title = describe(
         result["dataset"], result["task"], result["transductive"], result["target_label_count"]
     )
-    lines = [f"\n{title}", f"Percent, mean ± std over {seeds} seed{'s' * (seeds > 1)}\n"]
+    over = f"{seeds} seeds" if seeds > 1 else "1 seed"
+    lines = [f"\n{title}", f"Percent, mean ± std over {over}\n"]
     lines.append(format_table(rows))
     if "matched control" in models:
         lines.append(

@@ -32,6 +32,11 @@ TASK_FLAGS: dict[str, tuple[Any, str, type]] = {
 
 
 def add_run_flags(flags: Flags) -> None:
+    """Adds the flags for the seeds, the data's folder and the way of training.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.add("seeds", 10, "How many independent models to train.")
     flags.add("first_seed", 0, "The number of the first of them.")
     flags.add("data_dir", None, "A folder that holds one folder per data set.")
@@ -45,6 +50,12 @@ def add_run_flags(flags: Flags) -> None:
 
 
 def seeds_of(flags: Flags, default_count: int = 10) -> range:
+    """The seeds that `--seeds` and `--first_seed` name.
+
+    Args:
+        flags: The command's flags, after parsing.
+        default_count: How many seeds to take if `--seeds` is not given.
+    """
     first = flags.values.first_seed
     count = flags.values.seeds if flags.given("seeds") else default_count
     if not 1 <= count <= _MOST_SEEDS:
@@ -55,6 +66,11 @@ def seeds_of(flags: Flags, default_count: int = 10) -> range:
 
 
 def options_of(flags: Flags) -> Options:
+    """The options for training that the flags give.
+
+    Args:
+        flags: The command's flags, after parsing.
+    """
     values = flags.values
     if (size := values.seeds_per_group) is not None and size < 1:
         raise InputError(f"--seeds_per_group must be 1 or more, and is {size}.")

@@ -14,7 +14,15 @@ _WHAT = "reading"
 
 
 def count_rows(table: Table, path: str, options: ReadOptions) -> int | None:
-    """By a pass of its own, which takes far less than an encoder. None for a pipe."""
+    """How many rows a file has; None for a long pipe, which cannot be read twice.
+
+    A long file gets a pass of its own, which takes far less time than an encoder does.
+
+    Args:
+        table: The open file.
+        path: Its path, as the user gave it.
+        options: The options that it was opened with.
+    """
     if len(table.head) < HEAD_ROWS:
         return len(table.head)
     place = Path(path).expanduser()
@@ -27,7 +35,14 @@ def count_rows(table: Table, path: str, options: ReadOptions) -> int | None:
 def watched_chunks(
     table: Table, column: Column, total: int | None, progress: Progress
 ) -> Iterator[tuple[list[Row], list[Document], Progress]]:
-    """Each with a `Progress` for the work on it. With no `total`, that shows the chunk alone."""
+    """Each chunk's rows and texts, with a `Progress` to give to the work on that chunk.
+
+    Args:
+        table: The open file.
+        column: The text's column.
+        total: The file's rows, from `count_rows`. With None, each chunk's progress is shown alone.
+        progress: Is told how far the whole file is.
+    """
     before = 0
     for rows, texts in text_chunks(table, column):
 

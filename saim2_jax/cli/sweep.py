@@ -45,6 +45,11 @@ _SLURM_FLAGS = {
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 sweep`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags()
     if not flags.parse(add_setting_flags(flags, arguments)):
         return
@@ -67,10 +72,12 @@ def main(arguments: Sequence[str]) -> None:
                 outlines = [outline_of(each, by_run, values.data_dir) for each in experiments]
                 _write_outlines(folder, outlines, jobs)
         jobs = [by_run[run] for run in own]
-        if not values.slurm:  # Its shards are of the whole list, whatever is in it twice.
+        # Two runs may be one job. Slurm's elements cut the whole list, so there both must stay.
+        if not values.slurm:
             jobs = list({job.name: job for job in jobs}.values())
-        for job in jobs if values.retrain and not values.dry_run else ():
-            folder.outdate(job.name)
+        if values.retrain and not values.dry_run:
+            for job in jobs:
+                folder.outdate(job.name)
         if values.slurm:
             _submit(flags, folder, jobs)
         elif values.dry_run:
@@ -103,13 +110,22 @@ def _shard(flags: Flags) -> tuple[int, int]:
 
 
 def _resources(flags: Flags) -> slurm.Resources:
-    named = [flags.values[name].value for name in slurm.Resources._fields[:-1]]
-    return slurm.Resources._make([*named, flags.values.sbatch or ()])
+    values = flags.values
+    return slurm.Resources(
+        gpus=values.gpus,
+        cpus=values.cpus,
+        memory=values.memory,
+        partition=values.partition,
+        time=values.time,
+        max_parallel=values.max_parallel,
+        more=values.sbatch or (),
+    )
 
 
 def _check_slurm_flags(flags: Flags) -> None:
-    for name in filter(flags.given, () if flags.values.slurm else _SLURM_FLAGS):
-        raise InputError(f"--{name} is for a cluster. Add --slurm, or leave it out.")
+    given = [name for name in _SLURM_FLAGS if flags.given(name)]
+    if given and not flags.values.slurm:
+        raise InputError(f"--{given[0]} is for a cluster. Add --slurm, or leave it out.")
     if flags.values.slurm and flags.given("shard"):
         raise InputError("--slurm makes the shards itself. Leave out --shard.")
     if flags.values.runs_per_job < 1:
@@ -127,14 +143,12 @@ def _write_outlines(folder: SweepFolder, outlines: Sequence[Outline], jobs: Sequ
 def _list(folder: SweepFolder, jobs: Sequence[Job], retrain: bool) -> None:
     to_run = 0
     for job in jobs:
-        is_finished = folder.is_finished(job.name) and not retrain
-        to_run += not is_finished
-        reason = (
-            None
-            if folder.is_finished(job.name)
-            else job.unreadable or folder.why_unfinished(job.name)
-        )
-        state = "finished" if is_finished else "to run"
+        is_finished = folder.is_finished(job.name)
+        state = "finished"
+        if retrain or not is_finished:
+            state = "to run"
+            to_run += 1
+        reason = None if is_finished else job.unreadable or folder.why_unfinished(job.name)
         print(f"{state:<10}{job.title}" + (f" ({reason})" if reason else ""))
     print(f"\n{_runs(jobs)}: {len(jobs) - to_run} finished, {to_run} to run. This was a dry run.")
 
@@ -175,4 +189,4 @@ def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
 
 
 def _runs(jobs: Sequence[Job]) -> str:
-    return f"{len(jobs)} run{'s' * (len(jobs) != 1)}"
+    return "1 run" if len(jobs) == 1 else f"{len(jobs)} runs"

@@ -28,12 +28,27 @@ class Counts:
 
     @staticmethod
     def serves(request: FeatureRequest, form: str) -> bool:
+        """Whether the documents are term counts, and no other features were asked for.
+
+        Args:
+            request: The features that were asked for.
+            form: The documents' form, as `form_of` names it.
+        """
         return form == COUNTS and request.is_default
 
     @classmethod
     def fit(
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple[Self, View]:
+        """Fits the idf to both domains together, and returns it with their view.
+
+        Args:
+            request: Gives the number of terms and the power of the idf.
+            source: The source's counts: a CSR matrix `[N, d]`, or a dictionary by term for each
+                row.
+            target: The target's, in the same form.
+            progress: Not used.
+        """
         terms = []
         if isinstance(source, list):
             seen = collections.Counter(term for row in (*source, *target) for term in row)
@@ -42,16 +57,25 @@ class Counts:
         vocabulary = tuple(sorted(terms))
         domains = [_by_column(domain, vocabulary) for domain in (source, target)]
         # In single precision throughout, since stored checkpoints are named by these very bits.
-        holding = np.sum([domain.getnnz(axis=0) for domain in domains], axis=0).astype(np.float32)
-        idf = 1 + np.log((1 + sum(domain.shape[0] for domain in domains)) / (1 + holding))
+        rows_with_term = np.sum([domain.getnnz(axis=0) for domain in domains], axis=0).astype(
+            np.float32
+        )
+        idf = 1 + np.log((1 + sum(domain.shape[0] for domain in domains)) / (1 + rows_with_term))
         if request.idf_power is not None:
             idf **= request.idf_power
         return cls(vocabulary, idf), View("terms", *(weigh(domain, idf) for domain in domains))
 
     def transform(self, documents: Documents, progress: Progress = silent) -> sparse.csr_matrix:
+        """`[documents, terms]`, float32.
+
+        Args:
+            documents: Counts in the form that it was fitted on.
+            progress: Not used.
+        """
         return weigh(_by_column(documents, self.vocabulary), self.idf)
 
     def describe(self) -> str:
+        """The features, as a message names them."""
         return f"tf-idf of {len(self.idf):,} counted terms"
 
 

@@ -19,8 +19,9 @@ from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.io.documents import COUNTS, TEXTS, Documents, form_of
 from saim2_jax.progress import Progress, silent
 
-# Of the commonest terms. They bound the memory: the largest matrix is _READ², or 100 MB.
-_READ, _RESTORED = 5000, 2000
+# How many of the commonest terms are read, and how many restored. The largest matrix then takes
+# 100 MB.
+_INPUT_TERMS, _RESTORED_TERMS = 5000, 2000
 # The share of features that each layer blanks. More layers gain nothing on the development pairs.
 _FIRST_NOISE, _SECOND_NOISE = 0.9, 0.5
 _ROW_LENGTH = 10.0  # About that of a review's counts. At unit length, tanh would be linear.
@@ -42,16 +43,32 @@ class Msda:
 
     @property
     def reads(self) -> str:
+        """The form of documents that it takes, which is that of its tf-idf."""
         return self.parts[0].reads
 
     @staticmethod
     def serves(request: FeatureRequest, form: str) -> bool:
+        """Whether mSDA was asked for, and the documents are texts or term counts.
+
+        Args:
+            request: The features that were asked for.
+            form: The documents' form, as `form_of` names it.
+        """
         return form in (TEXTS, COUNTS) and request.name.lower() == MSDA
 
     @classmethod
     def fit(
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple[Self, View]:
+        """Fits a tf-idf and then the layers to both domains, and returns them with the domains'
+        view.
+
+        Args:
+            request: Passed on to the tf-idf.
+            source: The source's texts or term counts.
+            target: The target's.
+            progress: Is told how far the work is.
+        """
         weighing = Tfidf if form_of(source) == TEXTS else Counts
         tfidf, terms = weighing.fit(request, source, target, progress)
         return cls.on_terms(tfidf, terms, progress)
@@ -60,15 +77,21 @@ class Msda:
     def on_terms(
         cls, tfidf: Featurizer, terms: View, progress: Progress = silent
     ) -> tuple[Self, View]:
-        """Fits the layers to the view of a tf-idf that is fitted already."""
+        """Fits the layers to the view of a tf-idf that is fitted already.
+
+        Args:
+            tfidf: That featurizer.
+            terms: Both domains under it, `[N, d]` and `[M, d]`.
+            progress: Is told how far the work is.
+        """
         progress("fitting mSDA", 0, 2)
         rows = sparse.vstack([terms.source, terms.target], format="csr")
-        columns = np.argsort(-rows.getnnz(axis=0), kind="stable")[:_READ]
+        columns = np.argsort(-rows.getnnz(axis=0), kind="stable")[:_INPUT_TERMS]
         rows = _inputs(rows, columns)
-        first = fit_layer(rows, _FIRST_NOISE, _RESTORED)
+        first = fit_layer(rows, _FIRST_NOISE, _RESTORED_TERMS)
         hidden = apply_layer(first, rows)
         progress("fitting mSDA", 1, 2)
-        second = fit_layer(hidden, _SECOND_NOISE, _RESTORED)
+        second = fit_layer(hidden, _SECOND_NOISE, _RESTORED_TERMS)
         apply_layer(second, hidden, out=hidden)
         progress("fitting mSDA", 2, 2)
         fitted = cls((tfidf,), columns, first, second, _mean(hidden))
@@ -76,12 +99,18 @@ class Msda:
         return fitted, View("embeddings", *domains)
 
     def transform(self, documents: Documents, progress: Progress = silent) -> np.ndarray:
-        """`[documents, r]`, float32. A document with no term that is read is a row of zeros."""
+        """`[documents, r]`, float32. A document with no term that is read is a row of zeros.
+
+        Args:
+            documents: In the form that it was fitted on.
+            progress: Is told how far the work is.
+        """
         rows = _inputs(self.parts[0].transform(documents, progress), self.columns)
         hidden = apply_layer(self.first, rows)
         return self._finish(apply_layer(self.second, hidden, out=hidden), rows)
 
     def describe(self) -> str:
+        """The features, as a message names them."""
         return f"mSDA of {len(self.columns):,} terms"
 
     def _finish(self, hidden: np.ndarray, rows: sparse.csr_matrix) -> np.ndarray:
@@ -100,6 +129,11 @@ def fit_layer(rows: Matrix, noise: float, restored: int) -> np.ndarray:
         W = (q C + p diag(E x²))⁻¹ C[:, :r]        b = μ[:r] - q μ W
 
     This is the paper's E[P] E[Q]⁻¹ with the constant feature eliminated.
+
+    Args:
+        rows: `[n, d]`, dense or sparse.
+        noise: The probability p.
+        restored: r, or more to restore all d features.
     """
     mean, kept = _mean(rows), 1 - noise
     system = _second_moments(rows)
@@ -116,7 +150,13 @@ def fit_layer(rows: Matrix, noise: float, restored: int) -> np.ndarray:
 
 
 def apply_layer(layer: np.ndarray, rows: Matrix, out: np.ndarray | None = None) -> np.ndarray:
-    """tanh(x W + b): `[n, d]` to `[n, r]`. `out` may be `rows` itself."""
+    """`[n, r]`: tanh(x W + b).
+
+    Args:
+        layer: `[d + 1, r]`, from `fit_layer`.
+        rows: `[n, d]`, dense or sparse.
+        out: `[n, r]`, where to write the result. It may be `rows` itself.
+    """
     out = np.empty((rows.shape[0], layer.shape[1]), layer.dtype) if out is None else out
     for block in _blocks(rows.shape[0]):
         np.tanh(rows[block] @ layer[:-1] + layer[-1], out=out[block])
@@ -134,7 +174,8 @@ def _mean(rows: Matrix) -> np.ndarray:
 def _second_moments(rows: Matrix) -> np.ndarray:
     """E xᵀx, `[d, d]`. A sparse product is nearly full and twice as large, so it goes by blocks."""
     if sparse.issparse(rows):
-        columns, total = rows.T.tocsr(), np.zeros((rows.shape[1],) * 2, rows.dtype)
+        columns = rows.T.tocsr()
+        total = np.zeros((rows.shape[1], rows.shape[1]), rows.dtype)
         for block in _blocks(len(total)):
             (columns[block] @ rows).toarray(out=total[block])
     else:

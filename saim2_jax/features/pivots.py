@@ -1,4 +1,4 @@
-"""Pivots: words and word pairs that are common in both domains and that tell of the label."""
+"""Pivots: words and word pairs that are common in both domains and that predict the label."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from saim2_jax.errors import InputError
 
 
 class Pivots(NamedTuple):
-    """The most informative comes first."""
+    """The chosen pivots, the most informative first."""
 
     words: np.ndarray  # [P, 2] token ids; the second is 0 in a pivot of one word
-    classes: np.ndarray  # [P], the source class in the largest share of whose rows it stands
+    classes: np.ndarray  # [P], the source class in which each is commonest
 
 
 def choose_pivots(
@@ -24,11 +24,17 @@ def choose_pivots(
     threshold: int,
     odds: float = 1.0,
 ) -> Pivots:
-    """Up to `count` pivots, by their mutual information with the source's labels.
+    """Chooses pivots by their mutual information with the source's labels.
 
-    `source` and `target` are rows of token ids. A pivot stands in `threshold` rows of each, and is
-    `odds` times as common in one class as in another. Without that, words such as "the" and "was"
-    rank high by their number alone, and then make up most of the labels.
+    Args:
+        source: `[N, T]`, rows of token ids.
+        labels: `[N]`, the source's classes.
+        target: `[M, T]`, rows of token ids.
+        count: The most pivots to choose.
+        threshold: A pivot stands in at least this many rows of each domain.
+        odds: A pivot is at least this many times as common in one class as in another. Without
+            that, words such as "the" rank high by their number alone, and then make up most of the
+            labels.
     """
     terms, presence = _presence(np.vstack([source, target]).astype(np.int64))
     in_source, in_target = presence[: len(source)], presence[len(source) :]
@@ -42,7 +48,8 @@ def choose_pivots(
     with_term, class_sizes = in_source[:, common].T @ one_hot, one_hot.sum(axis=0)
     shares = with_term / class_sizes
     ranking = np.argsort(-_mutual_information(with_term, class_sizes), kind="stable")
-    best = ranking[(shares.max(axis=1) >= odds * shares.min(axis=1))[ranking]][:count]
+    is_predictive = shares.max(axis=1) >= odds * shares.min(axis=1)
+    best = ranking[is_predictive[ranking]][:count]
     if not len(best):
         raise InputError(
             f"No word of both domains is {odds:g} times as common in one class as in another, so "
@@ -53,15 +60,24 @@ def choose_pivots(
 
 
 def join_texts(rows: np.ndarray) -> np.ndarray:
-    """Rows of token ids as one run of them, with a single 0 after each text."""
+    """`[tokens]`: all texts' ids in one sequence, with a single 0 after each text.
+
+    Args:
+        rows: `[n, T]`, token ids, with 0 after a text's end.
+    """
     padded = np.pad(rows.astype(np.int32), ((0, 0), (0, 1)))
-    return padded[(padded > 0) | np.pad(rows > 0, ((0, 0), (1, 0)))]
+    follows_token = np.pad(rows > 0, ((0, 0), (1, 0)))
+    return padded[(padded > 0) | follows_token]
 
 
 def next_pivots(ids: np.ndarray, pivots: np.ndarray) -> np.ndarray:
-    """For each of the joined ids, which of the pivots `[P, 2]` comes next: 1 to P, or 0 for none.
+    """`[tokens]`: which pivot comes next after each token: 1 to P, or 0 for none.
 
-    A pair wins over its first word, and its second word is not announced again.
+    A pair wins over its first word, and its second word does not count again.
+
+    Args:
+        ids: `[tokens]`, from `join_texts`.
+        pivots: `[P, 2]`, the pivots' token ids.
     """
     size = max(ids.max(), pivots.max()) + 1
     numbers = scipy.sparse.csr_array((np.arange(1, len(pivots) + 1), pivots.T), (size, size))

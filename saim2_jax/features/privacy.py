@@ -1,4 +1,4 @@
-"""The counts from which a vocabulary is chosen, so that a model can be handed to anyone."""
+"""Counts terms for a vocabulary, so that a saved model gives away nothing private."""
 
 import itertools
 import re
@@ -10,7 +10,7 @@ from saim2_jax.features.examples import all_examples
 
 FEWEST_TEXTS = 5  # A term that stands in fewer may be somebody's name, or their illness.
 
-_PUBLIC_WEIGHT = 3  # The package's own examples give nobody away, so two of them are enough.
+_PUBLIC_WEIGHT = 3  # A seed example is public, so it counts as this many texts.
 _STREETS = "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|court|ct|place|terrace"
 _ROADS = "rue|avenue|boulevard|chemin|calle|avenida|rua|via|viale|piazza|jalan|jl|ul|ул"
 _CONTACT = re.compile(
@@ -32,10 +32,14 @@ _NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 def texts_with_terms(
     domains: Sequence[Sequence[str]], cut: Callable[[str], Iterable[str]], is_private: bool = True
 ) -> list[Counter[str]]:
-    """For each domain, how many of its texts hold each term. `cut` gives a text's terms.
+    """For each domain, how many of its texts hold each term.
 
-    If it `is_private`, numbers and addresses do not count, and a sentence only where it first
-    stands. So a review that was posted again, or quoted, or a signature, is one text.
+    Args:
+        domains: Each domain's texts.
+        cut: Gives a text's terms.
+        is_private: Whether to leave out numbers and addresses, and count a sentence only where it
+            first stands. A review that was posted again or quoted, or a signature, then counts
+            once.
     """
     seen, public = set[bytes](), {example.text for example in all_examples()}
 
@@ -45,22 +49,39 @@ def texts_with_terms(
         seen.add(letters)
         return is_new
 
-    def held(text: str) -> list[str]:
-        if not is_private or text in public:
-            return list(dict.fromkeys(cut(text))) * (_PUBLIC_WEIGHT if is_private else 1)
-        text = _CONTACT.sub(" ", text.lower()) if _MAY_HOLD_CONTACT.search(text) else text.lower()
-        return list(dict.fromkeys(cut("".join(filter(is_first, _SENTENCE_END.split(text))))))
+    def distinct_terms(text: str) -> list[str]:
+        return list(dict.fromkeys(cut(text)))
 
-    return [Counter(itertools.chain.from_iterable(map(held, texts))) for texts in domains]
+    def counted_terms(text: str) -> list[str]:
+        if not is_private:
+            return distinct_terms(text)
+        if text in public:
+            return distinct_terms(text) * _PUBLIC_WEIGHT
+        text = _CONTACT.sub(" ", text.lower()) if _MAY_HOLD_CONTACT.search(text) else text.lower()
+        new_sentences = filter(is_first, _SENTENCE_END.split(text))
+        return distinct_terms("".join(new_sentences))
+
+    return [Counter(itertools.chain.from_iterable(map(counted_terms, texts))) for texts in domains]
 
 
 def without_contacts(text: str) -> str:
-    """For a quotation: each number, address or link becomes […]."""
+    """The text with […] in place of each long number, address or link.
+
+    Args:
+        text: A text that is to be quoted.
+    """
     return re.sub(_CONTACT.pattern, "[…]", text, flags=re.VERBOSE | re.IGNORECASE)
 
 
 def common_terms(counts: Counter[str], fewest: int, is_private: bool) -> list[str]:
-    """Those in the `fewest` texts, or all if none is. Or only those that a model may keep."""
+    """The terms that are common enough for a vocabulary.
+
+    Args:
+        counts: How many texts hold each term.
+        fewest: The fewest texts that a term needs. If no term has that many, all are kept.
+        is_private: Whether to require `FEWEST_TEXTS` instead, and refuse the texts if no term has
+            them.
+    """
     if not counts:
         raise InputError("The texts hold no words. Check that the right column is the text.")
     common = [term for term, n in counts.items() if n >= (FEWEST_TEXTS if is_private else fewest)]

@@ -31,12 +31,27 @@ class Svmlight:
 
     @staticmethod
     def serves(request: FeatureRequest, form: str) -> bool:
+        """Whether svmlight was asked for, or the rows are svmlight's and nothing else was.
+
+        Args:
+            request: The features that were asked for.
+            form: The documents' form, as `form_of` names it.
+        """
         return request.name == Svmlight.name or (form == FEATURE_ROWS and request.is_default)
 
     @classmethod
     def fit(
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple[Self, View]:
+        """Finds the indices that occur in either domain, and returns the featurizer with their
+        view.
+
+        Args:
+            request: Not used.
+            source: The source's rows of features.
+            target: The target's.
+            progress: Not used.
+        """
         starts, indices, values = as_arrays([*source, *target])
         if not values.any():
             raise InputError("Every feature in the svmlight files is zero.")
@@ -49,10 +64,17 @@ class Svmlight:
         return cls(known, idf), View(kind, matrix[: len(source)], matrix[len(source) :])
 
     def transform(self, rows: Sequence[Document], progress: Progress = silent) -> sparse.csr_matrix:
+        """`[rows, indices]`, float32. Indices that it was not fitted on are left out.
+
+        Args:
+            rows: Rows of features.
+            progress: Not used.
+        """
         matrix = _matrix(*as_arrays(rows), self.indices)
         return matrix if self.idf is None else weigh(matrix, self.idf)
 
     def describe(self) -> str:
+        """The features, as a message names them."""
         weighed = "" if self.idf is None else " (counts, weighed by tf-idf)"
         return f"{len(self.indices):,} svmlight features{weighed}"
 

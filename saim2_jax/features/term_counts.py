@@ -15,11 +15,17 @@ from saim2_jax.progress import Progress, silent
 
 # Texts are counted so many characters at a time, so working memory ignores their number and length.
 _CHUNK_CHARACTERS = 250_000
-# Words are numbered after these two, which no bigram holds.
+# Two reserved word numbers: a word outside the vocabulary, and the "second word" of a unigram.
 _UNKNOWN, _ALONE = 0, 1
 
 
 class TermCounter:
+    """Counts a fixed vocabulary's terms.
+
+    Args:
+        vocabulary: Words, and pairs of words with one space between them.
+    """
+
     def __init__(self, vocabulary: Sequence[str]) -> None:
         self._width = len(vocabulary)
         terms = [term.split(" ") for term in vocabulary]
@@ -28,19 +34,25 @@ class TermCounter:
         first = [self._numbers[term[0]] for term in terms]
         second = [self._numbers[term[1]] if len(term) > 1 else _ALONE for term in terms]
         # Each term's column plus one, so that the zero of an absent pair means no column.
+        size = len(words) + 2
         self._pairs = sparse.csr_array(
-            (np.arange(1, self._width + 1), (first, second)), (len(words) + 2,) * 2
+            (np.arange(1, self._width + 1), (first, second)), shape=(size, size)
         )
         self._unigrams = self._pairs[:, [_ALONE]].toarray().ravel()
-        self._none = sparse.csr_matrix((0, self._width), dtype=np.float32)
+        self._no_rows = sparse.csr_matrix((0, self._width), dtype=np.float32)
 
     def count(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
-        """`[texts, terms]`, float32, with sorted indices."""
+        """`[texts, terms]`, float32, with sorted indices.
+
+        Args:
+            texts: The texts to count the terms in.
+            progress: Is told how far the work is.
+        """
         chunks = []
         for start, stop in _chunks(texts):
             chunks.append(self._count_chunk(texts[start:stop]))
             progress("counting words", stop, len(texts))
-        return chunks[0] if len(chunks) == 1 else sparse.vstack([*chunks, self._none], "csr")
+        return chunks[0] if len(chunks) == 1 else sparse.vstack([*chunks, self._no_rows], "csr")
 
     def _count_chunk(self, texts: Sequence[str]) -> sparse.csr_matrix:
         numbers, ends = list[int](), [0]

@@ -40,17 +40,44 @@ class Tfidf:
 
     @staticmethod
     def serves(request: FeatureRequest, form: str) -> bool:
+        """Whether the documents are texts, and tf-idf was asked for.
+
+        Args:
+            request: The features that were asked for.
+            form: The documents' form, as `form_of` names it.
+        """
         return form == TEXTS and request.is_default
 
     @classmethod
     def fit(
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple["Tfidf", View]:
-        # Together worth most of a point after adaptation, on the development tasks.
-        return fit_tfidf(source, target, progress, MAX_TERMS, True, IDF_POWER, request.is_private)
+        """`fit_tfidf` with the settings that did best on the development tasks.
+
+        Args:
+            request: Says whether the vocabulary must keep rare terms private.
+            source: The source's texts.
+            target: The target's texts.
+            progress: Is told how far the work is.
+        """
+        # The target's terms first and the power of the idf together gain nearly a point there.
+        return fit_tfidf(
+            source,
+            target,
+            progress,
+            max_terms=MAX_TERMS,
+            target_first=True,
+            idf_power=IDF_POWER,
+            is_private=request.is_private,
+        )
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
-        """`[texts, terms]`, float32. A text with no known term is a row of zeros."""
+        """`[texts, terms]`, float32. A text with no known term is a row of zeros.
+
+        Args:
+            texts: The texts.
+            progress: Is told how far the work is.
+        """
         rows = weigh(self._counter.count(texts, progress), self.idf)
         if not (self.earlier_widths and texts):
             return rows
@@ -60,7 +87,11 @@ class Tfidf:
         return sparse.hstack(blocks, format="csr")
 
     def extended(self, texts: Sequence[str]) -> "Tfidf":
-        """With a new target's own terms at the end. The old columns keep their values."""
+        """A tf-idf with a new target's own terms appended. The old columns keep their values.
+
+        Args:
+            texts: The new target's texts.
+        """
         known, room = set(self.vocabulary), MOST_TERMS_EVER - len(self.vocabulary)
         [counts] = texts_with_terms([_sample(texts)], terms)
         common = (term for term, count in counts.most_common(MAX_TERMS) if count >= FEWEST_TEXTS)
@@ -73,6 +104,7 @@ class Tfidf:
         )
 
     def describe(self) -> str:
+        """The features, as a message names them."""
         return f"tf-idf of {len(self.vocabulary):,} terms"
 
     @functools.cached_property
@@ -91,8 +123,14 @@ def fit_tfidf(
 ) -> tuple[Tfidf, View]:
     """The tf-idf of both domains together, and their view under it.
 
-    With `target_first`, a term that the target lacks gets only the room that the target's leave.
-    An `idf_power` above 1 gives rare terms more weight.
+    Args:
+        source_texts: The source's texts.
+        target_texts: The target's texts.
+        progress: Is told how far the work is.
+        max_terms: The most terms to keep.
+        target_first: Whether all of the target's terms rank above those that only the source has.
+        idf_power: Above 1, it gives rare terms more weight.
+        is_private: Whether to keep only terms that give nobody away; see `privacy.py`.
     """
     samples = _sample(source_texts), _sample(target_texts)
     vocabulary = _choose_vocabulary(samples, max_terms, target_first, is_private)
@@ -104,7 +142,12 @@ def fit_tfidf(
 
 
 def smooth_idf(documents: int, documents_with_term: np.ndarray) -> np.ndarray:
-    """scikit-learn's default idf, without stacking the domains into one more matrix."""
+    """`[terms]`: scikit-learn's default idf, 1 + log((1 + n) / (1 + df)).
+
+    Args:
+        documents: n, the number of documents.
+        documents_with_term: `[terms]`, df.
+    """
     return (1 + np.log((1 + documents) / (1 + documents_with_term))).astype(np.float32)
 
 
@@ -112,6 +155,10 @@ def weigh(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
     """Turns term counts into tf-idf, in place.
 
     It is scikit-learn's to the last bit, but that takes longer to import than `predict` to run.
+
+    Args:
+        counts: `[n, terms]`, float32.
+        idf: `[terms]`.
     """
     for first in range(0, counts.shape[0], _BLOCK_ROWS):
         starts = counts.indptr[first : first + _BLOCK_ROWS + 1]
@@ -122,7 +169,11 @@ def weigh(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
 
 
 def unit_rows(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
-    """A copy, with each row at unit length."""
+    """A copy, with each row at unit length.
+
+    Args:
+        matrix: `[n, d]`.
+    """
     matrix = matrix.copy()
     _to_unit_length(matrix.data, matrix.indptr)
     return matrix
@@ -136,7 +187,7 @@ def _to_unit_length(values: np.ndarray, starts: np.ndarray) -> None:
 def _choose_vocabulary(
     samples: Sequence[Sequence[str]], max_terms: int, target_first: bool, is_private: bool
 ) -> tuple[str, ...]:
-    """The terms in the largest share of texts. Shares, so a small domain has an equal say."""
+    """The terms with the largest sum of their shares of texts, so both domains weigh the same."""
     # The target's come first, so that a text which both have counts for it.
     in_target, in_source = texts_with_terms(samples[::-1], terms, is_private)
     repeated = common_terms(in_source + in_target, 2, is_private)  # A lone term links no two texts.

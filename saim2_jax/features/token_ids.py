@@ -27,13 +27,26 @@ class TokenIds:
 
     @staticmethod
     def serves(request: FeatureRequest, form: str) -> bool:
+        """Whether the method reads words in order.
+
+        Args:
+            request: The features that were asked for.
+            form: Not used.
+        """
         return request.token_limits is not None
 
     @classmethod
     def fit(
         cls, request: FeatureRequest, source: Documents, target: Documents, progress: Progress
     ) -> tuple[Self, View]:
-        """Knows the words that are in the most texts of both domains together."""
+        """Numbers the words that are in the most texts, and returns the featurizer with the view.
+
+        Args:
+            request: Gives the vocabulary's size and a text's length.
+            source: The source's texts.
+            target: The target's texts.
+            progress: Is told how far the work is.
+        """
         assert request.token_limits is not None
         [counts] = texts_with_terms([[*source, *target]], tokens, request.is_private)
         common = common_terms(counts, 1, request.is_private)
@@ -45,6 +58,10 @@ class TokenIds:
         """`[texts, length]`, float32 like all features.
 
         Unknown words are dropped. A long text keeps its end, where a review gives its verdict.
+
+        Args:
+            texts: The texts.
+            progress: Is told how far the work is.
         """
         rows = np.zeros((len(texts), self.length), np.float32)
         for number, text in enumerate(texts):
@@ -54,6 +71,7 @@ class TokenIds:
         return rows
 
     def describe(self) -> str:
+        """The features, as a message names them."""
         return f"texts of up to {self.length:,} words"
 
     @functools.cached_property

@@ -12,7 +12,7 @@ from saim2_jax.experiments.paper import EXPERIMENTS
 from saim2_jax.experiments.report import figures
 from saim2_jax.experiments.report.claims import claims_table
 from saim2_jax.experiments.report.collection import read_bundle
-from saim2_jax.experiments.report.page import Contents, render_page, sheets_of
+from saim2_jax.experiments.report.page import ReportParts, render_page, sheets_of
 from saim2_jax.experiments.scorers import SCORERS
 from tests.support import ROOT, assert_refused, quick_flags
 
@@ -82,7 +82,7 @@ def test_the_docs_are_what_the_committed_results_give(paper):
     page = (ROOT / "docs" / "results.md").read_text("utf-8")
     command = page.split("```sh\n")[1].partition("\n")[0]
     assert f"--workdir={BUNDLE.relative_to(ROOT).as_posix()}" in shlex.split(command)
-    assert page == render_page(paper, "results", command, Contents(exports=False))
+    assert page == render_page(paper, "results", command, ReportParts(exports=False))
     assert {f"results/{path.name}" for path in (ROOT / "docs/results").iterdir()} == set(
         re.findall(r"\]\((results/.*?)\)", page)
     )

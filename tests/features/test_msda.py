@@ -39,7 +39,7 @@ def test_a_layer_is_the_least_squares_fit_over_every_corruption(seed, noise, for
 
 
 def test_counts_give_the_plain_closed_solution_in_blocks(monkeypatch):
-    for name, size in {"_READ": 20, "_RESTORED": 9, "_BLOCK": 7}.items():
+    for name, size in {"_INPUT_TERMS": 20, "_RESTORED_TERMS": 9, "_BLOCK": 7}.items():
         monkeypatch.setattr(msda, name, size)
     rates = np.linspace(0.2, 2, 25)
     counts = sparse.csr_matrix(np.random.default_rng(0).poisson(rates, (60, 25)), dtype="f4")
@@ -57,7 +57,7 @@ def test_counts_give_the_plain_closed_solution_in_blocks(monkeypatch):
 
 
 def test_memory_does_not_follow_the_vocabulary(monkeypatch):
-    for name, size in {"_READ": 300, "_RESTORED": 50}.items():
+    for name, size in {"_INPUT_TERMS": 300, "_RESTORED_TERMS": 50}.items():
         monkeypatch.setattr(msda, name, size)
     counts = sparse.random(2000, 5000, 0.002, "csr", "f4", np.random.default_rng(0)).ceil()
     tracemalloc.start()

@@ -13,34 +13,56 @@ ORACLE = "oracle"
 
 
 class Choice(NamedTuple):
+    """The row that one scorer chose for each task, and that row's accuracy."""
+
     labels: list[str | None]  # for each task; None if a run or its score is missing
     accuracy: np.ndarray  # [tasks, seeds]
 
 
 def is_grid(sheet: Sheet) -> bool:
-    """Whether its rows are alternatives. Those of the paper's tables are not."""
+    """Whether the rows are alternatives to choose among. Those of the paper's tables are not.
+
+    Args:
+        sheet: An experiment's results.
+    """
     name = sheet.outline["name"]
     return len(sheet.rows) > 1 and (name == BLIND or name not in EXPERIMENTS)
 
 
 def recorded_scorers(sheet: Sheet) -> list[str]:
+    """The label-free scorers that any of the runs recorded.
+
+    Args:
+        sheet: An experiment's results.
+    """
     results = [r for row in sheet.rows for r in sheet.results(row["label"]) if r]
     return [name for name in SCORERS if any(name in result["selection"] for result in results)]
 
 
 def choose(sheet: Sheet, scorer: str) -> Choice:
-    """By the mean over the seeds. Of rows that tie, the first."""
+    """For each task, the row with the best mean score over the seeds; of rows that tie, the first.
+
+    Args:
+        sheet: A grid's results.
+        scorer: One of `SCORERS`, or `ORACLE`.
+    """
     labels = [row["label"] for row in sheet.rows]
     accuracy = np.array([sheet.scores(label) for label in labels])  # [rows, tasks, seeds]
     if scorer == ORACLE:
-        merit = accuracy.mean(axis=2)
+        scores = accuracy.mean(axis=2)
     else:
-        sign, results = 1 if SCORERS[scorer] else -1, map(sheet.results, labels)
-        merit = sign * np.array(
-            [[r["selection"].get(scorer, np.nan) if r else np.nan for r in row] for row in results]
-        )
-    best, is_known = merit.argmax(axis=0), ~np.isnan(merit).any(axis=0)
+        scores = np.array([_recorded(sheet, label, scorer) for label in labels])
+        higher_is_better = SCORERS[scorer]
+        if not higher_is_better:
+            scores = -scores
+    best, is_known = scores.argmax(axis=0), ~np.isnan(scores).any(axis=0)
     return Choice(
         [labels[row] if known else None for row, known in zip(best, is_known, strict=True)],
         np.where(is_known[:, None], accuracy[best, np.arange(len(best))], np.nan),
     )
+
+
+def _recorded(sheet: Sheet, label: str, scorer: str) -> list[float]:
+    """One row's score for each task, or NaN where it is missing."""
+    results = sheet.results(label)
+    return [result["selection"].get(scorer, np.nan) if result else np.nan for result in results]

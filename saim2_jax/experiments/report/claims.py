@@ -33,7 +33,7 @@ CAPTION = (
     f"lower, and a likeness if the difference is under {_ALIKE:g} point."
 )
 
-Finding = tuple[bool, str]
+Finding = tuple[bool, str]  # Whether a claim holds, and the evidence as a sentence.
 
 
 class Claim(NamedTuple):
@@ -43,7 +43,11 @@ class Claim(NamedTuple):
 
 
 def claims_table(sheets: Mapping[str, Sheet]) -> ResultTable | None:
-    """None unless some experiment was run just as the project defines it."""
+    """Each claim's verdict; None unless some experiment was run just as the project defines it.
+
+    Args:
+        sheets: Each experiment's results, by its name.
+    """
     defined = {
         name: sheet
         for name, sheet in sheets.items()
@@ -140,15 +144,17 @@ def _along_axis(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
 def _insensitive(sheet: Sheet) -> Finding:
     weights, scores = _along_axis(sheet)
     means = scores.mean(axis=1)
-    ends = (f"{means[i]:.2f} at λ = {weights[i]:g}" for i in (means.argmin(), means.argmax()))
-    return np.ptp(means) < _ALIKE, "From {} to {}.".format(*ends)
+    worst, best = (
+        f"{means[i]:.2f} at λ = {weights[i]:g}" for i in (means.argmin(), means.argmax())
+    )
+    return np.ptp(means) < _ALIKE, f"From {worst} to {best}."
 
 
 def _rises_with_tau(sheet: Sheet) -> Finding:
     taus, scores = _along_axis(sheet)
     difference, p, _ = compare(scores[-1][None], scores[0][None])
-    ends = (f"{scores[i].mean():.2f} at τ = {taus[i]:g}" for i in (0, -1))
-    return difference > 0 and p < _LEVEL, "{} and {}; p = {:.2g} over seeds.".format(*ends, p)
+    first, last = (f"{scores[i].mean():.2f} at τ = {taus[i]:g}" for i in (0, -1))
+    return difference > 0 and p < _LEVEL, f"{first} and {last}; p = {p:.2g} over seeds."
 
 
 def _steadier(sheet: Sheet) -> Finding:

@@ -19,17 +19,21 @@ _SIGNIFICANT_DIGITS = 7
 
 
 class Collection(NamedTuple):
+    """A sweep's experiments and their runs' results."""
+
     outlines: list[Outline]
     results: dict[str, dict[str, Any]]  # by the run's name
     missing: dict[str, str]  # why, by the run's name
 
 
 def collect(folder: SweepFolder) -> Collection:
-    order = [*EXPERIMENTS, None]
-    outlines = folder.outlines()
-    outlines.sort(
-        key=lambda outline: order.index(outline["name"] if outline["name"] in order else None)
-    )
+    """Reads a sweep's results. The named experiments come first, in their usual order.
+
+    Args:
+        folder: The sweep's folder.
+    """
+    ranks = {name: rank for rank, name in enumerate(EXPERIMENTS)}
+    outlines = sorted(folder.outlines(), key=lambda outline: ranks.get(outline["name"], len(ranks)))
     if not outlines:
         raise InputError(f"{folder.path} holds no sweep. Run `saim2 sweep`, or set --workdir.")
     collection = Collection(outlines, {}, {})
@@ -42,6 +46,12 @@ def collect(folder: SweepFolder) -> Collection:
 
 
 def write_bundle(collection: Collection, path: Path) -> None:
+    """Writes all results to one file.
+
+    Args:
+        collection: The results.
+        path: The file, whose folder is made if need be.
+    """
     head = {"format_version": FORMAT_VERSION, "experiments": collection.outlines}
     lines = [head | {"missing": collection.missing}]
     lines += [{"run": name, **result} for name, result in collection.results.items()]
@@ -51,6 +61,11 @@ def write_bundle(collection: Collection, path: Path) -> None:
 
 
 def read_bundle(path: Path) -> Collection:
+    """Reads what `write_bundle` wrote, and refuses anything less.
+
+    Args:
+        path: The bundle.
+    """
     try:
         first, *rest = filter(bytes.strip, path.read_bytes().splitlines())
         head = results.read_versioned(path, FORMAT_VERSION, first)
@@ -67,7 +82,7 @@ def read_bundle(path: Path) -> Collection:
 
 
 def _shortened(value: Any) -> Any:
-    """Without the digits that no table shows. A folder and its bundle then give one report."""
+    """Rounds away digits that no table shows, so that a folder and its bundle give one report."""
     if isinstance(value, dict):
         return {key: _shortened(item) for key, item in value.items()}
     if isinstance(value, list):

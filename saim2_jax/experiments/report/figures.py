@@ -44,7 +44,11 @@ class Picture(NamedTuple):
 
 
 def pictures_of(sheet: Sheet) -> Iterator[Picture]:
-    """Those for which there is something to draw."""
+    """The figures for which an experiment has something to draw.
+
+    Args:
+        sheet: The experiment's results.
+    """
     name, rows = sheet.outline["name"], sheet.rows
     if not any(result for row in rows for result in sheet.results(row["label"])):
         return
@@ -54,7 +58,9 @@ def pictures_of(sheet: Sheet) -> Iterator[Picture]:
     if sheet.outline["axis"] == "steps":
         caption = "Training loss of the longest runs' last stage, the mean of the seeds."
         yield Picture(f"{name}_loss", caption, functools.partial(_draw_losses, sheet))
-    for number, row in enumerate(rows if "umap" in sheet.outline["analyses"] else (), 1):
+    if "umap" not in sheet.outline["analyses"]:
+        return
+    for number, row in enumerate(rows, 1):
         for task, result in zip(sheet.outline["tasks"], sheet.results(row["label"]), strict=True):
             if result:
                 file = f"{name}_{number}_" + re.sub(r"[^\w.]+", "-", task)
@@ -63,6 +69,13 @@ def pictures_of(sheet: Sheet) -> Iterator[Picture]:
 
 
 def save(picture: Picture, folder: Path, suffixes: Sequence[str] = ("png", "pdf")) -> None:
+    """Draws a figure, and writes it in each format.
+
+    Args:
+        picture: The figure.
+        folder: Where to write it.
+        suffixes: The formats, as file extensions.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -96,7 +109,7 @@ def _legend(figure: Any, **options: Any) -> None:
 
 
 def _series(sheet: Sheet) -> dict[str, list[dict[str, Any]]]:
-    """The rows that have a place on the axis, in its order."""
+    """The rows by the line that they belong to, each line's in the order of the axis."""
     axis = sheet.outline["axis"]
     series: dict[str, list[dict[str, Any]]] = {}
     for row in sorted(sheet.rows, key=lambda row: row["options"].get(axis) or 0):

@@ -39,16 +39,30 @@ class ResultTable(NamedTuple):
 
 
 def escape_markdown(text: str) -> str:
-    """An underscore within a word means nothing to Markdown, and is left as it is."""
+    """The text on one line, with Markdown's marks escaped. An underscore within a word is no mark.
+
+    Args:
+        text: Plain text.
+    """
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def escape_latex(text: str) -> str:
+    """The text on one line, as LaTeX that shows it.
+
+    Args:
+        text: Plain text.
+    """
     text = re.sub(r'"([^"]*)"', r"``\1''", " ".join(text.split()))
     return "".join(_LATEX.get(character, character) for character in text)
 
 
 def markdown(table: ResultTable) -> str:
+    """The table in Markdown, below its caption.
+
+    Args:
+        table: The table.
+    """
     header, *rows = _texts(table, escape_markdown)
     is_numeric = [
         any(isinstance(row[column], Number) for row in table.rows) for column in range(len(header))
@@ -60,7 +74,11 @@ def markdown(table: ResultTable) -> str:
 
 
 def latex(table: ResultTable) -> str:
-    """A float, for a document that loads booktabs and graphicx."""
+    """The table as a LaTeX float, for a document that loads booktabs and graphicx.
+
+    Args:
+        table: The table.
+    """
     texts = _texts(table, escape_latex)
     blocks = math.ceil((len(table.header) - 1) / _LATEX_COLUMNS)
     width = math.ceil((len(table.header) - 1) / blocks)
@@ -96,26 +114,32 @@ def _proportional_columns(texts: Sequence[Sequence[str]]) -> str:
 
 
 def comma_separated(table: ResultTable) -> str:
-    """Plain numbers, with each standard deviation in a column of its own."""
-    has_std = [
-        any(isinstance(row[column], Number) and row[column].std is not None for row in table.rows)  # type: ignore[union-attr]
-        for column in range(len(table.header))
-    ]
+    """The table as CSV with plain numbers, and each standard deviation in a column of its own.
+
+    Args:
+        table: The table.
+    """
+    has_std = [any(_has_std(row[i]) for row in table.rows) for i in range(len(table.header))]
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     for row in (table.header, *table.rows):
         fields = []
         for cell, with_std in zip(row, has_std, strict=True):
             if isinstance(cell, Number):
-                pair = [_plain(cell.value), "" if math.isnan(cell.value) else _plain(cell.std)]
+                value = _plain(cell.value)
+                std = "" if math.isnan(cell.value) else _plain(cell.std)
             else:
-                pair = [
-                    _no_formula(cell),
-                    _no_formula(f"{cell} std") if row is table.header else "",
-                ]
-            fields += pair[: 1 + with_std]
+                value = _no_formula(cell)
+                std = _no_formula(f"{cell} std") if row is table.header else ""
+            fields.append(value)
+            if with_std:
+                fields.append(std)
         writer.writerow(fields)
     return output.getvalue()
+
+
+def _has_std(cell: Cell) -> bool:
+    return isinstance(cell, Number) and cell.std is not None
 
 
 FORMATS: dict[str, Callable[[ResultTable], str]] = {
@@ -139,7 +163,9 @@ def _text(cell: Cell) -> str:
 
 
 def _plain(number: float | None) -> str:
-    return "" if number is None else MISSING if math.isnan(number) else f"{number:.6g}"
+    if number is None:
+        return ""
+    return MISSING if math.isnan(number) else f"{number:.6g}"
 
 
 def _no_formula(text: str) -> str:

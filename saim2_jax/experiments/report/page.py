@@ -29,38 +29,59 @@ _FILES = {"csv": "CSV", "tex": "LaTeX"}
 
 
 def sheets_of(collection: Collection) -> dict[str, Sheet]:
+    """Each experiment's results, by its name.
+
+    Args:
+        collection: A sweep's results.
+    """
     return {outline["name"]: Sheet(outline, collection) for outline in collection.outlines}
 
 
 def all_tables(collection: Collection) -> list[ResultTable]:
+    """The table of claims, if there is one, and then each experiment's tables.
+
+    Args:
+        collection: A sweep's results.
+    """
     sheets = sheets_of(collection)
     tables = [table for sheet in sheets.values() for table in tables_of(sheet)]
     return [claims, *tables] if (claims := claims_table(sheets)) else tables
 
 
-class Contents(NamedTuple):
+class ReportParts(NamedTuple):
+    """What a report has besides its page."""
+
     figures: bool = True
     exports: bool = True  # Each table as files, and each figure as PDF too.
 
 
 def write_report(
-    collection: Collection, folder: Path, page: Path, command: str, contents: Contents
+    collection: Collection, folder: Path, page: Path, command: str, wanted: ReportParts
 ) -> None:
-    tables = all_tables(collection) if contents.exports else []
+    """Writes the page and its files. It replaces only what an earlier report wrote.
+
+    Args:
+        collection: A sweep's results.
+        folder: Where the tables and figures go.
+        page: The Markdown file to write.
+        command: What makes the page again, to be shown on it.
+        wanted: Which files to write besides the page.
+    """
+    tables = all_tables(collection) if wanted.exports else []
     texts = {f"{t.name}.{suffix}": render(t) for t in tables for suffix, render in FORMATS.items()}
-    sheets = sheets_of(collection).values() if contents.figures else ()
+    sheets = sheets_of(collection).values() if wanted.figures else ()
     pictures = [picture for sheet in sheets for picture in figures.pictures_of(sheet)]
-    suffixes = ("png", "pdf")[: 1 + contents.exports]
+    suffixes = ["png", "pdf"] if wanted.exports else ["png"]
     _require_ours(page, folder, [*texts, *(f"{p.name}.{s}" for p in pictures for s in suffixes)])
     for path in (folder, page.parent):
         path.mkdir(parents=True, exist_ok=True)
-    # LaTeX first, since it is what marks the others as ours after a kill.
+    # LaTeX comes first. Only it has a mark, by which a rerun after a kill knows the others as ours.
     for name in sorted(texts, key=lambda name: not name.endswith(".tex")):
         _write(folder / name, texts[name])
     for picture in pictures:
         figures.save(picture, folder, suffixes)
     link = Path(os.path.relpath(folder, page.parent)).as_posix()
-    _write(page, render_page(collection, link, command, contents))
+    _write(page, render_page(collection, link, command, wanted))
 
 
 def _require_ours(page: Path, folder: Path, names: Sequence[str]) -> None:
@@ -84,8 +105,15 @@ def _require_ours(page: Path, folder: Path, names: Sequence[str]) -> None:
             )
 
 
-def render_page(collection: Collection, folder: str, command: str, contents: Contents) -> str:
-    """`folder` leads from the page to the tables and figures, and `command` made the page."""
+def render_page(collection: Collection, folder: str, command: str, wanted: ReportParts) -> str:
+    """The page's text.
+
+    Args:
+        collection: A sweep's results.
+        folder: The relative path from the page to the tables and figures.
+        command: What makes the page again, to be shown on it.
+        wanted: Which files the page may link to.
+    """
     sheets = sheets_of(collection)
     parts = ["# Results", f"{_GENERATED} To make it again:", _shell(command)]
     parts.append(
@@ -96,7 +124,7 @@ def render_page(collection: Collection, folder: str, command: str, contents: Con
         runs = len(collection.missing) + len(collection.results)
         parts.append(f"**{len(collection.missing)} of {runs} runs are missing.**")
     if claims := claims_table(sheets):
-        parts += ["## The paper's claims", *_table(claims, folder, contents)]
+        parts += ["## The paper's claims", *_table(claims, folder, wanted)]
     for sheet in sheets.values():
         parts += [
             f"## {escape_markdown(sheet.outline['title'])}",
@@ -104,18 +132,27 @@ def render_page(collection: Collection, folder: str, command: str, contents: Con
         ]
         parts.append(_shell(sheet.outline["command"]))
         for table in tables_of(sheet):
-            parts += _table(table, folder, contents)
-        for picture in figures.pictures_of(sheet) if contents.figures else ():
-            png, pdf = (_link(folder, picture.name, suffix) for suffix in ("png", "pdf"))
-            caption = escape_markdown(picture.caption)
-            parts += [f"![{caption}]({png})", caption + f" [PDF]({pdf})" * contents.exports]
+            parts += _table(table, folder, wanted)
+        if wanted.figures:
+            for picture in figures.pictures_of(sheet):
+                parts += _figure(picture, folder, wanted)
         parts += [*_machines(sheet), "\n".join(_remarks(sheet))]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 
-def _table(table: ResultTable, folder: str, contents: Contents) -> list[str]:
+def _table(table: ResultTable, folder: str, wanted: ReportParts) -> list[str]:
+    if not wanted.exports:
+        return [markdown(table)]
     links = (f"[{title}]({_link(folder, table.name, suffix)})" for suffix, title in _FILES.items())
-    return [markdown(table), f"As {' and '.join(links)}." * contents.exports]
+    return [markdown(table), f"As {' and '.join(links)}."]
+
+
+def _figure(picture: figures.Picture, folder: str, wanted: ReportParts) -> list[str]:
+    caption = escape_markdown(picture.caption)
+    image = f"![{caption}]({_link(folder, picture.name, 'png')})"
+    if wanted.exports:
+        caption += f" [PDF]({_link(folder, picture.name, 'pdf')})"
+    return [image, caption]
 
 
 def _link(folder: str, name: str, suffix: str) -> str:
@@ -123,7 +160,8 @@ def _link(folder: str, name: str, suffix: str) -> str:
 
 
 def _shell(command: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", command)), default=0))
+    most_backticks = max(map(len, re.findall("`+", command)), default=0)
+    fence = "`" * max(3, most_backticks + 1)
     return f"{fence}sh\n{command}\n{fence}"
 
 

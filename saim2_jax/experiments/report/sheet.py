@@ -16,42 +16,75 @@ FEWEST_TASKS = 6  # With fewer, no signed-rank test over the tasks can reach 0.0
 
 @dataclasses.dataclass(frozen=True)
 class Sheet:
+    """One experiment within a collection of results."""
+
     outline: Outline
     collection: Collection
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """Those that have runs."""
+        """The experiment's rows that have runs, and not only published figures."""
         return [row for row in self.outline["rows"] if row["runs"]]
 
     def results(self, label: str) -> list[Result | None]:
-        """For each task; None where the run is missing."""
+        """A row's result for each task, or None where the run is missing.
+
+        Args:
+            label: The row's label.
+        """
         (row,) = (row for row in self.rows if row["label"] == label)
         return [self.collection.results.get(row["runs"][task]) for task in self.outline["tasks"]]
 
     def values(self, label: str, per_seed: Callable[[Result], list[float]]) -> np.ndarray:
-        """`[tasks, seeds]`, NaN where the run is missing."""
+        """`[tasks, seeds]`, NaN where the run is missing.
+
+        Args:
+            label: The row's label.
+            per_seed: Takes one value for each seed from a result.
+        """
         missing = [np.nan] * len(self.outline["seeds"])
         return np.array([per_seed(result) if result else missing for result in self.results(label)])
 
     def scores(self, label: str, score: str = "accuracy", model: str = "final") -> np.ndarray:
+        """`[tasks, seeds]`: a row's score in percent, NaN where the run is missing.
+
+        Args:
+            label: The row's label.
+            score: Such as "accuracy" or "macro_f1".
+            model: "final", "pretrained", "source_only" or "control".
+        """
         return self.values(label, lambda result: result["scores"][model][score]["per_seed"])
 
     def controls(self, label: str) -> np.ndarray:
-        """The matched control's accuracy, NaN too where a run has none."""
+        """`[tasks, seeds]`: the matched control's accuracy, NaN where a run is missing or has none.
+
+        Args:
+            label: The row's label.
+        """
         unknown = {"per_seed": [np.nan] * len(self.outline["seeds"])}
         return self.values(label, lambda result: (result["control"] or unknown)["per_seed"])
 
     def beside(self, name: str) -> "Sheet | None":
-        """Another experiment of the same collection."""
+        """Another experiment of the same collection, or None if it was not run.
+
+        Args:
+            name: That experiment's name.
+        """
         outlines = (outline for outline in self.collection.outlines if outline["name"] == name)
         return next((Sheet(outline, self.collection) for outline in outlines), None)
 
     def geometry(self, label: str, when: str, measure: str) -> np.ndarray:
+        """`[tasks, seeds]`: a measure of the embedding space, NaN where the run is missing.
+
+        Args:
+            label: The row's label.
+            when: "before" or "after" adaptation.
+            measure: Such as "target_margin".
+        """
         return self.values(label, lambda result: result["geometry"][when][measure])
 
     def missing(self) -> list[tuple[str, str, str]]:
-        """The row, the task and the reason."""
+        """The row's label, the task and the reason, for each run that has no result."""
         return [
             (row["label"], task, self.collection.missing[name])
             for row in self.rows
@@ -67,10 +100,14 @@ class Comparison(NamedTuple):
 
 
 def compare(values: np.ndarray, reference: np.ndarray) -> Comparison:
-    """Wilcoxon's two-sided signed-rank test, from `[tasks, seeds]` each.
+    """Compares two rows by Wilcoxon's two-sided signed-rank test.
 
-    It is over the tasks' means, and so speaks of other such tasks too. With few tasks it is over
-    the pairs of task and seed, and speaks only of other seeds on these.
+    The test is over the tasks' means, so it generalises to other such tasks. With few tasks it is
+    over the pairs of task and seed, and generalises only to other seeds on these tasks.
+
+    Args:
+        values: `[tasks, seeds]`, one row's scores.
+        reference: `[tasks, seeds]`, the other's, which may have another number of seeds.
     """
     differences = paired = np.round(values.mean(axis=1) - reference.mean(axis=1), 9)
     if len(values) < FEWEST_TASKS:

@@ -1,6 +1,6 @@
 """The tables of an experiment: ours beside the published figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -32,18 +32,34 @@ _CONTROL = (
 
 
 def tables_of(sheet: Sheet) -> list[ResultTable]:
+    """An experiment's tables: one for each score, and any of selection and of geometry.
+
+    Args:
+        sheet: The experiment's results.
+    """
     tables = [_score_table(sheet, score) for score in sheet.outline["scores"]]
     if is_grid(sheet) and (scorers := recorded_scorers(sheet)):
         tables += _selection_tables(sheet, [*scorers, ORACLE])
-    return [*tables, _geometry_table(sheet)] if "geometry" in sheet.outline["analyses"] else tables
+    if "geometry" in sheet.outline["analyses"]:
+        tables.append(_geometry_table(sheet))
+    return tables
 
 
 def task_title(task: str) -> str:
+    """A task with an arrow, as in "K→E" or "books → dvd".
+
+    Args:
+        task: The task's name.
+    """
     return task.replace(":", " → ") if ":" in task else task.replace("2", "→")
 
 
 def protocol(sheet: Sheet) -> str:
-    """The data set, with what a reader of its figures must know."""
+    """The data set, with what a reader of its figures must know.
+
+    Args:
+        sheet: An experiment's results.
+    """
     marks = [sheet.outline["dataset"]]
     if sheet.outline["dataset"] == "synthetic":
         marks.append("(generated reviews, not real data)")
@@ -59,45 +75,72 @@ def _transductive(sheet: Sheet, *labels: str) -> list[bool]:
     return [r["transductive"] for label in labels for r in sheet.results(label) if r]
 
 
-def _over_seeds(sheet: Sheet) -> str:
+def _seed_count(sheet: Sheet) -> str:
     seeds = len(sheet.outline["seeds"])
-    return f"mean ± std over {seeds} seed{'s' * (seeds > 1)}"
+    return f"{seeds} seeds" if seeds > 1 else f"{seeds} seed"
 
 
-def _test(sheet: Sheet) -> str:
+def _over_seeds(sheet: Sheet) -> str:
+    return f"mean ± std over {_seed_count(sheet)}"
+
+
+def _note_on_p(sheet: Sheet) -> str:
     """How p was found; empty if there is no p."""
-    tasks, seeds = (len(sheet.outline[key]) for key in ("tasks", "seeds"))
+    tasks, seeds = len(sheet.outline["tasks"]), len(sheet.outline["seeds"])
+    if tasks * seeds <= 1:
+        return ""
     over = "the tasks" if tasks >= FEWEST_TASKS else "the pairs of task and seed"
-    return f"p is from Wilcoxon's signed-rank test over {over}." * (tasks * seeds > 1)
+    return f"p is from Wilcoxon's signed-rank test over {over}."
 
 
 def _score_table(sheet: Sheet, score: str) -> ResultTable:
-    outline, is_many = sheet.outline, len(sheet.outline["tasks"]) > 1
+    outline = sheet.outline
     is_compared = len(sheet.rows) > 1 and any(_against(sheet, row) for row in sheet.rows)
-    header = ["", *map(task_title, outline["tasks"]), *["Mean"] * is_many]
-    header += ["Δ", "p"][: is_compared * (1 + bool(_test(sheet)))]
     has_controls = any(_control_cells(sheet, row["label"], score) for row in sheet.rows)
-    rows = []
-
-    def add(cells: list[Cell], control: Sequence[Cell] = ()) -> None:
-        rows.append([*cells, "", ""][: len(header)] + [*control, "", ""][: 2 * has_controls])
-
-    for row in outline["rows"]:
-        if row["runs"]:
-            add(_measured_row(sheet, row, score), _control_cells(sheet, row["label"], score))
-        if row["published"] and score == "accuracy":
-            add(_published_row(row, outline["tasks"]))
-        if outline["name"] == "table1" and row["label"] == SAIM2 and (blind := _blind_row(sheet)):
-            add(*blind)
-    caption = f"{SCORE_NAMES[score]} in percent on {protocol(sheet)}, {_over_seeds(sheet)}."
+    header = ["", *_task_columns(sheet)]
+    caption = [f"{SCORE_NAMES[score]} in percent on {protocol(sheet)}, {_over_seeds(sheet)}."]
     if is_compared:
         reference = (
             f'"{outline["reference"]}"' if outline["reference"] else "source only on the same data"
         )
-        caption += f" Δ is the difference from {reference}. {_test(sheet)}"
-    caption = f"{caption.strip()} {_CONTROL * has_controls}".strip()
-    name = outline["name"] + (f"_{score}" if len(outline["scores"]) > 1 else "")
-    return ResultTable(name, caption, header + ["Control", "Gain"] * has_controls, rows)
+        header.append("Δ")
+        caption.append(f"Δ is the difference from {reference}.")
+        if note := _note_on_p(sheet):
+            header.append("p")
+            caption.append(note)
+    control_header = []
+    if has_controls:
+        control_header = ["Control", "Gain"]
+        caption.append(_CONTROL)
+
+    rows = [
+        _fitted(cells, len(header)) + _fitted(control, len(control_header))
+        for cells, control in _score_rows(sheet, score)
+    ]
+    name = f"{outline['name']}_{score}" if len(outline["scores"]) > 1 else outline["name"]
+    return ResultTable(name, " ".join(caption), header + control_header, rows)
+
+
+def _score_rows(sheet: Sheet, score: str) -> Iterator[tuple[list[Cell], list[Cell]]]:
+    """Each row's cells, and those of its control."""
+    outline = sheet.outline
+    for row in outline["rows"]:
+        if row["runs"]:
+            yield _measured_row(sheet, row, score), _control_cells(sheet, row["label"], score)
+        if row["published"] and score == "accuracy":
+            yield _published_row(row, outline["tasks"]), []
+        if outline["name"] == "table1" and row["label"] == SAIM2 and (blind := _blind_row(sheet)):
+            yield blind
+
+
+def _task_columns(sheet: Sheet) -> list[str]:
+    titles = [task_title(task) for task in sheet.outline["tasks"]]
+    return [*titles, "Mean"] if len(titles) > 1 else titles
+
+
+def _fitted(cells: list[Cell], width: int) -> list[Cell]:
+    """Cut to `width` cells, or filled up with empty ones."""
+    return [cells[i] if i < len(cells) else "" for i in range(width)]
 
 
 def _control_cells(sheet: Sheet, label: str, score: str) -> list[Cell]:
@@ -120,8 +163,7 @@ def _blind_row(table1: Sheet) -> tuple[list[Cell], list[Cell]] | None:
     control = [
         grid.controls(label)[task] if label else values[task] for task, label in enumerate(labels)
     ]
-    seeds = len(grid.outline["seeds"])
-    cells = _cells(f"{SAIM2}, chosen blind ({seeds} seed{'s' * (seeds > 1)})", values)
+    cells = _cells(f"{SAIM2}, chosen blind ({_seed_count(grid)})", values)
     cells += _comparison(values, table1.scores(SAIM2), ".2f")
     return cells, _beside_control(values, np.array(control))
 
@@ -140,7 +182,7 @@ def _selection_tables(sheet: Sheet, scorers: list[str]) -> list[ResultTable]:
         ResultTable(
             f"{name}_selection",
             caption,
-            ["Chosen by", *tasks, *["Mean"] * (len(tasks) > 1)],
+            ["Chosen by", *_task_columns(sheet)],
             [_cells(*row) for row in ({"chance": at_random} | accuracies).items()],
         ),
         ResultTable(
@@ -202,9 +244,11 @@ def _geometry_table(sheet: Sheet) -> ResultTable:
     for label in (row["label"] for row in sheet.rows):
         finished = [result["geometry"]["after"] for result in sheet.results(label) if result]
         if not finished:
-            rows.append([label, *[Number(np.nan)] * 4])
+            missing = Number(np.nan)
+            rows.append([label, missing, missing, missing, missing])
+            continue
         for measure, (title, factor) in _MEASURES.items():
-            if finished and measure in finished[0]:
+            if measure in finished[0]:
                 before, after = (
                     factor * sheet.geometry(label, when, measure) for when in ("before", "after")
                 )
@@ -213,7 +257,7 @@ def _geometry_table(sheet: Sheet) -> ResultTable:
                 rows.append([f"{label}: {title}", *cells, *_comparison(after, before, style)])
     caption = (
         f"Before and after adaptation on {protocol(sheet)}: the tasks' mean, "
-        f"{_over_seeds(sheet)}. {_test(sheet)}"
+        f"{_over_seeds(sheet)}. {_note_on_p(sheet)}"
     )
     return ResultTable(
         f"{sheet.outline['name']}_geometry", caption, ["", "Before", "After", "Δ", "p"], rows

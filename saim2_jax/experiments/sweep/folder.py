@@ -28,13 +28,30 @@ _UNFINISHED, _OUTDATED = "unfinished.txt", "outdated"
 
 
 class SweepFolder:
+    """Reads and writes a sweep's folder. Any number of processes may use one at once.
+
+    Args:
+        path: The folder, which need not exist yet.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def run_folder(self, name: str) -> Path:
+        """The folder of one run.
+
+        Args:
+            name: The run's name.
+        """
         return self.path / "runs" / name
 
     def write_outline(self, outline: dict[str, Any], saw_all_data: bool = True) -> None:
+        """Stores which run fills which cell of an experiment.
+
+        Args:
+            outline: The experiment, from `outline_of`.
+            saw_all_data: Whether this machine could read the data of all its runs.
+        """
         path = self.path / "experiments" / f"{outline['name']}.json"
         text = json.dumps({"format_version": FORMAT_VERSION, **outline}, indent=1).encode()
         if is_foreign(path, b'"format_version"'):
@@ -50,18 +67,27 @@ class SweepFolder:
             file.write(text)
 
     def outlines(self) -> list[dict[str, Any]]:
+        """The stored experiments, in order of name."""
         paths = sorted((self.path / "experiments").glob("*.json"))
         return [read_versioned(path, FORMAT_VERSION) for path in paths]
 
     def result(self, name: str) -> dict[str, Any] | None:
-        """None unless the run has left a sound result."""
+        """A run's `result.json`, or None if that is missing or damaged.
+
+        Args:
+            name: The run's name.
+        """
         try:
             return read_result(self.run_folder(name))
         except (FileNotFoundError, NotADirectoryError, DamagedFileError):
             return None
 
     def record(self, name: str) -> Record | None:
-        """All that a finished run wrote; None if any of it cannot be read."""
+        """All that a finished run wrote; None if any of it cannot be read.
+
+        Args:
+            name: The run's name.
+        """
         result = self.result(name) if self.is_finished(name) else None
         with contextlib.suppress(OSError, ValueError, zipfile.BadZipFile):
             if result:
@@ -70,7 +96,7 @@ class SweepFolder:
         return None
 
     def seed_ranges(self) -> set[range]:
-        """Those of its results."""
+        """The distinct ranges of seeds that the stored results have."""
         ranges = set()
         for path in self.path.glob("runs/*"):
             # Damage concerns only its own run.
@@ -80,20 +106,38 @@ class SweepFolder:
         return ranges
 
     def is_finished(self, name: str) -> bool:
+        """Whether a run has a whole result that is not to be replaced.
+
+        Args:
+            name: The run's name.
+        """
         is_whole = zipfile.is_zipfile(self.run_folder(name) / PREDICTIONS)
         return is_whole and not self.is_outdated(name) and self.result(name) is not None
 
     def is_outdated(self, name: str) -> bool:
+        """Whether a run is marked to be trained anew.
+
+        Args:
+            name: The run's name.
+        """
         return (self.run_folder(name) / _OUTDATED).exists()
 
     def outdate(self, name: str) -> None:
-        """Has the run trained anew. Its result stays until the new one is whole."""
+        """Marks a run to be trained anew. Its result stays until the new one is whole.
+
+        Args:
+            name: The run's name.
+        """
         with self.claim(name, wait=True):
             shutil.rmtree(self.run_folder(name) / "checkpoints", ignore_errors=True)
             (self.run_folder(name) / _OUTDATED).touch()
 
     def why_unfinished(self, name: str) -> str | None:
-        """None if it was never started."""
+        """Why a run has no result, in one line; None if it was never started.
+
+        Args:
+            name: The run's name.
+        """
         with contextlib.suppress(OSError):
             note = (self.run_folder(name) / _UNFINISHED).read_text("utf-8", "replace")
             return note.partition("\n")[0]
@@ -102,12 +146,21 @@ class SweepFolder:
         return "Its files are damaged." if (self.run_folder(name) / RESULT).exists() else None
 
     def note_unfinished(self, name: str, reason: str) -> None:
-        """The first line is the reason, and any others are details."""
+        """Records why a run has no result.
+
+        Args:
+            name: The run's name.
+            reason: Its first line is the reason, and any others are details.
+        """
         with atomic_file(self.run_folder(name) / _UNFINISHED) as file:
             file.write(f"{reason}\n".encode(errors="replace"))
 
     def tidy(self, name: str) -> None:
-        """Removes what a finished run no longer needs, and what killed writers left behind."""
+        """Removes what a finished run no longer needs, and what killed writers left behind.
+
+        Args:
+            name: The run's name.
+        """
         folder = self.run_folder(name)
         shutil.rmtree(folder / "checkpoints", ignore_errors=True)
         for path in (folder / _UNFINISHED, folder / _OUTDATED, *folder.glob(".*.partial")):
@@ -115,7 +168,12 @@ class SweepFolder:
 
     @contextlib.contextmanager
     def claim(self, name: str, wait: bool) -> Iterator[bool]:
-        """Whether this process now owns the run. The system frees the lock of one that dies."""
+        """Locks a run, and yields whether this process got the lock. A process that dies loses it.
+
+        Args:
+            name: The run's name.
+            wait: Whether to wait while another process has the lock.
+        """
         self.run_folder(name).mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.run_folder(name) / ".lock")
         with contextlib.suppress(filelock.Timeout):
@@ -126,6 +184,7 @@ class SweepFolder:
             lock.release()
 
     def require_usable(self) -> None:
+        """Makes the folder, or says why that cannot be done."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:

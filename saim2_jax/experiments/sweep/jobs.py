@@ -20,6 +20,8 @@ from saim2_jax.methods.identity import identity_of, naming_settings
 
 
 class Job(NamedTuple):
+    """One run of a sweep, with all that decides whether a stored result is its own."""
+
     title: str
     run: Run
     identity: dict[str, Any]  # all that decides its result
@@ -27,7 +29,7 @@ class Job(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of its folder."""
+        """The name of its folder: data set, task, method, and a hash of its identity."""
         config = self.identity["config"]
         digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
         readable = "{dataset}-{task}-{method}".format(**config)
@@ -35,6 +37,11 @@ class Job(NamedTuple):
         return f"{readable[:100].lstrip('.-')}-{digest[:16]}"
 
     def with_seeds(self, seeds: range) -> "Job":
+        """The same job for other seeds.
+
+        Args:
+            seeds: Those seeds.
+        """
         config = self.identity["config"] | {"seeds": len(seeds), "first_seed": seeds.start}
         run = dataclasses.replace(self.run, seeds=seeds)
         return self._replace(run=run, identity=self.identity | {"config": config})
@@ -49,17 +56,29 @@ def plan_runs(experiments: Sequence[Experiment]) -> dict[Run, str]:
     """The distinct runs with their titles, without reading any data.
 
     Those that can share features and stages come one after another.
+
+    Args:
+        experiments: What the sweep is to run.
     """
     titles: dict[Run, str] = {}
     for experiment in experiments:
         for row in experiment.rows:
-            for task in experiment.tasks if row.method else ():
+            if not row.method:  # It only shows published figures.
+                continue
+            for task in experiment.tasks:
                 title = f"{experiment.name}: {task}, {row.label}"
                 titles.setdefault(experiment.run(row, task), title)
-    return {run: titles[run] for run in sorted(titles, key=_neighbourhood)}
+    return {run: titles[run] for run in sorted(titles, key=_sharing_order)}
 
 
 def outline_of(experiment: Experiment, jobs: Mapping[Run, Job], data_dir: str | None) -> Outline:
+    """The experiment as JSON, with the name of the job that fills each cell.
+
+    Args:
+        experiment: The experiment.
+        jobs: The job of each of its runs.
+        data_dir: Where to look for a data set that is a folder.
+    """
     rows = []
     for row in experiment.rows:
         tasks = experiment.tasks if row.method else ()
@@ -70,6 +89,11 @@ def outline_of(experiment: Experiment, jobs: Mapping[Run, Job], data_dir: str | 
 
 
 def run_names(*outlines: Outline) -> list[str]:
+    """The distinct names of the experiments' runs.
+
+    Args:
+        *outlines: The experiments, from `outline_of`.
+    """
     names = (
         name for outline in outlines for row in outline["rows"] for name in row["runs"].values()
     )
@@ -77,12 +101,25 @@ def run_names(*outlines: Outline) -> list[str]:
 
 
 def shard_of(items: Sequence[Item], shard: int, shards: int) -> Sequence[Item]:
-    """One of `shards` stretches of near-equal length, so that neighbours stay together."""
+    """One of several stretches of near-equal length, so that neighbours stay together.
+
+    Args:
+        items: What to divide.
+        shard: Which stretch, counting from 0.
+        shards: How many there are.
+    """
     return items[len(items) * shard // shards : len(items) * (shard + 1) // shards]
 
 
 def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
-    """Its name depends on its data, so this reads them."""
+    """Checks a run's options and makes its job. The job's name depends on its data, so this reads
+    them.
+
+    Args:
+        run: The run.
+        title: What the log calls it.
+        loader: Reads its data.
+    """
     dataset = find_dataset(run.task.dataset, loader.data_dir).name
     unreadable, checksums, encoders = None, None, []
     check_analyses(run.analyses, run.method)
@@ -103,12 +140,13 @@ def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
         **identity_of(run.method),
         "analyses": sorted(run.analyses),
         "data": checksums,
-        **({"encoders": encoders} if encoders else {}),
     }
+    if encoders:
+        identity["encoders"] = encoders
     return Job(title, run, identity, unreadable)
 
 
-def _neighbourhood(run: Run) -> tuple:
-    """Runs that differ only in their test rows train alike, so the method comes before those."""
+def _sharing_order(run: Run) -> tuple:
+    """A sort key that puts runs with the same training data, and then the same method, together."""
     training_data = dataclasses.replace(run.task, test_positive_share=None)
     return tuple(map(str, dataclasses.astuple(training_data))), run.method.name

@@ -1,7 +1,6 @@
 """A sweep as a Slurm job array. Element i runs the same command with `--shard=i/N`."""
 
 import hashlib
-import itertools
 import os
 import re
 import shlex
@@ -30,10 +29,15 @@ class Resources(NamedTuple):
     more: Sequence[str] = ()  # options for sbatch, as they are
 
     def check(self) -> None:
+        """Refuses values that Slurm would refuse, with the name of their flag."""
         if self.time is not None and not _TIME.fullmatch(self.time):
             raise InputError(f"--time is minutes, H:M:S or D-H:M:S, and not {self.time!r}.")
-        for name, least in (("gpus", 0), ("cpus", 1), ("max_parallel", 1)):
-            if (value := getattr(self, name)) is not None and value < least:
+        for name, value, least in (
+            ("gpus", self.gpus, 0),
+            ("cpus", self.cpus, 1),
+            ("max_parallel", self.max_parallel, 1),
+        ):
+            if value is not None and value < least:
                 raise InputError(f"--{name} must be {least} or more, and is {value}.")
 
 
@@ -46,7 +50,15 @@ class Submission(NamedTuple):
 def prepare(
     arguments: Sequence[str], elements: Sequence[int], shards: int, folder: Path, needs: Resources
 ) -> Submission:
-    """For `saim2 sweep` with these arguments. Nothing is written yet."""
+    """The script and the sbatch command for a sweep. Nothing is written yet.
+
+    Args:
+        arguments: The flags of `saim2 sweep` that each element gets.
+        elements: The shards to submit, in ascending order.
+        shards: How many shards the whole sweep has.
+        folder: The sweep's folder. The script and the logs go into its `slurm/`.
+        needs: What each element asks of the cluster.
+    """
     worker = shlex.join([sys.executable, "-m", "saim2_jax", "sweep", *arguments])
     script = (
         "#!/bin/bash\n"
@@ -74,7 +86,11 @@ def prepare(
 
 
 def submit(submission: Submission) -> str:
-    """Returns the array's job id."""
+    """Writes the script and runs sbatch. Returns the array's job id.
+
+    Args:
+        submission: From `prepare`.
+    """
     submission.path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_file(submission.path) as file:
         file.write(submission.script.encode())
@@ -93,8 +109,10 @@ def submit(submission: Submission) -> str:
 
 def _ranges(numbers: Sequence[int]) -> str:
     """0, 1, 2, 5 as 0-2,5."""
-    runs = (
-        [number for _, number in run]
-        for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-    )
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

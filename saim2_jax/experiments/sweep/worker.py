@@ -28,6 +28,16 @@ _STARTED = "It was started, and is still running or was killed."
 
 
 class Worker:
+    """Runs a sweep's jobs one after another.
+
+    Args:
+        folder: The sweep's folder.
+        loader: Reads the tasks' data and makes their features.
+        options: How to train, and what to write.
+        checkpoint_after: The seconds of training from which a stage is written to disk.
+        progress: Is told how far each run is.
+    """
+
     def __init__(
         self,
         folder: SweepFolder,
@@ -42,7 +52,11 @@ class Worker:
         self._clock = Clock()
 
     def work(self, jobs: Sequence[Job]) -> list[tuple[Job, str]]:
-        """Returns once every job is finished or has failed: the failed ones, with the reasons."""
+        """Returns once every job is finished or has failed: the failed ones, with the reasons.
+
+        Args:
+            jobs: The jobs. Those that are finished already are skipped.
+        """
         unfinished = [job for job in jobs if not self._folder.is_finished(job.name)]
         # A run that took its worker down, by using up the memory say, must not block the rest.
         unfinished.sort(key=lambda job: self._folder.why_unfinished(job.name) is not None)
@@ -53,15 +67,17 @@ class Worker:
             if wait:
                 _log.info("Waiting for the worker that has %s", job.title)
             try:
-                news = self._attempt(job, wait)
+                outcome = self._attempt(job, wait)
             except Exception as error:  # Whatever it was, the other runs go on.
                 failures.append((job, self._note_failure(job, error)))
-                news = f"FAILED. {failures[-1][1]}"
-            if news is None:
+                outcome = f"FAILED. {failures[-1][1]}"
+            if outcome is None:
                 queue.append((job, True))  # To be taken over, should its worker die.
                 continue
             left = self._clock.time_left([job for job, _ in queue])
-            _log.info("[%d/%d] %s: %s%s", len(jobs) - len(queue), len(jobs), job.title, news, left)
+            _log.info(
+                "[%d/%d] %s: %s%s", len(jobs) - len(queue), len(jobs), job.title, outcome, left
+            )
         return failures
 
     def _attempt(self, job: Job, wait: bool) -> str | None:
@@ -77,7 +93,8 @@ class Worker:
             started = time.monotonic()
             accuracy = self._run(job)
             self._folder.tidy(job.name)
-        self._clock.add(job, seconds := time.monotonic() - started)
+        seconds = time.monotonic() - started
+        self._clock.add(job, seconds)
         return f"{accuracy:.2f} in {seconds:.1f} s"
 
     def _run(self, job: Job) -> float:
@@ -95,20 +112,25 @@ class Worker:
 
         parts, rest = self._stored_seeds(job)
         if rest:
-            how = store_in, self._options, self._progress, bool(parts)
-            record = measure(job.with_seeds(rest).run, task, workdir, *how)
+            remaining = job.with_seeds(rest).run
+            record = measure(
+                remaining, task, workdir, store_in, self._options, self._progress, bool(parts)
+            )
             assert record is not None
             parts.append(record)
-        write(run, record := functools.reduce(joined, parts), workdir, self._options)
+        record = functools.reduce(joined, parts)
+        write(run, record, workdir, self._options)
         return record.result["accuracy"]["mean"]
 
     def _stored_seeds(self, job: Job) -> tuple[list[Record], range]:
         """The same run's records for its first seeds, and the seeds that are left."""
+        if self._folder.is_outdated(job.name):
+            return [], job.run.seeds
         parts, rest = [], job.run.seeds
-        for seeds in () if self._folder.is_outdated(job.name) else self._seed_ranges:
+        for seeds in self._seed_ranges:
             if rest[: len(seeds)] == seeds and seeds != job.run.seeds:
                 record = self._folder.record(job.with_seeds(seeds).name)
-                # One from before there were controls or scorers lacks what the others will have.
+                # A record without a scale also lacks controls and scorers, so it cannot be joined.
                 if record and record.result["scale"] is not None:
                     parts.append(record)
                     rest = rest[len(seeds) :]
@@ -133,15 +155,26 @@ class Worker:
 
 
 class Clock:
-    """Foretells a job's time by those of its data set and method so far, or else by all."""
+    """Estimates a job's time from those of its data set and method so far, or else from all."""
 
     def __init__(self) -> None:
         self._seconds: dict[tuple[str, str], list[float]] = collections.defaultdict(list)
 
     def add(self, job: Job, seconds: float) -> None:
+        """Records a finished job's time.
+
+        Args:
+            job: The job.
+            seconds: How long it took.
+        """
         self._seconds[self._kind(job)].append(seconds)
 
     def time_left(self, jobs: Sequence[Job]) -> str:
+        """The end of a log line, such as "; about 02:10 left"; empty if there is no estimate.
+
+        Args:
+            jobs: The jobs that are still to run.
+        """
         if not jobs or not self._seconds:
             return ""
         # Medians, since the first run of a kind also compiles.

@@ -25,18 +25,26 @@ _log = logging.getLogger(__name__)
 
 
 class VectorCache:
-    """SQLite does not notice a damaged sector, so each vector is stored with a checksum."""
+    """One encoder's vectors. Each has a checksum, since SQLite does not notice a damaged sector.
+
+    Args:
+        spec: The loaded encoder's spec. All of it but the model's name is part of each key.
+    """
 
     def __init__(self, spec: EncoderSpec) -> None:
-        assert spec.revision is not None  # It stands for the model, wherever that is.
+        assert spec.revision is not None  # It identifies the model, wherever its folder is.
         self._encoder, self._folder = repr(tuple(spec[1:])), cache_dir() / f"embeddings-v{VERSION}"
 
     def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
-        """The vectors of those texts that are stored whole."""
+        """The vector `[h]` of each text that is stored and undamaged.
+
+        Args:
+            texts: The texts to look up.
+        """
         found: dict[str, np.ndarray] = {}
         if self._folder in _unusable:
             return found
-        with self._passing_over_failure(), _opened(self._folder) as cache:
+        with self._ignoring_failure(), _opened(self._folder) as cache:
             for text in texts:
                 stored = bytes(cache.get(key := self._key(text), b""))
                 if stored[:_CHECKSUM_BYTES] == _digest(key + stored[_CHECKSUM_BYTES:]):
@@ -44,10 +52,14 @@ class VectorCache:
         return found
 
     def put(self, vectors: dict[str, np.ndarray]) -> None:
-        """Stores each text's vector."""
+        """Stores each text's vector.
+
+        Args:
+            vectors: Each text's vector `[h]`.
+        """
         if self._folder in _unusable:
             return
-        with self._passing_over_failure(), _opened(self._folder) as cache, cache.transact():
+        with self._ignoring_failure(), _opened(self._folder) as cache, cache.transact():
             for text, vector in vectors.items():
                 key, content = self._key(text), vector.astype("<f4").tobytes()
                 cache[key] = _digest(key + content) + content
@@ -56,7 +68,7 @@ class VectorCache:
         return _digest((self._encoder + text).encode(errors="surrogatepass"))
 
     @contextlib.contextmanager
-    def _passing_over_failure(self) -> Iterator[None]:
+    def _ignoring_failure(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:

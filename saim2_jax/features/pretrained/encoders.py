@@ -19,9 +19,12 @@ _log = logging.getLogger(__name__)
 
 
 def spec_of(name: str, prefix: str | None, bits: int = 32) -> EncoderSpec:
-    """What `--features` and `--prefix` stand for today, in a form that will not change.
+    """What `--features` and `--prefix` stand for, pinned to a revision so that it cannot change.
 
-    Only a preset takes the `bits`, since only their vectors are known to bear rounding.
+    Args:
+        name: A preset, a name on the hub, or a folder.
+        prefix: What to put before each text. None takes the model's usual prefix.
+        bits: 8 or 32. Only a preset takes it, since only their vectors are known to bear rounding.
     """
     if name.lower() in PRESETS:
         spec = PRESETS[name.lower()]._replace(bits=bits)
@@ -36,13 +39,18 @@ def spec_of(name: str, prefix: str | None, bits: int = 32) -> EncoderSpec:
 
 
 def is_named_e5(model: str) -> bool:
+    """Whether the model's name says that it is of the e5 family.
+
+    Args:
+        model: A name on the hub, or a folder.
+    """
     return bool(re.search(r"(^|[-_/\\])e5([-_]|$)", model.lower()))
 
 
 def _usual_prefix(model: str, files: hub.ModelFiles) -> str:
     """A name on the hub says what a model is. A folder's name does not, but its weights may."""
     if files.name:
-        return E5_PREFIX * is_named_e5(model)
+        return E5_PREFIX if is_named_e5(model) else ""
     with refusing_damage(model, "loaded as an encoder"):
         if bert_encoder.pooling_of(files) and bert_encoder.signature(files) in _E5_SIGNATURES:
             return E5_PREFIX
@@ -52,17 +60,31 @@ def _usual_prefix(model: str, files: hub.ModelFiles) -> str:
 
 
 def load(spec: EncoderSpec) -> tuple[EncoderSpec, Encode]:
-    """The spec with its revision, and the function from texts to unit vectors `[texts, h]`."""
+    """Loads an encoder.
+
+    Args:
+        spec: Which encoder. If it has a revision and the files have another, it is refused.
+
+    Returns:
+        The spec with its revision and digest, and the function from texts to unit vectors `[texts,
+        h]`.
+    """
     files = hub.locate(spec.model, spec.revision)
     if spec.revision not in (None, files.revision):
         raise changed(spec)
-    digest = files.settings_digest() + " in bytes" * bert_encoder.rounds(spec)
+    digest = files.settings_digest()
+    if bert_encoder.rounds(spec):  # Vectors from 8-bit products are cached apart from the others.
+        digest += " in bytes"
     spec = spec._replace(revision=files.revision, digest=digest)
     return spec, unit_vectors(spec, _encoder(files, spec))
 
 
 def bert_of(spec: EncoderSpec) -> bert_encoder.BertEncoder:
-    """The layers of an encoder that is loaded."""
+    """The encoder itself, with access to its layers. One that runs in PyTorch is refused.
+
+    Args:
+        spec: What `load` returned.
+    """
     encoder = _encoder(hub.locate(spec.model, spec.revision), spec)
     if not isinstance(encoder, bert_encoder.BertEncoder):
         raise InputError(f"{spec.model} runs in PyTorch, so its layers cannot be tuned here.")
@@ -70,6 +92,12 @@ def bert_of(spec: EncoderSpec) -> bert_encoder.BertEncoder:
 
 
 def unit_vectors(spec: EncoderSpec, encode: Encode) -> Encode:
+    """Wraps an encoder, so that it adds the prefix and returns vectors of unit length.
+
+    Args:
+        spec: Gives the prefix.
+        encode: From texts to vectors `[texts, h]`.
+    """
     return lambda texts: normalize(encode([spec.prefix + text for text in texts]))
 
 
@@ -82,6 +110,11 @@ def _encoder(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
 
 
 def changed(spec: EncoderSpec) -> InputError:
+    """The error for an encoder that differs from the one that a model was fitted with.
+
+    Args:
+        spec: That encoder.
+    """
     return InputError(
         f"The embedding model {spec.model} is not as it was when the classifier was fitted. "
         "Restore that model, or fit again."
@@ -99,7 +132,7 @@ def _with_torch(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
         ) from error
     model = SentenceTransformer(
         files.name or spec.model,
-        revision=files.name and files.revision,
+        revision=files.revision if files.name else None,
         model_kwargs={"dtype": "float32"} if spec.rules > 1 else None,
     )
     return lambda texts: model.encode(texts, batch_size=8, show_progress_bar=False).astype("f4")

@@ -21,7 +21,7 @@ _SETTINGS = (
     *("config_sentence_transformers.json", "*Pooling/config.json", "added_tokens.json"),
 )
 _WANTED = [*_SETTINGS, TOKENIZER, VOCABULARY, WEIGHTS]
-_DECIDING = re.compile(
+_AFFECTS_VECTORS = re.compile(
     r"[^.].*\.(safetensors|bin|model)"
     r"|(\w*config\w*|modules|tokenizer|\w+_tokens\w*|vocab|merges|.*\.index)\.(json|txt)"
 )
@@ -29,26 +29,43 @@ _log = logging.getLogger(__name__)
 
 
 class ModelFiles(NamedTuple):
+    """Where an encoder's files are, and which version they are."""
+
     folder: Path
     revision: str
     name: str | None  # on the hub, in full
 
     def settings(self, file: str) -> Any:
-        """A JSON file's content; empty if there is no such file."""
+        """A JSON file's content; empty if there is no such file.
+
+        Args:
+            file: Its path within the model's folder.
+        """
         return json.loads((self.folder / file).read_bytes()) if self.has(file) else {}
 
     def has(self, file: str) -> bool:
+        """Whether the model has a file.
+
+        Args:
+            file: Its path within the model's folder.
+        """
         return (self.folder / file).is_file()
 
     def settings_digest(self) -> str:
+        """A digest of the files of settings, of which a cached revision may have only some."""
         return _digest(self.folder, (path for name in _SETTINGS for path in self.folder.glob(name)))
 
 
 def locate(model: str, revision: str | None) -> ModelFiles:
-    """A model that was located once needs no network."""
+    """Finds a model's files, and downloads them if need be. After that it needs no network.
+
+    Args:
+        model: A folder, or a name on the Hugging Face hub.
+        revision: The hub's commit or the folder's digest that is wanted. None takes any.
+    """
     if (folder := Path(model)).is_dir():
         paths = [p for p in folder.rglob("*.*") if p.is_file()]
-        own = _digest(folder, (path for path in paths if _DECIDING.fullmatch(path.name)))
+        own = _digest(folder, (path for path in paths if _AFFECTS_VECTORS.fullmatch(path.name)))
         if revision not in (None, own):  # In a model of format 2 it covers notes too.
             suffixes = ".json", ".txt", ".safetensors", ".bin", ".model"
             own = _digest(folder, (path for path in paths if path.suffix in suffixes))
@@ -92,15 +109,20 @@ def _snapshot(name: str, revision: str | None) -> ModelFiles:
 
 
 def _seems_whole(name: str, files: ModelFiles) -> bool:
-    """transformers fetches no pooling and no length, which a model without a head mostly has."""
-    needed = ["modules.json"]
+    """Whether a cached model has its weights, and the files that give its pooling and length.
+
+    transformers does not fetch those files, so a cache that it filled may lack them.
+    """
+    has_task_head = "For" in str(files.settings("config.json").get("architectures"))
     if files.has("modules.json"):
         needed = ["sentence_bert_config.json", "1_Pooling/config.json"]
-    elif "For" in str(files.settings("config.json").get("architectures")):
-        needed *= name.startswith("sentence-transformers/")
+    elif has_task_head and not name.startswith("sentence-transformers/"):
+        needed = []  # Such as BertForMaskedLM, which is no sentence encoder and has no such files.
+    else:
+        needed = ["modules.json"]
     has_weights = files.has(WEIGHTS) or files.has("pytorch_model.bin")
     known = (try_to_load_from_cache(name, file, revision=files.revision) for file in needed)
-    return has_weights and None not in known  # A file may be known to be absent.
+    return has_weights and None not in known  # The cache also records that a file does not exist.
 
 
 def _cause(error: Exception) -> str:

@@ -11,16 +11,31 @@ TOKENS_PER_TEXT = 8  # A row has a place for one text in so many tokens.
 
 
 def shortened(ids: list[int], length: int, keep_end: bool) -> list[int]:
-    """At most `length` ids. The last one, which closes a text, is always kept."""
+    """At most `length` ids. The last one, which closes a text, is always kept.
+
+    Args:
+        ids: A text's token ids.
+        length: The most to keep.
+        keep_end: Whether half of them come from the text's end, and not all from its start.
+    """
     tail = length // 2 if keep_end else 1
     return ids if len(ids) <= length else ids[: length - tail] + ids[-tail:]
 
 
 def batches(texts: Sequence[list[int]], tokens: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Ids, positions and texts' numbers `[3, rows, T]`, and which text has each place, or -1.
+    """Packs several texts into each row of a batch.
 
-    The longest text that is left decides T, and shorter ones fill up the rows. A few short
-    texts get one short row, and not a batch that is nearly all padding.
+    The longest text that is left decides a row's length T, and shorter ones fill up the rows. A few
+    short texts get one short row, and not a batch that is nearly all padding.
+
+    Args:
+        texts: Each text's token ids.
+        tokens: How many tokens a batch should hold.
+
+    Yields:
+        An array `[3, rows, T]` of each token's id, its position in its text, and its text's slot in
+            the row; and an array `[rows, slots]` of the text in each slot. Both have -1 for an
+            empty slot.
     """
     shortest = SHORTEST_ROW
     if short := [row for row in _SHORT_ROWS if sum(map(len, texts)) <= row]:
@@ -40,6 +55,9 @@ def batches(texts: Sequence[list[int]], tokens: int) -> Iterator[tuple[np.ndarra
                     break
                 of_row[number] = left.pop(fitting - 1)
                 ids = texts[of_row[number]]
-                packed[:, row, start : start + len(ids)] = ids, range(len(ids)), [number] * len(ids)
+                span = slice(start, start + len(ids))
+                packed[0, row, span] = ids
+                packed[1, row, span] = range(len(ids))
+                packed[2, row, span] = number
                 start += len(ids)
         yield packed, places

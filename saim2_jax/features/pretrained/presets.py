@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 
 class EncoderSpec(NamedTuple):
+    """Everything that decides a text's vector."""
+
     model: str  # a name on the Hugging Face hub, or a folder
     revision: str | None = None  # the hub's commit, or a digest of the folder; None takes any
     prefix: str = ""  # put before every text
@@ -19,12 +21,15 @@ class EncoderSpec(NamedTuple):
     digest: str = ""  # of the model's settings, once it is loaded
 
     def title(self) -> str:
-        preset = next((name for name, spec in PRESETS.items() if spec[:2] == self[:2]), None)
-        return f"{self.model} ({preset})" if preset and self.layer else self.model
+        """The model's name, followed by the preset's if it is used as one."""
+        for name, preset in PRESETS.items():
+            if self.layer and (self.model, self.revision) == (preset.model, preset.revision):
+                return f"{self.model} ({name})"
+        return self.model
 
 
 E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
-# A question turns the vectors towards its answer. Classes that are no sentiments go without it.
+# An instruction prefix that makes the vectors stress sentiment. Other kinds of class go without it.
 QUESTION = E5_PREFIX + "is this review positive or negative? "
 # Layers and lengths were chosen by how well logistic regression carries between development
 # domains. A text beyond the length keeps its two ends.
@@ -55,6 +60,10 @@ PREFIX_HELP = (
 
 
 def folder_named(name: str) -> Path | None:
-    """The model's folder, if `--features` names one. A preset's name wins over a folder's."""
+    """The model's folder, if `--features` names one. A preset's name wins over a folder's.
+
+    Args:
+        name: The value of `--features`.
+    """
     path = Path(name).expanduser()
     return path.resolve() if name.lower() not in PRESETS and path.is_dir() else None
