@@ -141,7 +141,9 @@ def _column_at_path(table: Table, sample: Sequence[Row], wanted: str) -> Column 
         if step != EVERY and name_key(step) not in keys_to_rows:
             return None
     # The whole path leads to the rows, so those are bare strings, which stand in a column "text".
-    return look_up(table, sample, "text") if keys_to_rows and steps else None
+    if keys_to_rows and steps and wanted != "text":
+        return look_up(table, sample, "text")
+    return None
 
 
 def path_steps(path: str) -> list[str]:

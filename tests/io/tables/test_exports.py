@@ -477,6 +477,13 @@ def test_the_named_text_decides_what_a_row_is():
     assert texts("a.json", preferred=["reviews[].text"]) == TEXTS
 
 
+def test_records_under_the_key_text_need_no_column_of_that_name():
+    path = save(json.dumps({"text": [{"review": text, "id": 1} for text in TEXTS]}), "a.json")
+    assert texts(path, preferred=["text"]) == TEXTS
+    with pytest.raises(InputError, match="has no column 'text'"):
+        texts(path, "text")
+
+
 def test_a_feed_with_a_list_of_links_has_only_its_entries_as_rows(tmp_path):
     entries = [{"content": {"label": f"It broke after {n} days."}} for n in range(3)]
     feed = {"author": {"name": "A shop"}, "entry": entries, "link": [{"rel": "self"}]}
