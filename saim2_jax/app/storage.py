@@ -189,7 +189,7 @@ def _checksum(description: Mapping[str, Any], arrays: bytes) -> str:
 
 
 def _holds_model(path: Path) -> bool:
-    """True of a damaged model too, and false of another program's `model.json`."""
+    """Whether the folder holds a model, even a damaged one. Another program's files are none."""
     has_description, has_arrays = (path / DESCRIPTION).is_file(), (path / ARRAYS).is_file()
     if has_description and not has_arrays:
         return FORMAT.encode() in (path / DESCRIPTION).read_bytes()

@@ -124,13 +124,11 @@ class Topics:
         return dataclasses.replace(topics, centres=_centres(topics._projected(reasons)))
 
     def _projected(self, vectors: np.ndarray) -> np.ndarray:
-        """The encoder's vectors `[n, h]` in the space of the clusters: centred, damped and
-        normalised.
-        """
+        """Vectors `[n, h]` in the space of the clusters: centred, damped and normalised."""
         return normalize((vectors - self.mean) @ self.damping)
 
     def _vectors(self, passages: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The encoder's `[n, h]`, and whether each passage gives a reason."""
+        """The encoder's vectors `[n, h]`, and whether each passage gives a reason `[n]`."""
         bare = [without(self.names, passage) for passage in passages]
         vectors, has_words = self.encode(bare), [any(map(str.isalpha, each)) for each in bare]
         is_verdict = (vectors @ self.verdicts.T).max(axis=1) >= _VERDICT_COSINE
@@ -215,7 +213,7 @@ def _phrases(passage: str) -> set[str]:
 
 
 def _distinct(phrases: Sequence[str]) -> str:
-    """The first few that share no word's stem."""
+    """A title of the first few phrases that share no word's stem."""
     chosen, used = list[str](), set[str]()
     for phrase in phrases:
         stems = {word.rstrip("s")[:4] for word in phrase.split()}

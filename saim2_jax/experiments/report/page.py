@@ -85,7 +85,7 @@ def write_report(
 
 
 def _require_ours(page: Path, folder: Path, names: Sequence[str]) -> None:
-    """Only what an earlier report wrote may be replaced."""
+    """Refuses to replace any file that an earlier report did not write."""
     earlier = page.read_text("utf-8", "replace") if page.is_file() else _GENERATED
     if _GENERATED not in earlier[:200]:
         raise InputError(f"{page} is not a page that this command wrote. Choose another --page.")

@@ -155,7 +155,7 @@ def _beside_control(values: np.ndarray, control: np.ndarray) -> list[Cell]:
 
 
 def _blind_row(table1: Sheet) -> tuple[list[Cell], list[Cell]] | None:
-    """Its cells and those of its control, if that grid was run on the same data."""
+    """The cells of SAIM² chosen without labels, and its control's; None without such a grid."""
     grid = table1.beside(BLIND)
     if not grid or any(grid.outline[key] != table1.outline[key] for key in ("dataset", "tasks")):
         return None

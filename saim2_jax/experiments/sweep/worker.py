@@ -81,7 +81,7 @@ class Worker:
         return failures
 
     def _attempt(self, job: Job, wait: bool) -> str | None:
-        """What came of it, or None if another worker has it."""
+        """Runs a job and returns its outcome for the log, or None if another worker has it."""
         with self._folder.claim(job.name, wait) as owned:
             if not owned:
                 return None

@@ -174,9 +174,7 @@ def _is_row(line: str, dialect: Dialect) -> bool:
 
 
 def _with_stray_quotes(line: str, dialect: Dialect) -> list[str] | None:
-    """The cells of a line whose quotes break CSV's rules; None if no way to split it fits the
-    width.
-    """
+    """The cells of a line whose quotes break CSV's rules, or None if no split fits the width."""
     mark = re.escape(dialect.separator)
     space = " *" if dialect.padded else ""
     line = dialect.separator + line.rstrip("\r\n")

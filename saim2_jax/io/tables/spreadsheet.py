@@ -117,7 +117,10 @@ def _column_number(letters: bytes) -> int:
 
 
 def _padded_cells(file: BinaryIO, archive: ZipFile, title: str) -> dict[int, dict[int, str]]:
-    """Numbers with leading zeros as they are shown, by row and column. calamine has no formats."""
+    """Numbers that are shown with leading zeros, as text, by row and column.
+
+    calamine does not read cells' formats, so this takes openpyxl.
+    """
     styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
     if not re.search(rb'formatCode="[^"#.]*00[^"#.]*"', styles):
         return {}
