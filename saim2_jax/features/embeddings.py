@@ -35,7 +35,8 @@ class CentredEmbeddings:
     length: int | None = None
     probe: np.ndarray | None = None  # one fixed text's vector
     radius: float | None = None  # None gives every row unit length
-    rules: int = 1  # as in `EncoderSpec`
+    truncates: bool = True  # These three are as in `EncoderSpec`.
+    upcasts: bool = True
     bits: int = 32
     tuned_layers: int = 0
     tuned_weights: np.ndarray | None = None  # of those top layers, one after another
@@ -94,8 +95,9 @@ class CentredEmbeddings:
 
         usual = E5_PREFIX * encoders.is_named_e5(self.model)
         prefix = usual if self.prefix is None else self.prefix
-        spec = EncoderSpec(self.model, self.revision, prefix, self.layer, self.length, self.rules)
-        spec, encode = encoders.load(spec._replace(bits=self.bits))
+        spec = EncoderSpec(self.model, self.revision, prefix, self.layer, self.length)
+        spec = spec._replace(truncates=self.truncates, upcasts=self.upcasts, bits=self.bits)
+        spec, encode = encoders.load(spec)
         [probe] = encode([_PROBE])
         if probe.shape != self.mean.shape or (
             self.probe is not None

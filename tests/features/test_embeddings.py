@@ -121,7 +121,8 @@ def test_truncate_dim_is_heeded_but_for_a_classifier_that_was_fitted_without(tin
     cut = whole[:, :8] / np.linalg.norm(whole[:, :8], axis=1, keepdims=True)
     np.testing.assert_allclose(located(tiny)(TARGET[:3]), cut, atol=1e-6)
     assert fitted(tiny).transform(["dull"]).shape == (1, 8)
-    assert CentredEmbeddings(tiny, np.zeros(32, "f4")).transform(["dull"]).shape == (1, 32)
+    uncut = CentredEmbeddings(tiny, np.zeros(32, "f4"), truncates=False)
+    assert uncut.transform(["dull"]).shape == (1, 32)
 
 
 def test_a_bert_with_only_its_vocabulary_runs_in_jax(tiny, monkeypatch):

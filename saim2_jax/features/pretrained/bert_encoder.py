@@ -101,7 +101,7 @@ class BertEncoder:
         limit = files.settings("tokenizer_config.json").get("model_max_length") or np.inf
         limit = spec.length or own.get("max_seq_length") or limit
         width = files.settings("config_sentence_transformers.json").get("truncate_dim")
-        self._width = width if spec.rules > 1 else None
+        self._width = width if spec.truncates else None
         self.units = len(inputs["type"])
         self._length = int(min(limit, len(self._inputs["positions"])))
         self._native = self._natively()

@@ -19,6 +19,8 @@ from saim2_jax.io.files import cache_dir
 VERSION = 3
 MOST_BYTES = 2**29  # Of all encoders' vectors. Beyond that, the oldest go.
 _CHECKSUM_BYTES = 32
+# How a key spells a spec's `truncates` and `upcasts`. Any change to the keys needs a new `VERSION`.
+_CONVERSION_CODES = {(False, False): 1, (True, True): 2, (True, False): 3, (False, True): 4}
 _SECONDS_TO_WAIT = 5  # For a lock. Another process's write holds it for a fraction of a second.
 _unusable: set[Path] = set()  # This process does not try these folders again.
 _log = logging.getLogger(__name__)
@@ -33,7 +35,11 @@ class VectorCache:
 
     def __init__(self, spec: EncoderSpec) -> None:
         assert spec.revision is not None  # It identifies the model, wherever its folder is.
-        self._encoder, self._folder = repr(tuple(spec[1:])), cache_dir() / f"embeddings-v{VERSION}"
+        code = _CONVERSION_CODES[spec.truncates, spec.upcasts]
+        self._encoder = repr(
+            (spec.revision, spec.prefix, spec.layer, spec.length, code, spec.bits, spec.digest)
+        )
+        self._folder = cache_dir() / f"embeddings-v{VERSION}"
 
     def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         """The vector `[h]` of each text that is stored and undamaged.

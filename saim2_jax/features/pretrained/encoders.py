@@ -133,6 +133,6 @@ def _with_torch(files: hub.ModelFiles, spec: EncoderSpec) -> Encode:
     model = SentenceTransformer(
         files.name or spec.model,
         revision=files.revision if files.name else None,
-        model_kwargs={"dtype": "float32"} if spec.rules > 1 else None,
+        model_kwargs={"dtype": "float32"} if spec.upcasts else None,
     )
     return lambda texts: model.encode(texts, batch_size=8, show_progress_bar=False).astype("f4")

@@ -53,7 +53,9 @@ class ModelFiles(NamedTuple):
 
     def settings_digest(self) -> str:
         """A digest of the files of settings, of which a cached revision may have only some."""
-        return _digest(self.folder, (path for name in _SETTINGS for path in self.folder.glob(name)))
+        return digest_of(
+            self.folder, (path for name in _SETTINGS for path in self.folder.glob(name))
+        )
 
 
 def locate(model: str, revision: str | None) -> ModelFiles:
@@ -61,15 +63,13 @@ def locate(model: str, revision: str | None) -> ModelFiles:
 
     Args:
         model: A folder, or a name on the Hugging Face hub.
-        revision: The hub's commit or the folder's digest that is wanted. None takes any.
+        revision: The hub's commit that is wanted, or None for any. A folder's revision is always
+            a digest of the files that it has now.
     """
     if (folder := Path(model)).is_dir():
         paths = [p for p in folder.rglob("*.*") if p.is_file()]
-        own = _digest(folder, (path for path in paths if _AFFECTS_VECTORS.fullmatch(path.name)))
-        if revision not in (None, own):  # In a model of format 2 it covers notes too.
-            suffixes = ".json", ".txt", ".safetensors", ".bin", ".model"
-            own = _digest(folder, (path for path in paths if path.suffix in suffixes))
-        return ModelFiles(folder, own, None)
+        relevant = [path for path in paths if _AFFECTS_VECTORS.fullmatch(path.name)]
+        return ModelFiles(folder, digest_of(folder, relevant), None)
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model):
         raise _unloadable(model, "there is no such folder")
     # As in sentence-transformers, its own models need no owner in their names.
@@ -136,7 +136,13 @@ def _cause(error: Exception) -> str:
     return first_line(error)[:120].rstrip(".")
 
 
-def _digest(folder: Path, paths: Iterable[Path]) -> str:
+def digest_of(folder: Path, paths: Iterable[Path]) -> str:
+    """A digest of some files' names and contents.
+
+    Args:
+        folder: The model's folder. Names count from there, so a copy has the same digest.
+        paths: The files.
+    """
     listing = [(path.relative_to(folder).as_posix(), sha256_of(path)) for path in sorted(paths)]
     return hashlib.sha256(repr(listing).encode()).hexdigest()
 

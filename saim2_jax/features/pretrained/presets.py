@@ -16,7 +16,8 @@ class EncoderSpec(NamedTuple):
     prefix: str = ""  # put before every text
     layer: int | None = None  # counting from 1; None is the last
     length: int | None = None  # in tokens; None is the model's own limit, at which a text is cut
-    rules: int = 2  # With 1, JAX ignores truncate_dim, and PyTorch keeps the weights' own type.
+    truncates: bool = True  # whether JAX cuts the vectors to the model's own `truncate_dim`
+    upcasts: bool = True  # whether PyTorch runs half-precision weights in float32
     bits: int = 32  # With 8, a processor that is quicker so may round the dense products.
     digest: str = ""  # of the model's settings, once it is loaded
 
