@@ -1,130 +1,200 @@
-"""What each part of saim2_plus is worth, on development data and without target labels.
+"""What each constant of self-training is worth, and each stage of saim2_plus, on development data.
 
-    python -m benchmarks.ablation teacher    its readings and constants, by the teacher's own scores
-    python -m benchmarks.ablation network    its stages, with tf-idf and one seed
+    python -m benchmarks.ablation constants   each one, on domains left out when it is chosen
+    python -m benchmarks.ablation margins     the intervals' width and coverage, by the margin
+    python -m benchmarks.ablation network     saim2_plus's stages, with tf-idf and one seed
 
-`teacher` ends with a check of the constants: each domain of `mixed` is scored under the variant
-that is best on the six others.
+`constants` scores each target under the value that is best on the other targets, beside the value
+that switches the constant off. `--only=NAME` measures some.
 """
 
 import argparse
-import contextlib
+import functools
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
-from benchmarks.defaults import alone
+from benchmarks.defaults import alone, topic_pairs
 from benchmarks.development import PAIRS, skewed_task
 from benchmarks.pages import markdown
 from benchmarks.pairs import (
     Pair,
     labels_of,
+    language_domains,
     macro_f1,
     mixed_domains,
     natural_domains,
+    of_estimate,
     standard_pairs,
 )
-from saim2_jax.datasets.locations import SHARED_DATA
+from saim2_jax.datasets.dataset import Split
+from saim2_jax.datasets.locations import SHARED_DATA, DataFiles
+from saim2_jax.datasets.synthetic import SYNTHETIC
 from saim2_jax.features.contract import FeatureRequest
-from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.features.problem import Problem
-from saim2_jax.methods import make_method, saim2_plus
-from saim2_jax.methods.teacher import readings, sources, teacher
-from saim2_jax.methods.teacher.verdict import VERDICT
+from saim2_jax.linear import constants
+from saim2_jax.linear.preparing import Material, prepare
+from saim2_jax.linear.self_training import self_train
+from saim2_jax.methods import make_method
 from saim2_jax.stats.calibration import calibration_error
+from saim2_jax.stats.estimates import counted_shares
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 
-_PLUS = "saim2_plus"
-# A module and its constants' other values, or None and other settings.
-OF_THE_TEACHER: dict[str, tuple[Any, dict[str, Any]]] = {
-    "As shipped": (None, {}),
-    "No self-training": (None, {"teacher_rounds": 0}),
-    "No term weights": (None, {"weigh_terms": False}),
-    "Every source counts in full": (
-        sources,
-        {"_REACH_BESIDE_EXAMPLES": {"terms": 99, "embeddings": 99}},
-    ),
-    "Weights three times as large": (teacher, {"_SCALE_BY_GAP": 1.0}),
-    "Words count as much as the encoder": (teacher, {"_SAY_OF_WORDS": 1}),
-    "Style counts in full": (teacher, {"_DOUBT_OF_STYLE": 0}),
-    "No hedge": (teacher, {"_HEDGE": 0}),
-    "A full hedge beside a source": (teacher, {"_hedge": lambda *_: teacher._HEDGE}),
-    "A like source's shares held tightly": (
-        readings,
-        {"_WORTH": {"terms": 200, "embeddings": 200}},
-    ),
-    "No leaning": (saim2_plus, {"_LEANING": 0}),
-    "No trust in a like source's shares": (readings, {"_TRUST": 0}),
-    "Neutral as common as the others": (readings, {"_USUAL_MIDDLE": 1 / 3}),
-    "No doubt of the threshold": (readings, {"_THRESHOLD_DOUBT": 0}),
-    "No pivots": (readings, {"_PIVOT_FACTOR": 1}),
-    "No frequencies": (readings, {"_FREQUENCY_ERRORS": ((0, 0), (1, 1))}),
+_PLUS, _LABELS, _ENDLESS = "saim2_plus", 200, 1e9
+
+
+class Ablation(NamedTuple):
+    suite: str
+    off: Any  # the value that switches the constant off
+    values: tuple[Any, ...]  # among which it is chosen
+
+
+ABLATIONS = {
+    "VECTOR_PENALTY": Ablation("mixed, two", 1.0, (10.0, 20.0, 40.0)),
+    "LEAST_VECTOR_PENALTY": Ablation("topics", 20.0, (0.1, 0.5, 2.0)),
+    "WORDS_WEIGHT": Ablation("languages", 0.0, (0.4, 0.7, 1.0)),
+    "PRIOR_WEIGHT": Ablation("amazon20", 0.0, (0.25, 0.5, 1.0)),
+    "MIDDLE_SHARE": Ablation("mixed, three", 1 / 3, (0.12, 0.18, 0.24)),
+    "SOURCE_ROWS_IN_ENGLISH": Ablation("amazon20, with a source", _ENDLESS, (1.0, 3.0, 30.0)),
+    "SOURCE_ROWS": Ablation("tf-idf, far source", _ENDLESS, (100.0, 300.0, 1000.0)),
+    "LABEL_WEIGHT": Ablation("mixed, three, with labels", 1.0, (3.0, 6.0)),
+    "SOURCE_FACTORS": Ablation("misleading source, with labels", (1.0,), ((1.0, 0.1, 0.01),)),
+    "TERM_PENALTY": Ablation("tf-idf", 0.1, (1.0, 2.0, 4.0)),
+    "TERM_ROUNDS": Ablation("tf-idf", 1, (2, 3, 5)),
+    "PSEUDO_LABEL_SPREAD": Ablation("tf-idf", 0.5, (1.5, 2.5, 5.0)),
+    "POLARITY_FLOOR": Ablation("tf-idf", _ENDLESS, (0.1, 0.3, 1.0)),
+    "PIVOT_RATIO": Ablation("tf-idf", _ENDLESS, (2.5, 4.0, 6.0)),
+    "PSEUDO_COUNT": Ablation("tf-idf, no source", 0.0, (0.1, 0.3, 1.0)),
+    "OFFSET_PENALTY": Ablation("made-up words", 0.0, (0.015, 0.03, 0.06)),
+    "SURER": Ablation("made-up words", _ENDLESS, (6.0, 8.0, 12.0)),
 }
 OF_THE_NETWORK: dict[str, tuple[str, dict[str, Any]]] = {
+    "`self_training`": ("self_training", {}),
     "`saim2_plus`": (_PLUS, {}),
     "without estimated shares": (_PLUS, {"target_prior": "source", "fallback": False}),
     "without alignment": (_PLUS, {"swd_weight": 0}),
-    "without calibration": (_PLUS, {"calibration_steps": 0}),
+    "without distillation": (_PLUS, {"calibration_steps": 0}),
     "`saim2`": ("saim2", {}),
     "`source_only`": ("source_only", {}),
 }
 
 
-def problem_of(pair: Pair, features: str) -> tuple[str, Problem, np.ndarray]:
-    classes = ("negative", *["neutral"] * (len(pair.shares) - 2), "positive")
+class Case(NamedTuple):
+    target: str
+    problem: Problem
+    truth: np.ndarray
+
+
+def case_of(pair: Pair, features: str, labels: int = 0) -> Case:
+    classes = ("negative", "neutral", "positive")[:: 1 if len(pair.shares) == 3 else 2]
+    if pair.suite == "topics":
+        classes = tuple(f"topic {number}" for number in range(len(pair.shares)))
     material = Material(
-        pair.source.documents, labels_of(pair.source), pair.target.documents, classes
+        pair.source.documents,
+        labels_of(pair.source),
+        pair.target.documents,
+        classes,
+        target_labels=pair.drawn(labels)[0] if labels else None,
     )
-    _, problem = prepare(FeatureRequest(features), material, takes_examples=True)
-    return pair.name.rpartition(":")[2], problem, labels_of(pair.target)
+    _, problem = prepare(FeatureRequest(features, bits=8), material, takes_examples=True)
+    return Case(pair.name.rpartition(":")[2], problem, labels_of(pair.target))
 
 
-def problems() -> Iterator[tuple[str, str, Problem, np.ndarray]]:
-    """Each with its suite, its target's name, and the target's labels."""
+def reversed_(pair: Pair) -> Pair:
+    """The pair with a source whose labels mean the opposite."""
+    return pair._replace(source=Split(pair.source.documents, 1 - labels_of(pair.source)))
+
+
+@functools.cache
+def cases_of(suite: str, features: str | None = None) -> list[Case]:
+    def one_source(domains: dict[str, Split]) -> list[Pair]:
+        return standard_pairs("", domains)[::2]
+
     two, three = (mixed_domains(SHARED_DATA / "mixed", neutral) for neutral in (False, True))
-    products = standard_pairs("", natural_domains(argparse.Namespace(development=True)))[::4]
-    for suite, pairs, features in (
-        ("`mixed`, two", standard_pairs("", two)[::2], "english"),
-        ("`mixed`, three", alone("", three), "english"),
-        ("`amazon20`", products, "english"),
-    ):
-        for pair in pairs:
-            yield suite, *problem_of(pair, features)
-    for names in PAIRS:
-        task = skewed_task(names, 0.85)
-        yield "tf-idf, 85% positive", names[1], task.problem, task.pool_labels
+    development = argparse.Namespace(development=True, mixed=SHARED_DATA / "mixed")
+    products = natural_domains(development)
+    files = DataFiles(SYNTHETIC, None)
+    made_up = {name: files.read(name, "source").take(np.arange(200)) for name in SYNTHETIC.domains}
+    pairs, usual = {
+        "mixed, two": (alone("", two), "english"),
+        "mixed, three": (alone("", three), "english"),
+        "mixed, three, with labels": (alone("", three), "english"),
+        "amazon20": (alone("", products), "english"),
+        "amazon20, with a source": (one_source(products), "english"),
+        "topics": (topic_pairs(development), "english"),
+        "languages": (alone("", language_domains()), "multilingual"),
+        "tf-idf": (one_source(products), "tfidf"),
+        "tf-idf, far source": (one_source(two), "tfidf"),
+        "misleading source, with labels": (list(map(reversed_, one_source(products))), "tfidf"),
+        "tf-idf, no source": (alone("", products), "tfidf"),
+        "made-up words": (one_source(made_up), "tfidf"),
+    }[suite]
+    labels = _LABELS if suite.endswith("labels") else 0
+    cases = [case_of(pair, features or usual, labels) for pair in pairs]
+    if suite == "tf-idf":  # From a balanced source to a skewed target, too.
+        tasks = {names[1]: skewed_task(names, 0.85) for names in PAIRS}
+        cases += [Case(name, task.problem, task.pool_labels) for name, task in tasks.items()]
+    return cases
 
 
-def of_the_teacher() -> None:
-    records = []
-    for suite, target, problem, truth in problems():
-        shares = np.bincount(truth) / len(truth)
-        for title, (module, changes) in OF_THE_TEACHER.items():
-            with mock.patch.multiple(module, **changes) if module else contextlib.nullcontext():
-                method = make_method(_PLUS, **{} if module else changes)
-                estimate, _, decisions = method.plan(problem).findings[VERDICT]
-            error = 100 * np.abs(estimate.shares - shares).max()
-            covered = 100 * np.mean((estimate.low <= shares) & (shares <= estimate.high))
-            records.append(
-                [suite, target, title, macro_f1(truth, decisions.argmax(axis=1)), error, covered]
-            )
-    found = pd.DataFrame(records, columns=["suite", "target", "title", "f1", "error", "covered"])
-    means = found.groupby(["title", "suite"], sort=False)[["f1", "error", "covered"]].mean()
-    suites = list(found["suite"].unique())
-    rows = [
-        [title, *("{:.1f}; {:.1f}; {:.0f}".format(*means.loc[title, suite]) for suite in suites)]
-        for title in OF_THE_TEACHER
-    ]
-    print(markdown([["Macro-F1; share's error; coverage", *suites], *rows]))
-    for suite in suites[:2]:
-        table = found[found["suite"] == suite].pivot(index="target", columns="title", values="f1")
-        held_out = [table.loc[name, table.drop(name).mean().idxmax()] for name in table.index]
-        print(f"{suite}, each domain left out of the choice: macro-F1 {np.mean(held_out):.1f}")
+def probabilities_of(case: Case) -> np.ndarray:
+    head = self_train(case.problem, rounds=constants.TERM_ROUNDS).head
+    return softmax(head.logits(case.problem.target), axis=1)
+
+
+def scores_of(case: Case) -> tuple[float, float]:
+    """Macro-F1 on the rows without a label, and the share's error."""
+    predicted, given = probabilities_of(case).argmax(axis=1), case.problem.target_labels
+    scored = np.delete(np.arange(len(predicted)), given.rows if given else [])
+    counts = (
+        np.bincount(each, minlength=len(case.problem.classes)) for each in (predicted, case.truth)
+    )
+    error = 100 * np.abs(np.subtract(*counts)).max() / len(predicted)
+    return macro_f1(case.truth[scored], predicted[scored]), error
+
+
+def of_the_constants(only: list[str]) -> Iterator[list[str]]:
+    yield ["Constant", "Measured on", "As shipped", "Chosen without the target", "Switched off"]
+    known: dict[tuple, np.ndarray] = {}
+    for name, (suite, off, values) in ABLATIONS.items():
+        if only and name not in only:
+            continue
+        shipped, found = vars(constants)[name], {}
+        for value in dict.fromkeys([shipped, off, *values]):
+            key = (suite,) if value == shipped else (suite, name, value)
+            with mock.patch.object(constants, name, value):
+                if key not in known:
+                    known[key] = np.array([scores_of(case) for case in cases_of(suite)])
+            found[value] = known[key]
+        left_out = []
+        for place in range(len(found[off])):
+            # A point of a share's error is worth half a point of macro-F1.
+            merits = [np.delete(found[v], place, axis=0).mean(axis=0) @ (1, -0.5) for v in values]
+            left_out.append(found[values[int(np.argmax(merits))]][place])
+        means = (np.mean(each, axis=0) for each in (found[shipped], left_out, found[off]))
+        yield [f"`{name}`", suite, *("{:.1f}; {:.1f}".format(*mean) for mean in means)]
+
+
+def of_the_margins(features: str | None) -> Iterator[list[str]]:
+    margins = 0.5, 1.0, 1.5, 2.0
+    yield ["Width; coverage", *map(str, margins)]
+    suites = ["mixed, two", "mixed, three", "amazon20", "languages", "tf-idf", "tf-idf, far source"]
+    for suite in suites[:1] if features else suites:
+        records = []
+        for case in cases_of(suite, features):
+            probabilities, rows = probabilities_of(case), np.ones(len(case.truth))
+            for margin in margins:
+                shares, low, high, *_ = counted_shares(probabilities, rows, margin)
+                truth = np.bincount(case.truth) / len(rows)
+                records.append({"margin": margin, **of_estimate(truth, shares, low, high)})
+        means = pd.DataFrame(records).groupby("margin")[["Width", "Coverage"]].mean()
+        yield [suite, *("{:.0f}; {:.0f}".format(*row) for row in means.to_numpy())]
 
 
 def mean_scores(name: str, settings: dict[str, Any], share: float) -> np.ndarray:
@@ -138,18 +208,29 @@ def mean_scores(name: str, settings: dict[str, Any], share: float) -> np.ndarray
     return np.mean(scores, axis=0)
 
 
-def of_the_network() -> None:
-    rows = [["", "Macro-F1, balanced", "Macro-F1, 85% positive", "Calibration error, balanced"]]
+def of_the_network() -> Iterator[list[str]]:
+    yield ["", "Macro-F1, balanced", "Macro-F1, 85% positive", "Calibration error, balanced"]
     for title, variant in OF_THE_NETWORK.items():
         (balanced, error), (skewed, _) = (mean_scores(*variant, share) for share in (0.5, 0.85))
-        rows.append([title, f"{balanced:.1f}", f"{skewed:.1f}", f"{error:.1f}"])
-    print(markdown(rows))
+        yield [title, f"{balanced:.1f}", f"{skewed:.1f}", f"{error:.1f}"]
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("part", choices=["teacher", "network"])
+    parser.add_argument("part", choices=["constants", "margins", "network"])
+    parser.add_argument("--only", action="append", default=[], choices=ABLATIONS)
+    parser.add_argument("--features", help="for `margins`: another encoder, on two-class `mixed`")
+    options = parser.parse_args()
     logging.getLogger("saim2_jax").setLevel(logging.ERROR)
-    (of_the_teacher if parser.parse_args().part == "teacher" else of_the_network)()
+    tables = {
+        "constants": of_the_constants(options.only),
+        "margins": of_the_margins(options.features),
+        "network": of_the_network(),
+    }
+    print(markdown(list(tables[options.part])))
+
+
+if __name__ == "__main__":
+    main()

@@ -2,6 +2,7 @@
 
     python -m benchmarks.adapting no_source    from a model of another domain
     python -m benchmarks.adapting in_a_row     five adaptations, each of the last one's model
+    python -m benchmarks.adapting next_month   the shares of a worse month, by last month's labels
 
 Rows whose labels a model got are never scored. Finished pairs are kept in --workdir; empty it after
 changing the code.
@@ -21,8 +22,10 @@ from benchmarks.pairs import (
     mixed_domains,
     natural_domains,
     of_shares,
+    rows_of,
     standard_pairs,
 )
+from saim2_jax import SAIM2TextClassifier
 
 _LABELS = 200
 _TIMES = 5
@@ -68,5 +71,44 @@ def in_a_row(options: argparse.Namespace) -> Cases:
         yield pair.suite, pair.name, functools.partial(measure, pair)
 
 
+def next_month(options: argparse.Namespace) -> Cases:
+    """Last month was 10% negative and has labels. This month is 40% negative and has none."""
+
+    def measure(pair: Pair) -> Record:
+        truth, order = (
+            labels_of(pair.target),
+            np.random.default_rng(0).permutation(pair.target.size),
+        )
+        bad, good = (order[truth[order] == label] for label in (0, 1))
+        unit = min(len(bad) // 5, len(good) // 15, 100)  # A tenth of a month.
+        last = pair.target.take(np.sort(np.r_[bad[:unit], good[: 9 * unit]]))
+        now = pair.target.take(np.sort(np.r_[bad[unit : 5 * unit], good[9 * unit : 15 * unit]]))
+        before = pair._replace(target=last)
+        given, _ = before.drawn(min(_LABELS, last.size))
+        model = before.fitted(len(given.rows), options.features)
+        anew = SAIM2TextClassifier(options.features).fit(
+            *rows_of(pair.source),
+            now.documents + last.take(given.rows).documents,
+            [None] * now.size + given.labels.tolist(),
+            uncounted=[False] * now.size + [True] * len(given.rows),
+        )
+        found = {
+            "shares": model.shares(now.documents),
+            "adapt": model.adapt(now.documents).shares_,
+            "fit": anew.shares_,
+        }
+        record = {}
+        for command, shares in found.items():
+            assert shares is not None
+            estimate, low, high = shares.shares["0"]
+            record[f"{command}: error"] = abs(estimate - 40)
+            record[f"{command}: bias"] = estimate - 40
+            record[f"{command}: coverage"] = 100 * (low <= 40 <= high)
+        return record
+
+    for pair in some_pairs(options):
+        yield pair.suite, pair.name, functools.partial(measure, pair)
+
+
 if __name__ == "__main__":
-    main([no_source, in_a_row], __doc__)
+    main([no_source, in_a_row, next_month], __doc__)

@@ -28,6 +28,7 @@ from benchmarks.spliced_reviews import Review, spliced_reviews, write_reviews
 from benchmarks.stopwatch import run_python
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.app.model import Model
+from saim2_jax.app.serialization import load_model, save_model
 from saim2_jax.datasets.amazon import HATN_AMAZON
 from saim2_jax.datasets.locations import SHARED_DATA, DataFiles
 from saim2_jax.features.pretrained import encoders
@@ -82,7 +83,7 @@ def predict(options: argparse.Namespace, folder: Path) -> Table:
     target = write_reviews(folder / "target.csv", reviews[_NEW_ROWS:], len(reviews))
     new = write_reviews(folder / "new.csv", reviews, _NEW_ROWS)
     fits = [saim2("fit", source=source, target=target, model=ours)]
-    model = Model.load(ours)
+    model = load_model(ours)
     if options.beside:
         files = {"source": source, "target": target, "model": floats}
         fits.append(saim2("fit", options.beside, **files, features="english"))
@@ -90,7 +91,7 @@ def predict(options: argparse.Namespace, folder: Path) -> Table:
         joined: Any = model.featurizer
         parts = dataclasses.replace(joined.parts[0], bits=32), *joined.parts[1:]
         featurizer = dataclasses.replace(joined, parts=parts)
-        dataclasses.replace(model, featurizer=featurizer, shortcut=None).save(floats)
+        save_model(dataclasses.replace(model, featurizer=featurizer, cascade=None), floats)
     yield "", "Default", "Floats, every text"
     yield "`fit`, s", *(f"{fit.figures['seconds']:.0f}" for fit in fits)
     both, outputs = (
@@ -110,22 +111,22 @@ def predict(options: argparse.Namespace, folder: Path) -> Table:
     ]
     yield "Macro-F1", *(f"{score:.2f}" for score in scores)
 
-    print(markdown([*_settled(model, reviews[:_NEW_ROWS], options.mixed)]), end="\n\n")
+    print(markdown([*_early_exits(model, reviews[:_NEW_ROWS], options.mixed)]), end="\n\n")
 
 
-def _settled(model: Model, own: list[Review], mixed: Path) -> Table:
-    assert model.shortcut is not None
+def _early_exits(model: Model, own: list[Review], mixed: Path) -> Table:
+    assert model.cascade is not None
     suites = {"The target's kind": own, "DVDs": real_reviews("dvd")[:2_000]}
     for name, split in (mixed_domains(mixed, with_neutral=False) if mixed.is_dir() else {}).items():
         labels = np.array(HATN_AMAZON.classes)[labels_of(split)]
         suites[name] = list(zip(split.documents, labels, strict=True))
-    yield "", "Settled by words, %", "Answers changed, %", "Macro-F1", "Reading every text"
+    yield "", "Early exits, %", "Answers changed, %", "Macro-F1", "Reading every text"
     for name, reviews in suites.items():
         texts, labels = map(list, zip(*reviews, strict=True))
         truth = np.searchsorted(HATN_AMAZON.classes, labels)
         ours, whole = (how(texts).probabilities.argmax(1) for how in (model.predict, model.read))
-        _, is_settled = model.shortcut.settle(texts)
-        shares = 100 * is_settled.mean(), 100 * np.mean(ours != whole)
+        _, exits = model.cascade.early_exits(texts)
+        shares = 100 * exits.mean(), 100 * np.mean(ours != whole)
         yield name, *(f"{x:.2f}" for x in (*shares, macro_f1(truth, ours), macro_f1(truth, whole)))
 
 

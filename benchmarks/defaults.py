@@ -27,6 +27,7 @@ from benchmarks.pairs import (
     Pair,
     balanced_pairs,
     labels_of,
+    language_domains,
     macro_f1,
     mixed_domains,
     natural_domains,
@@ -39,7 +40,7 @@ from saim2_jax import SAIM2TextClassifier
 from saim2_jax.datasets.catalogue import DATASETS
 from saim2_jax.datasets.dataset import Split
 from saim2_jax.datasets.locations import DataFiles
-from saim2_jax.features import examples
+from saim2_jax.linear import examples
 
 _OFF_THE_SHELF = "nlptown/bert-base-multilingual-uncased-sentiment"
 _SLOW_ROWS = 300  # Of each domain, for the classifier that is off the shelf.
@@ -147,48 +148,48 @@ def own_sample(options: argparse.Namespace) -> Cases:
             yield suite, name, functools.partial(measure, pair, options.features)
 
 
-def topics(options: argparse.Namespace) -> Cases:
+def topic_pairs(options: argparse.Namespace) -> list[Pair]:
     """Each domain is a class. The target is other rows of them, at uneven shares."""
 
-    def beside_logistic(domains: list[Split], labelled: int) -> Record:
-        def rows(first: int, counts: list[int]) -> Split:
-            order = np.random.default_rng(0).permutation(min(d.size for d in domains))[first:]
-            texts = [
-                d.documents[r] for d, n in zip(domains, counts, strict=True) for r in order[:n]
-            ]
-            return Split(texts, np.repeat(np.arange(len(domains)), counts))
-
-        source = rows(0, [labelled] * len(domains))
-        target = rows(labelled, [40 + 30 * (number % 4) for number in range(len(domains))])
-        tfidf = TfidfVectorizer(sublinear_tf=True).fit(source.documents + target.documents)
-        rival = tuned_logistic_regression(tfidf.transform(source.documents), labels_of(source))
-        record = measure(Pair("", "", source, target), options.features)
-        theirs = macro_f1(labels_of(target), rival.predict(tfidf.transform(target.documents)))
-        return record | {"Logistic macro-F1": theirs, "Lead": record["Macro-F1"] - theirs}
+    def rows(domains: list[Split], first: int, counts: list[int]) -> Split:
+        order = np.random.default_rng(0).permutation(min(d.size for d in domains))[first:]
+        texts = [d.documents[r] for d, n in zip(domains, counts, strict=True) for r in order[:n]]
+        return Split(texts, np.repeat(np.arange(len(domains)), counts))
 
     products = list(natural_domains(options).values())
     kinds = list(mixed_domains(options.mixed, with_neutral=True).values())
-    for name, domains in (
-        ("ten products", products),
-        ("two products", products[:2]),
-        ("mixed", kinds),
-    ):
+    suites = {"ten products": products, "two products": products[:2], "mixed": kinds}
+    pairs = []
+    for name, domains in suites.items():
+        uneven = [40 + 30 * (number % 4) for number in range(len(domains))]
         for count in 20, 150:
-            yield (
-                "topics",
-                f"{name}, {count} each",
-                functools.partial(beside_logistic, domains, count),
-            )
+            source, target = rows(domains, 0, [count] * len(domains)), rows(domains, count, uneven)
+            pairs.append(Pair("topics", f"{name}, {count} each", source, target))
+    return pairs
+
+
+def topics(options: argparse.Namespace) -> Cases:
+    def beside_logistic(pair: Pair) -> Record:
+        source, target = pair.source, pair.target
+        tfidf = TfidfVectorizer(sublinear_tf=True).fit(source.documents + target.documents)
+        rival = tuned_logistic_regression(tfidf.transform(source.documents), labels_of(source))
+        record = measure(pair, options.features)
+        theirs = macro_f1(labels_of(target), rival.predict(tfidf.transform(target.documents)))
+        return record | {"Logistic macro-F1": theirs, "Lead": record["Macro-F1"] - theirs}
+
+    for pair in topic_pairs(options):
+        yield pair.suite, pair.name, functools.partial(beside_logistic, pair)
 
 
 def languages(options: argparse.Namespace) -> Cases:
+    english = mixed_domains(options.mixed, with_neutral=False)["gadgets"]
     files = DataFiles(DATASETS["nusax"], None)
-    english = without_neutral(mixed_domains(options.mixed, with_neutral=True)["gadgets"])
-    for name in "indonesian", "javanese", "sundanese":
-        target = without_neutral(files.read(name, "test"))
-        for suite, source in ("no source", _NO_SOURCE), ("English source", english):
-            pair = Pair(suite, name, source, target)
-            yield suite, name, functools.partial(measure, pair, options.features)
+    unread = {name: without_neutral(files.read(name, "test")) for name in ("javanese", "sundanese")}
+    for suite, targets in ("languages", language_domains()), ("unreadable", unread):
+        for kind, source in ("no source", _NO_SOURCE), ("English source", english):
+            for name, target in targets.items():
+                pair = Pair(f"{suite}, {kind}", name, source, target)
+                yield pair.suite, name, functools.partial(measure, pair, options.features)
 
 
 def off_the_shelf(options: argparse.Namespace) -> Cases:

@@ -11,7 +11,7 @@ from saim2_jax.datasets.dataset import Role
 from saim2_jax.datasets.fdu_mtl import FDU_MTL
 from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.features.contract import MSDA, TFIDF, FeatureRequest, Featurizer
-from saim2_jax.features.joined import Joined, views_of
+from saim2_jax.features.joined import Joined
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.msda import Msda
 from saim2_jax.features.registry import fit_features
@@ -60,9 +60,10 @@ def development_task(
     )
     if features == MSDA:
         featurizer, view = Msda.on_terms(featurizer, view)
-    elif features == TWO_VIEWS:
-        featurizer, view = Joined.of((featurizer, view), Msda.on_terms(featurizer, view))
-    problem = Problem.of(views_of(featurizer, view), source.labels, FDU_MTL.classes)
+    views = {featurizer.name: view}
+    if features == TWO_VIEWS:
+        featurizer, views = Joined.of((featurizer, view), Msda.on_terms(featurizer, view))
+    problem = Problem.of(views, source.labels, FDU_MTL.classes)
     return DevelopmentTask(problem, pool.labels, featurizer.transform(test.documents), test.labels)
 
 

@@ -20,11 +20,12 @@ import scipy.sparse
 from benchmarks.pages import markdown
 from benchmarks.pairs import labels_of, mixed_domains, of_estimate
 from saim2_jax import SAIM2TextClassifier
+from saim2_jax.app.annotations import Annotations
+from saim2_jax.app.hashes import hashes_of
 from saim2_jax.app.model import Model
-from saim2_jax.app.sample import Sample
-from saim2_jax.app.seen import fingerprints
-from saim2_jax.app.shares import Shares
-from saim2_jax.app.survey import Batch
+from saim2_jax.app.results import Shares
+from saim2_jax.app.sampling import Sample
+from saim2_jax.app.shares import Predictions, class_shares
 from saim2_jax.datasets import amazon20
 from saim2_jax.datasets.dataset import Split
 from saim2_jax.datasets.locations import SHARED_DATA, DataFiles
@@ -121,34 +122,37 @@ class Counted(NamedTuple):
     model: Model
     probabilities: np.ndarray
     features: Any
-    prints: np.ndarray
+    hashes: np.ndarray
     labels: np.ndarray
 
     @classmethod
     def of(cls, file: File, model: Model) -> "Counted":
         probabilities, _, features = model.read(file.texts)
-        features = model.seen.compared(features)
+        features = model.record.first_view(features)
         features = features if model.kind == "terms" else scipy.sparse.csr_array(features).toarray()
-        return cls(model, probabilities, features, fingerprints(file.texts), file.labels)
+        return cls(model, probabilities, features, hashes_of(file.texts), file.labels)
 
     def again(self, rows: np.ndarray) -> "Counted":
         """Those rows, as texts that are new to the model and to each other."""
-        prints = np.arange(len(rows), dtype=np.uint64)
+        hashes = np.arange(len(rows), dtype=np.uint64)
         return Counted(
-            self.model, self.probabilities[rows], self.features[rows], prints, self.labels[rows]
+            self.model, self.probabilities[rows], self.features[rows], hashes, self.labels[rows]
         )
 
     def shares(self, cells: Sequence[Any], drawn: np.ndarray, period: str = "none") -> Shares:
-        grouping, yes = Grouping.of({"by": cells[:1]}, period, None), np.ones(len(drawn), bool)
-        sample = Sample(
-            self.prints[drawn], self.labels[drawn], self.probabilities[drawn], yes, ~yes
+        grouping, record = Grouping.of({"by": cells[:1]}, period, None), self.model.record
+        values, groups = np.unique(cells, return_inverse=True)
+        keys, ones = [grouping.key([value]) for value in values.tolist()], np.ones(len(groups))
+        sample = Sample(None, groups, ones, ones > 0, keys, self.hashes[drawn], groups[drawn])
+        given = Annotations.of(
+            [""] * len(drawn), self.labels[drawn], range(len(self.model.classes))
         )
-        counter, keys = (
-            self.model.counter(grouping, sample),
-            {c: grouping.key([c]) for c in set(cells)},
+        given = given._replace(hashes=self.hashes[drawn], probabilities=self.probabilities[drawn])
+        is_own = np.isin(self.hashes, record.target)
+        predicted = Predictions(
+            sample, self.probabilities, is_own, given, self.features, self.model.kind
         )
-        counter.add(Batch(self.probabilities, self.features, self.prints, [keys[c] for c in cells]))
-        return counter.result()
+        return class_shares(predicted, record, self.model.classes, grouping)
 
 
 def scored(file: File, found: Shares, drawn: np.ndarray) -> dict[str, float]:

@@ -15,7 +15,7 @@ from saim2_jax import SAIM2TextClassifier
 from saim2_jax.datasets import amazon20
 from saim2_jax.datasets.catalogue import DATASETS
 from saim2_jax.datasets.dataset import Split
-from saim2_jax.datasets.locations import DataFiles
+from saim2_jax.datasets.locations import SHARED_DATA, DataFiles
 from saim2_jax.datasets.own_folder import folder_dataset
 from saim2_jax.features.problem import TargetLabels
 
@@ -72,6 +72,11 @@ def mixed_domains(folder: Path, with_neutral: bool) -> dict[str, Split]:
     files = DataFiles(folder_dataset(folder, "news"), None)  # It has every class.
     domains = {name: files.read(name, "source") for name in sorted(files.dataset.domains)}
     return domains if with_neutral else {n: without_neutral(d) for n, d in domains.items()}
+
+
+def language_domains() -> dict[str, Split]:
+    files = DataFiles(folder_dataset(SHARED_DATA / "languages", "german"), None)
+    return {name: files.read(name, "source") for name in sorted(files.dataset.domains)}
 
 
 def balanced_pairs(options: argparse.Namespace) -> list[Pair]:

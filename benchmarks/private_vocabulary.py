@@ -15,7 +15,7 @@ from benchmarks.development import PAIRS
 from saim2_jax.datasets.fdu_mtl import FDU_MTL
 from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.features.contract import FeatureRequest
-from saim2_jax.features.preparing import Material, prepare
+from saim2_jax.linear.preparing import Material, prepare
 from saim2_jax.methods import make_method
 from saim2_jax.training.fitting import fit_beside_baseline
 

@@ -7,4 +7,10 @@ Progress = Callable[[str, int, int], None]
 
 
 def silent(what: str, done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
+    """The `Progress` that shows nothing.
+
+    Args:
+        what: The kind of work.
+        done: How much of it is done.
+        total: How much there is.
+    """

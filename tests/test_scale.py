@@ -88,7 +88,7 @@ def test_a_huge_document_changes_no_other_rows_batch(monkeypatch):
 
     monkeypatch.setattr(inference, "place_rows", place_rows)
     texts, huge = TARGET * 6, " ".join(TARGET * 100)[:1_000_000]
-    method, params = make_method("source_only"), model.model_.baseline.runner.params
+    method, params = make_method("source_only"), model.model_.baseline.network.runner.params
     plain, with_huge = (
         inference.predict(method, params, model.featurizer_.transform(each))[0]
         for each in (texts, [huge, *texts[1:]])

@@ -10,15 +10,16 @@ from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.experiments.results import read_result
 from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
-from saim2_jax.research import load_checkpoint
+from saim2_jax.research import TaskSpec, load_checkpoint, load_task
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import TrainOptions, train
-from tests.reviews import skip_without_embeddings
+from tests.reviews import read_csv, skip_without_embeddings
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored_v1"
 NEWEST = ROOT / "tests" / "stored_v3"  # Models of format 3, and a run of format 2.
+RELEASED = ROOT / "tests" / "stored_v3_released"  # Written by release 0.2.0 itself.
 TEXTS = ["sturdy and quiet", "It LEAKS, and it isn't good!", ""]
 
 
@@ -57,17 +58,19 @@ def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
         np.testing.assert_allclose(unadapted, expected["unadapted"], atol=1e-3)
         if "ratings" in expected:
             np.testing.assert_allclose(model.predict_rating(texts), expected["ratings"], atol=1e-3)
-        for key, found in {"of_target": model.shares(target), "shares_": model.shares_}.items():
-            is_stored = key == "shares_" or name != "adapted"  # That one had another target.
-            assert found.level == expected[key]["level"]
-            for label, share in expected[key]["shares"].items():
-                assert found.shares[label] == pytest.approx(share, abs=0.05 if is_stored else 2)
+        assert model.shares_.level == expected["shares_"]["level"]
+        for label, share in expected["shares_"]["shares"].items():
+            assert model.shares_.shares[label] == pytest.approx(share, abs=0.05)
+        # Format 2 does not know its target's rows, so they count as new ones, which are less sure.
+        of_target, slack = model.shares(target), 2 if name == "adapted" else 0.05
+        assert of_target.level == expected["of_target"]["level"]
+        for label, (estimate, low, high) in expected["of_target"]["shares"].items():
+            found = of_target.shares[label]
+            assert found.estimate == pytest.approx(estimate, abs=slack)
+            assert low - 6 <= found.low <= low + slack and high - slack <= found.high <= high + 6
         for label, share in model.shares(target[30:70]).shares.items():
             assert share.estimate == pytest.approx(expected["of_part"]["shares"][label][0], abs=5)
-    assert (
-        model.adapt(target, settings={"calibration_steps": 50}).classes_.tolist()
-        == expected["classes"]
-    )
+    assert model.adapt(target).classes_.tolist() == expected["classes"]
 
 
 @pytest.mark.parametrize("name", ["taught", pytest.param("shortcut", marks=pytest.mark.slow)])
@@ -84,6 +87,53 @@ def test_a_model_of_format_3_predicts_and_counts_as_it_did(name):
         assert found.level == expected[key]["level"]
         for label, share in expected[key]["shares"].items():
             assert found.shares[label] == pytest.approx(share, abs=20 * slack)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "neutral",
+        "stars",
+        "french",
+        "saim2",
+        "adapted",
+        pytest.param("english", marks=pytest.mark.slow),
+    ],
+)
+def test_a_model_of_release_0_2_0_predicts_counts_and_adapts(name, tmp_path):
+    stored = json.loads((RELEASED / "expected.json").read_text())
+    expected, texts = stored["models"][name], stored["texts"]
+    files = {
+        f"of_{name}": [row["text"] for row in read_csv(ROOT / "examples" / f"{file}.csv")]
+        for name, file in {"gadgets": "gadgets", "later": "gadgets_later"}.items()
+    }
+    slack = 0.05 if name == "english" else 1e-3  # Not every processor rounds to 8 bits.
+    SAIM2TextClassifier.load(RELEASED / name).save(tmp_path / name)
+    for model in (SAIM2TextClassifier.load(place / name) for place in (RELEASED, tmp_path)):
+        assert model.classes_.tolist() == expected["classes"]
+        found = both_probabilities(model, texts)
+        np.testing.assert_allclose(found, [expected["adapted"], expected["unadapted"]], atol=slack)
+        shares = model.shares_ and {k: list(share) for k, share in model.shares_.shares.items()}
+        assert shares == (expected["shares_"] and expected["shares_"]["shares"])
+        for key, rows in files.items():
+            for label, (estimate, low, high) in model.shares(rows).shares.items():
+                was, was_low, was_high = expected[key]["shares"][label]
+                assert was_low <= estimate <= was_high and low <= was <= high
+
+    model.adapt(files["of_later"]).save(tmp_path / "adapted again")
+    later = SAIM2TextClassifier.load(tmp_path / "adapted again")
+    np.testing.assert_allclose(both_probabilities(later, texts)[1], found[1], atol=1e-5)
+    assert np.abs(later.predict_proba(texts) - found[0]).mean() < 0.05
+    assert (later.shares_ is None) == (name == "french")
+
+
+def test_a_run_of_the_released_saim2_plus_opens():
+    (folder,) = RELEASED.glob("run/checkpoints/calibrate-*")
+    task = load_task(TaskSpec("synthetic", "novels:gadgets"), takes_examples=True)
+    assert read_result(RELEASED / "run")["method"] == "saim2_plus"
+    with np.load(RELEASED / "run" / "predictions.npz") as stored:
+        found = load_checkpoint(folder).by_seed(task.test)
+        np.testing.assert_allclose(found, stored["probabilities"], atol=1e-4)
 
 
 def test_a_run_of_format_2_keeps_its_control_and_the_scale_of_its_checkpoint():

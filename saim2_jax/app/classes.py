@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from saim2_jax.errors import InputError
-from saim2_jax.features.examples import NEGATIVE, NEUTRAL, POSITIVE
 from saim2_jax.io.labels import (
     MAX_CLASSES,
     label_key,
@@ -20,6 +19,7 @@ from saim2_jax.io.labels import (
     unify_labels,
 )
 from saim2_jax.io.tables.table import as_number, shorten
+from saim2_jax.linear.examples import NEGATIVE, NEUTRAL, POSITIVE
 
 FEWEST_ROWS_OF_NEW_CLASS = 3
 NEW_CLASS_RULE = (

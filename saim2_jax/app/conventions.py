@@ -2,8 +2,9 @@
 
 import copy
 import dataclasses
+import logging
 import traceback
-from collections.abc import Hashable, Mapping, Sized
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -11,17 +12,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from saim2_jax.app import classes as naming
+from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.classes import one_column
-from saim2_jax.app.contents import Given, Options
 from saim2_jax.app.model import Model
-from saim2_jax.app.shares import Shares
+from saim2_jax.app.options import ModelOptions
+from saim2_jax.app.results import Shares
+from saim2_jax.app.shares import Predictions
 from saim2_jax.errors import InputError
 from saim2_jax.io.crossed_groups import Grouping
-from saim2_jax.io.documents import Documents
+from saim2_jax.io.documents import Documents, non_blank_rows, size_of, take
+from saim2_jax.io.labels import class_order, label_text
+from saim2_jax.io.tables.table import shorten
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.evaluation import Evaluation
 
 _MOST_REPEATS = 10  # Of a row, on average.
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,11 +42,21 @@ class Unsplit:
 
 
 def unwrapped(argument: Any) -> Any:
+    """The rows themselves.
+
+    Args:
+        argument: An `Unsplit`, or anything else.
+    """
     return argument.rows if isinstance(argument, Unsplit) else argument
 
 
 def whole_target(X: Any, X_target: Any) -> Any:
-    """`X_target`, unless cross-validation has cut it, as it cuts all that is as long as `X`."""
+    """`X_target`, unless cross-validation has cut it, as it cuts all that is as long as `X`.
+
+    Args:
+        X: As `fit` got it.
+        X_target: As `fit` got it.
+    """
     if X_target is not None and _length(X_target) == _length(X) and _is_in_cross_validation():
         raise InputError(
             "X_target is as long as X, so cross-validation cuts it into folds too. Give "
@@ -56,14 +73,47 @@ def _is_in_cross_validation() -> bool:
     return cross_validate.__module__ in callers
 
 
-def given_of(*arguments: Any) -> Given:
-    return Given(*map(unwrapped, arguments))
+def _classes_and_labels(
+    y: np.ndarray, y_target: Sequence[Any], middle_class: Any
+) -> tuple[list[Any], np.ndarray]:
+    """A new model's classes in their order, and the source's labels as places among them."""
+    distinct, places = np.unique(y, return_inverse=True)
+    if len(distinct) == 1:
+        raise InputError(f"y has one class only, {distinct[0]}. Learning takes two or more.")
+    if len(distinct):
+        classes = naming.with_middle_class(distinct.tolist(), middle_class)
+    else:
+        place = "y_target[{}]".format
+        classes = naming.classes_without_source(y_target, middle_class, place, in_python=True)
+    classes = _with_new_classes(classes, y_target)
+    order = sorted(range(len(classes)), key=lambda place: class_order(str(classes[place])))
+    return [classes[place] for place in order], np.argsort(order)[places]
+
+
+def _with_new_classes(classes: list[Any], labels: Sequence[Any]) -> list[Any]:
+    """And after them those that only the target's labels have."""
+    new = naming.new_classes(list(map(label_text, labels)), list(map(label_text, classes)))
+    if new:
+        _log.warning("The target's labels bring a new class: %s.", " and ".join(map(shorten, new)))
+    return [*classes, *naming.like_classes(new, classes)]
+
+
+def _target_labels(y_target: Any, target: Documents) -> list[Any]:
+    y_target, rows = unwrapped(y_target), size_of(target)
+    return [None] * rows if y_target is None else one_column(y_target, "y_target", rows)
 
 
 def grouped(
     by: Any, rows: int, period: str | None, day_first: bool | None
 ) -> tuple[Grouping | None, list[Hashable] | None]:
-    """The grouping and each row's key. `by` is a column, or a dictionary or a frame of two."""
+    """The grouping and each row's key, or None for both.
+
+    Args:
+        by: A column, or a dictionary or a frame of two.
+        rows: How long a column must be.
+        period: For a column of dates.
+        day_first: Whether 01/02/2024 is in February; None if the dates must show it.
+    """
     if by is None and period is None:
         return None, None
     columns = by if isinstance(by, Mapping) or hasattr(by, "columns") else {"group": by}
@@ -78,7 +128,12 @@ def _length(argument: Any) -> int | None:
 
 
 def weighted_rows(sample_weight: Any, is_source: np.ndarray) -> np.ndarray:
-    """The source's rows, repeated by their weights: exactly for small whole numbers."""
+    """The source's rows, repeated by their weights: exactly for small whole numbers.
+
+    Args:
+        sample_weight: One for each row.
+        is_source: For each row, whether it is of the source.
+    """
     weights = np.asarray(sample_weight, np.float64)
     weights = weights[is_source] if weights.shape == is_source.shape else np.array([np.nan])
     if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -97,6 +152,7 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
 
     settings: Any
     model_: Model
+    _had_masked_labels = False
 
     def _rows(self, X: Any, name: str) -> Documents:
         """Checked, for the fitted model."""
@@ -114,8 +170,39 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         options = {name: getattr(model.options, name) for name in self.get_params()}
         return copy.copy(self).set_params(**options)._become(model)
 
-    def _options(self) -> Options:
-        return Options(**self.get_params())
+    def _fit(
+        self,
+        source: Documents,
+        y: np.ndarray,
+        domains: np.ndarray,
+        target: Documents,
+        y_target: Any,
+        progress: Progress,
+        **how_chosen: Any,
+    ) -> Self:
+        """From checked rows. `how_chosen` are the last arguments of `Annotations.of`."""
+        from saim2_jax.app import learning  # Slow to import.
+
+        options, labels = ModelOptions(**self.get_params()), _target_labels(y_target, target)
+        classes, places = _classes_and_labels(y, labels, options.middle_class)
+        how_chosen = {name: unwrapped(value) for name, value in how_chosen.items()}
+        annotations = Annotations.of(target, labels, classes, **how_chosen)
+        labelled = learning.Source(source, places, domains)
+        return self._become(learning.fit(options, classes, labelled, target, annotations, progress))
+
+    def _predict_sample(
+        self,
+        rows: Documents,
+        keys: Sequence[Hashable] | None,
+        y: Any = None,
+        skipped: Any = False,
+        progress: Progress = silent,
+    ) -> Predictions:
+        """As `Model.predict_sample`, of checked rows that may be empty texts."""
+        model, kept = self._fitted(), non_blank_rows(rows)
+        given = Annotations.of(rows, y, model.classes, "y", skipped=skipped).among(kept)
+        rows, keys = take(rows, kept), keys and [keys[row] for row in kept]
+        return model.predict_sample([(rows, keys)], model.with_probabilities(given, rows), progress)
 
     def _fitted(self) -> Model:
         check_is_fitted(self)
@@ -139,17 +226,37 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """A new classifier for `X_target`, from this one alone. This one stays as it is.
 
-        `settings` are saim2_plus's, and the other arguments are as for `fit`.
+        Args:
+            X_target: The new domain's rows, 20 or more.
+            y_target, hand_picked, sifted, skipped, uncounted, progress: As for `fit`.
+            settings: Of `self_training`, which adapts a model of any method.
         """
-        model, given = self._fitted(), given_of(y_target, hand_picked, sifted, skipped, uncounted)
-        return self._with(model.adapt(self._rows(X_target, "X_target"), given, settings, progress))
+        from saim2_jax.app import adapting  # Slow to import.
+
+        model, target = self._fitted(), self._rows(X_target, "X_target")
+        labels = _target_labels(y_target, target)
+        classes = _with_new_classes(list(model.classes), labels)
+        annotations = Annotations.of(
+            target,
+            labels,
+            classes,
+            hand_picked=unwrapped(hand_picked),
+            sifted=sifted,
+            skipped=unwrapped(skipped),
+            uncounted=unwrapped(uncounted),
+        )
+        return self._with(adapting.adapt(model, classes, target, annotations, settings, progress))
 
     def unadapted(self) -> Self:
         """The fitted classifier that learnt from the source alone: what adaptation has to beat."""
         return self._with(self._fitted().unadapted())
 
     def predict_rating(self, X: Any) -> np.ndarray:
-        """The expected rating of each row, `[n]`, if the classes are numbers such as stars."""
+        """The expected rating of each row, `[n]`, if the classes are numbers such as stars.
+
+        Args:
+            X: The rows.
+        """
         model = self._fitted()
         return model.ratings(model.predict(self._rows(X, "X")).probabilities)
 
@@ -165,23 +272,37 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
     ) -> Shares:
         """Each class's share of the rows, with an interval. Empty texts are not counted.
 
-        `y` has labels for a random sample of the rows, and None for the others; `skipped` is as
-        for `fit`. `by` names each row's group, or is a dictionary or a frame of two such columns.
-        With a `period`, a column of dates is grouped and compared as by `saim2 shares`.
+        Args:
+            X: The rows.
+            y: Labels for a random sample of them, and None for the others.
+            by: Each row's group; or a dictionary or a frame of two such columns.
+            period: By which a column of dates is grouped, as in `saim2 shares`.
+            day_first: Whether 01/02/2024 is in February; None if the dates must show it.
+            skipped: As for `fit`.
         """
         model, rows = self._fitted(), self._rows(X, "X")
-        groups = grouped(by, _length(rows) or 0, period, day_first)
-        return model.shares(rows, Given(y, skipped=skipped), *groups)
+        grouping, keys = grouped(by, size_of(rows), period, day_first)
+        return model.shares(self._predict_sample(rows, keys, y, skipped), grouping)
 
     def evaluate(self, X: Any, y: Any, *, progress: Progress = silent) -> Evaluation:
-        """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""
+        """Scores it beside the unadapted model, on the rows whose labels it has not learnt.
+
+        Args:
+            X: The rows.
+            y: A label or None for each.
+            progress: As for `fit`.
+        """
         return self._fitted().evaluate(self._rows(X, "X"), y, progress)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
     def set_params(self, **params: Any) -> Self:
-        """Also takes one setting at a time, as in `settings__tau=0.9`."""
+        """Also takes one setting at a time, as in `settings__tau=0.9`.
+
+        Args:
+            params: By their names.
+        """
         prefix = "settings__"
         single = {
             name.removeprefix(prefix): params.pop(name)
@@ -194,7 +315,12 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_log_proba(self, X: Any, **options: Any) -> np.ndarray:
-        """`[n, classes]`."""
+        """The logarithm of `predict_proba`, `[n, classes]`.
+
+        Args:
+            X: The rows.
+            options: As for `predict_proba`.
+        """
         return np.log(np.maximum(self.predict_proba(X, **options), np.finfo(float).tiny))
 
     def score(
@@ -208,15 +334,19 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
     ) -> float:
         """Accuracy, from 0 to 1, on the rows that have labels.
 
-        Beside source rows, those with a negative `sample_domain` have none. Nor, after a fit with
-        `sample_domain`, have rows whose `y` is no class.
+        Args:
+            X: The rows.
+            y: Their labels. After a fit with `sample_domain`, one that is no class is left out.
+            sample_weight: Of each row.
+            sample_domain: If any row's is 0 or more, those with a negative one are left out.
+            allow_source: skada gives it, and it changes nothing.
         """
         predicted, y = self.predict(X), column_or_1d(y)
         check_consistent_length(predicted, y, sample_weight, sample_domain)
         scored = np.ones(len(y), bool)
         if sample_domain is not None and (is_source := column_or_1d(sample_domain) >= 0).any():
             scored = is_source
-        elif getattr(self, "_had_masked_labels", False):
+        elif self._had_masked_labels:
             classes = set(self.classes_.tolist())
             scored = scored & [label in classes for label in y.tolist()]
         if not scored.any():

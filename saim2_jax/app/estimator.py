@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from saim2_jax.app.classes import decisions
-from saim2_jax.app.contents import DEFAULT_METHOD, DEFAULT_SEEDS
-from saim2_jax.app.conventions import AdaptingClassifier, given_of, whole_target
+from saim2_jax.app.conventions import AdaptingClassifier, whole_target
 from saim2_jax.app.model import Model
+from saim2_jax.app.options import DEFAULT_SEEDS, SAIM2_PLUS
 from saim2_jax.app.validation import checked_matrix, split_domains
 from saim2_jax.features.matrices import Kind, Matrix
 from saim2_jax.progress import Progress, silent
@@ -48,7 +48,7 @@ class SAIM2Classifier(AdaptingClassifier):
 
     def __init__(
         self,
-        method: str = DEFAULT_METHOD,
+        method: str = SAIM2_PLUS,
         *,
         settings: Mapping[str, Any] | None = None,
         seeds: int = DEFAULT_SEEDS,
@@ -78,36 +78,62 @@ class SAIM2Classifier(AdaptingClassifier):
         sample_weight: Any = None,
         progress: Progress = silent,
     ) -> Self:
-        """Trains on `X` `[n, d]` and `y` `[n]`, and adapts to `X_target` `[m, d]`.
+        """Trains on a source, and adapts to a target.
 
-        Or, as in skada, `X` holds both domains and `sample_domain` is negative on the target's
-        rows, whose `y` is never read; each other value is a source of its own.
-
-        `y_target` `[m]` has a label for some target rows and None for the others. They count as a
-        random sample, but for those that `hand_picked` `[m]` marks. `sifted` says that rows of no
-        class, such as neutral ones, were left out of that sample and not of the target. `skipped`
-        `[m]` marks rows of the sample that were left without a label, and `uncounted` `[m]` rows
-        from elsewhere, which teach the model and are no part of the target's shares.
-        `progress(what, done, total)` is called as training goes on.
+        Args:
+            X: The source's rows, `[n, d]`. Or, as in skada, those of both domains.
+            y: Their labels, `[n]`.
+            X_target: The target's rows, `[m, d]`.
+            y_target: `[m]`, a label for some of those and None for the others. They count as a
+                random sample.
+            hand_picked: `[m]`, True for a labelled row that was not drawn at random.
+            sifted: Whether rows of no class, such as neutral ones, were left out of that sample
+                and not of the target.
+            skipped: `[m]`, True for a row that was drawn and left without a label.
+            uncounted: `[m]`, True for a row from elsewhere. It teaches the model, and is no part of
+                the target's shares.
+            sample_domain: `[n]`, a number for each row's source. It is negative on the target's
+                rows, whose `y` is never read.
+            sample_weight: `[n]`, how often each source row counts.
+            progress: Is called with (what, done, total) as the work goes on.
         """
         X_target = whole_target(X, X_target)
         source, y, target, domains = split_domains(
             self, X, y, X_target, sample_domain, sample_weight
         )
         target = source[:0] if target is None else target
-        given = given_of(y_target, hand_picked, sifted, skipped, uncounted)
         self._had_masked_labels = sample_domain is not None and X_target is None
-        return self._become(Model.fit(self._options(), source, y, domains, target, given, progress))
+        return self._fit(
+            source,
+            y,
+            domains,
+            target,
+            y_target,
+            progress,
+            hand_picked=hand_picked,
+            sifted=sifted,
+            skipped=skipped,
+            uncounted=uncounted,
+        )
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        """The estimator of a model that has no featurizer."""
+        """The estimator of a model that has no featurizer.
+
+        Args:
+            model: A fitted one.
+        """
         return cls()._with(model)
 
     def predict_proba(
         self, X: Any, *, sample_domain: Any = None, allow_source: bool = True
     ) -> np.ndarray:
-        """`[n, classes]`. One model serves both domains, so skada's arguments change nothing."""
+        """Each row's probabilities, `[n, classes]`.
+
+        Args:
+            X: The rows, `[n, d]`.
+            sample_domain, allow_source: skada's. One model serves both domains, so they do nothing.
+        """
         return self._in_order(self._fitted().predict(self._rows(X, "X")).probabilities)
 
     def predict(
@@ -118,12 +144,24 @@ class SAIM2Classifier(AdaptingClassifier):
         sample_domain: Any = None,
         allow_source: bool = True,
     ) -> np.ndarray:
-        """The likeliest label of each row, `[n]`; or "unsure" if it is less likely than that."""
+        """The likeliest label of each row, `[n]`.
+
+        Args:
+            X: The rows, `[n, d]`.
+            unsure_below: Below this probability, the answer is "unsure".
+            sample_domain, allow_source: As for `predict_proba`.
+        """
         return decisions(self.predict_proba(X), self.classes_, unsure_below)
 
     def embed(self, X: Any) -> np.ndarray:
-        """The first network's hidden layer, `[n, hidden units]`: where the domains are aligned."""
-        return self._fitted().adapted.runner.embeddings(self._rows(X, "X"), 0)
+        """The first network's hidden layer, `[n, hidden units]`: where the domains are aligned.
+
+        A model of `self_training` has no such layer, and gives its logits.
+
+        Args:
+            X: The rows, `[n, d]`.
+        """
+        return self._fitted().adapted.embeddings(self._rows(X, "X"))
 
     def _rows(self, X: Any, name: str) -> Matrix:
         return checked_matrix(self, X, name, reset=False)

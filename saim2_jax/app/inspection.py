@@ -7,26 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from saim2_jax.app.bounding import shuffled
 from saim2_jax.app.model import Model
+from saim2_jax.app.sampling import lots_of
 from saim2_jax.features.privacy import FEWEST_TEXTS, texts_with_terms
 from saim2_jax.io.documents import TEXTS, Documents, form_of
-from saim2_jax.io.labels import label_key
 from saim2_jax.io.tokens import tokens
 
 MAX_TARGET_ROWS = 5_000
-_PLOTTED_ROWS = 500
+_BINS = 20
 _CANDIDATE_WORDS = 1_000
 _LISTED = 12
 _BEFORE_UNSPACED = "\u0e00"  # Thai, which is the first script without spaces, begins here.
-
-
-class Projection(NamedTuple):
-    """The hidden layer's first two principal components, scaled into the unit square."""
-
-    source: np.ndarray  # [rows, 2]
-    source_classes: np.ndarray  # [rows]
-    target: np.ndarray  # [rows, 2]
 
 
 class WordShift(NamedTuple):
@@ -39,6 +30,8 @@ class WordShift(NamedTuple):
 
 
 class UncertainText(NamedTuple):
+    """A text that is worth reading, by its place."""
+
     row: int  # Its index in the target.
     prediction: str
     confidence: float
@@ -46,37 +39,37 @@ class UncertainText(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Inspection:
+    """What the report of `fit` shows."""
+
     classes: list[str]
     target_rows: int  # How many were looked at.
     changed_share: float  # Of the target's rows, those whose prediction changed.
-    before: Projection
-    after: Projection
+    plotted: str  # The class whose probability the histograms show.
+    before: np.ndarray  # [bins]: the share of the rows in each equal bin of that probability.
+    after: np.ndarray
     shifts: dict[str, list[WordShift]]  # By the class that they moved towards.
     least_certain: list[UncertainText]
 
 
-def inspect(
-    model: Model, source: Documents, labels: Sequence[str], target: Documents
-) -> Inspection:
-    """Looks at a model through the texts that it was fitted on. The source may have none."""
-    classes = [str(name) for name in model.classes]
-    index = {label_key(name): i for i, name in enumerate(classes)}
-    index = {label: index[label_key(label)] for label in set(labels)}
-    source_classes = np.array([index[label] for label in labels], int)
-    source_rows = shuffled(len(source))[:_PLOTTED_ROWS]
-    target_rows = shuffled(len(target))[:MAX_TARGET_ROWS]
-    target_texts = [target[i] for i in target_rows]
-    plotted = model.features([*(source[i] for i in source_rows), *target_texts[:_PLOTTED_ROWS]])
-    target_matrix = model.features(target_texts)
-    networks = model.baseline.runner, model.adapted.runner
-    before, after = (network.probabilities(target_matrix) for network in networks)
-    old, new = (_project(n.embeddings(plotted, 0), source_classes[source_rows]) for n in networks)
+def inspect(model: Model, target: Documents) -> Inspection:
+    """Looks at a model through a sample of the texts that it was fitted on.
+
+    Args:
+        model: A fitted one.
+        target: Its target's documents.
+    """
+    classes, place = [str(name) for name in model.classes], model.class_to_explain()
+    target_rows = np.argsort(lots_of(len(target)))[:MAX_TARGET_ROWS]
+    target_texts = [target[row] for row in target_rows]
+    features = model.features(target_texts)
+    before, after = (each.probabilities(features) for each in (model.baseline, model.adapted))
     return Inspection(
         classes=classes,
         target_rows=len(target_rows),
         changed_share=float(np.mean(before.argmax(axis=1) != after.argmax(axis=1))),
-        before=old,
-        after=new,
+        plotted=classes[place],
+        before=np.histogram(before[:, place], _BINS, (0, 1))[0] / len(before),
+        after=np.histogram(after[:, place], _BINS, (0, 1))[0] / len(after),
         shifts=_word_shifts(model, target_texts) if form_of(target_texts) == TEXTS else {},
         least_certain=[
             UncertainText(int(target_rows[i]), classes[after[i].argmax()], float(after[i].max()))
@@ -85,28 +78,16 @@ def inspect(
     )
 
 
-def _project(embeddings: np.ndarray, source_classes: np.ndarray) -> Projection:
-    """The source's rows come first."""
-    points, sources = embeddings.astype(np.float64), len(source_classes)
-    points = np.pad(points, ((0, 0), (0, 1)))  # Gives a layer of one unit a second axis.
-    if np.ptp(points, axis=0).any():
-        points -= points.mean(axis=0)
-        points = points @ np.linalg.svd(points, full_matrices=False).Vh[:2].T
-    points = points[:, :2] - points[:, :2].min(axis=0)
-    points /= np.maximum(points.max(axis=0), 1e-9)
-    # A component's sign is arbitrary; with the first class on the left, two plots compare.
-    if sources and np.sum(points[:sources, 0][source_classes == source_classes.min()] - 0.5) > 0:
-        points[:, 0] = 1 - points[:, 0]
-    return Projection(points[:sources], source_classes, points[sources:])
-
-
 def _word_shifts(model: Model, texts: Sequence[str]) -> dict[str, list[WordShift]]:
     """Shows each frequent target word to both models as a text of its own."""
     [counts] = texts_with_terms([texts], _words)  # The report lies in the model's folder.
     words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= FEWEST_TEXTS]
     if len(words) < 2:
         return {}
-    before, after = (_leans(m.predict(words)[0]) for m in (model.unadapted(), model))
+    features = model.features(words)
+    before, after = (
+        _leans(each.probabilities(features)) for each in (model.baseline, model.adapted)
+    )
     # A word counts for the class that it ends up leaning to, not one that it merely left.
     change = np.where(after == after.max(axis=1, keepdims=True), after - before, 0)
     shifts = {
@@ -130,7 +111,7 @@ def _words(text: str) -> list[str]:
 
 
 def _leans(probabilities: np.ndarray) -> np.ndarray:
-    """`[words, classes]`, standardised, as adaptation makes a model surer of everything."""
+    """`[words, classes]`, standardised, since one model may be surer of everything."""
     logits = np.log(np.maximum(probabilities, 1e-30))
     logits -= logits.mean(axis=1, keepdims=True)
     logits -= np.median(logits, axis=0)

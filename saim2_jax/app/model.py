@@ -1,162 +1,193 @@
 """The one model, of which the estimators and the commands are thin shells.
 
-Its rows are checked documents, or a matrix if it has no featurizer. It loads JAX only to learn, or
-for a network that is not the paper's, since that takes seconds.
+Its rows are checked documents, or a matrix if it has no featurizer. Nothing that this file imports
+may load JAX or scikit-learn at its top, since those take longer than most predictions.
 """
 
 import dataclasses
 import itertools
 import logging
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from saim2_jax.app import migration, serialization, storage
+from saim2_jax.app import sampling
+from saim2_jax.app.annotations import Annotations
+from saim2_jax.app.cascade import Cascade
 from saim2_jax.app.classes import class_places, ratings_of
-from saim2_jax.app.contents import Contents, Given, Options
-from saim2_jax.app.counting import ShareCounter
 from saim2_jax.app.explanation import Predict, deciding_words
-from saim2_jax.app.marks import Marks
-from saim2_jax.app.sample import Sample
-from saim2_jax.app.seen import fingerprints
-from saim2_jax.app.shares import Shares
-from saim2_jax.app.survey import Batch, Chunk, sampled
+from saim2_jax.app.hashes import hashes_of
+from saim2_jax.app.options import ModelOptions
+from saim2_jax.app.predictor import Predictor
+from saim2_jax.app.record import TrainingRecord
+from saim2_jax.app.results import Shares
+from saim2_jax.app.shares import Predictions, class_shares
 from saim2_jax.errors import InputError
-from saim2_jax.features.examples import NEGATIVE, examples_of
-from saim2_jax.features.matrices import Matrix, has_entries
+from saim2_jax.features.contract import Featurizer
+from saim2_jax.features.joined import uses_encoder
+from saim2_jax.features.matrices import Kind, Matrix, has_entries
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.io.crossed_groups import Grouping
-from saim2_jax.io.documents import TEXTS, Documents, is_blank
+from saim2_jax.io.documents import TEXTS, Documents, is_blank, take
 from saim2_jax.io.labels import label_key, label_text
+from saim2_jax.linear.examples import NEGATIVE, examples_of
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.calibration import calibration_error
 from saim2_jax.stats.evaluation import Evaluation, evaluate
 
 _DECIDING_WORDS = 3
 _TRIALS_OF_TFIDF, _TRIALS_OF_ENCODER = 128, 16  # Each is one more prediction of the text.
-_PROBES, _LEAST_CONTRAST = 24, 0.1  # With less, the first class serves: 0, or bad.
+# So many complaints and as much praise show which class is the unhappy one, if one is by this much.
+_PROBES, _LEAST_CONTRAST = 24, 0.1
 _log = logging.getLogger(__name__)
 
 
 class Prediction(NamedTuple):
+    """What a model says of some rows."""
+
     probabilities: np.ndarray  # [n, k]
     is_known: np.ndarray  # [n]: whether a row has anything that the model knows
-    features: Matrix | None  # [n, d], unless the words settled some rows
+    features: Matrix | None  # [n, d], unless some rows left the cascade early
 
 
-class Model(Contents):
-    @classmethod
-    def fit(
-        cls,
-        options: Options,
-        source: Documents,
-        y: np.ndarray,
-        domains: np.ndarray,
-        target: Documents,
-        given: Given,
-        progress: Progress = silent,
-    ) -> Self:
-        """`y` and `domains` are `[N]`. Either the source or the target may have no rows."""
-        from saim2_jax.app import learning
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """A featurizer and a classifier. `learning.py` makes one, and `serialization.py` stores it."""
 
-        return cls(**vars(learning.fit(options, source, y, domains, target, given, progress)))
-
-    def adapt(
-        self,
-        target: Documents,
-        given: Given,
-        settings: Mapping[str, Any] | None = None,
-        progress: Progress = silent,
-    ) -> Self:
-        """A new model for that target, from this one alone."""
-        from saim2_jax.app import learning
-
-        return type(self)(**vars(learning.adapt(self, target, given, settings, progress)))
-
-    def unadapted(self) -> Self:
-        """The model that learnt from the source alone: what adaptation has to beat."""
-        options = self.options
-        if self.was_adapted or not str(options.method).endswith(".py"):
-            is_default = self.was_adapted and self.baseline.method == "source_only"
-            settings = None if is_default else dict(self.baseline.settings)
-            options = options._replace(method=self.baseline.method, settings=settings)
-        unlabelled = self.seen.sample.take(np.zeros(0, int))
-        seen = self.seen._replace(estimate=None, profiles=None, sample=unlabelled)
-        return dataclasses.replace(
-            self,
-            options=options,
-            adapted=self.baseline,
-            seen=seen,
-            findings={},
-            warnings=[],
-            shortcut=None,
-        )
+    options: ModelOptions
+    featurizer: Featurizer | None  # None if its rows are features already
+    kind: Kind | None  # of the features, if that is known
+    width: int  # of the features
+    classes: tuple[Any, ...]  # in the order of the probabilities
+    adapted: Predictor
+    baseline: Predictor  # It learnt from the source alone.
+    record: TrainingRecord
+    findings: Mapping[str, Any]  # JSON, for the user to read
+    warnings: list[str]
+    metadata: dict[str, Any] = dataclasses.field(default_factory=dict)  # the user's own JSON
+    cascade: Cascade | None = None
+    rating_weights: np.ndarray | None = None  # [k], on the probabilities within a rating
 
     @property
     def was_adapted(self) -> bool:
+        """False if it is its own baseline."""
         return self.adapted.method != self.baseline.method
 
     @property
     def target_shares(self) -> Shares | None:
-        """Of the target that it was fitted on, if that had enough rows."""
-        if not (estimate := self.seen.estimate):
+        """Of the target that it was fitted on, if that could be counted."""
+        if not (estimate := self.record.estimate):
             return None
         basis = "labels" if estimate.labels else "texts"
-        return Shares.of(estimate, self.classes, self.seen.rows, basis)
+        return Shares.of(estimate, self.classes, self.record.rows, basis)
+
+    def unadapted(self) -> Self:
+        """The model that learnt from the source alone: what adaptation has to beat."""
+        options, network = self.options, self.baseline.network
+        if self.was_adapted or not str(options.method).endswith(".py"):
+            is_default = self.was_adapted and self.baseline.method == "source_only"
+            settings = None if is_default or not network else dict(network.settings)
+            options = options._replace(method=self.baseline.method, settings=settings)
+        annotations = self.record.annotations
+        record = self.record._replace(
+            learnt=np.union1d(self.record.learnt, annotations.hashes[annotations.is_labelled]),
+            annotations=Annotations.none(len(self.classes)),
+            estimate=None,
+            margin=None,
+            confusion=None,
+        )
+        return dataclasses.replace(
+            self,
+            options=options,
+            adapted=self.baseline,
+            record=record,
+            findings={},
+            warnings=[],
+            cascade=None,
+            rating_weights=None,
+        )
 
     def features(self, rows: Documents, progress: Progress = silent) -> Matrix:
+        """`[n, d]`.
+
+        Args:
+            rows: `n` documents.
+            progress: Is told how the work goes.
+        """
         return self.featurizer.transform(rows, progress) if self.featurizer else rows
 
     def predict(self, rows: Documents, progress: Progress = silent) -> Prediction:
-        """An encoder reads only the texts that their words do not settle."""
-        if not (self.shortcut and len(rows)):
+        """Through the cascade, if it has one: an encoder reads only what the words leave to it.
+
+        Args:
+            rows: `n` documents.
+            progress: Is told how the work goes.
+        """
+        if not (self.cascade and len(rows)):
             return self.read(rows, progress)
-        (probabilities, is_settled), is_known = self.shortcut.settle(rows), np.ones(len(rows), bool)
-        if len(left := np.flatnonzero(~is_settled)):
-            probabilities[left], is_known[left], _ = self.read(_take(rows, left), progress)
+        (probabilities, exits), is_known = self.cascade.early_exits(rows), np.ones(len(rows), bool)
+        if len(left := np.flatnonzero(~exits)):
+            probabilities[left], is_known[left], _ = self.read(take(rows, left), progress)
         return Prediction(probabilities, is_known, None)
 
     def read(self, rows: Documents, progress: Progress = silent) -> Prediction:
-        """With all features of every row."""
-        matrix = self.features(rows, progress)
-        is_known = has_entries(matrix)
+        """With all features of every row.
+
+        Args:
+            rows: `n` documents.
+            progress: Is told how the work goes.
+        """
+        features = self.features(rows, progress)
+        is_known = has_entries(features)
         if self.featurizer:
-            is_known &= ~np.array([*map(is_blank, rows)], bool)
-        return Prediction(self.adapted.runner.probabilities(matrix), is_known, matrix)
+            is_known &= ~np.array([is_blank(row) for row in rows], bool)
+        return Prediction(self.adapted.probabilities(features), is_known, features)
 
     def ratings(self, probabilities: np.ndarray) -> np.ndarray:
-        """Σ_c p(c | row) · c, `[n]`, if the classes are numbers."""
+        """Σ_c p(c | row) · c, `[n]`, if the classes are numbers.
+
+        Args:
+            probabilities: `[n, k]`.
+        """
         if (ratings := ratings_of(self.classes)) is None:
             raise InputError(
                 "A rating takes three classes or more that are numbers, such as stars."
             )
-        offsets = self.findings.get("rating_offsets", {})  # Only a model of format 2 has any.
-        weighted = probabilities * np.exp([offsets.get(str(name), 0) for name in self.classes])
-        return weighted @ ratings / weighted.sum(axis=1)
+        if self.rating_weights is not None:
+            probabilities = probabilities * self.rating_weights
+        return probabilities @ ratings / probabilities.sum(axis=1)
 
     def explain(self, texts: Sequence[Any]) -> list[list[str]]:
-        """For each text, the few words that did most for its prediction, the strongest first."""
+        """For each text, the few words that did most for its prediction, the strongest first.
+
+        Args:
+            texts: Strings.
+        """
         reads_texts = self.featurizer is not None and self.featurizer.reads == TEXTS
         if not (reads_texts and all(isinstance(text, str) for text in texts)):
             raise InputError("That takes texts, and a model that was fitted on texts.")
         trials = _TRIALS_OF_TFIDF if isinstance(self.featurizer, Tfidf) else _TRIALS_OF_ENCODER
-        found, is_settled = dict[int, list[str]](), np.zeros(len(texts), bool)
+        found, exits = dict[int, list[str]](), np.zeros(len(texts), bool)
 
         def explain(is_chosen: np.ndarray, predict: Predict, trials: int) -> None:
             if len(rows := np.flatnonzero(is_chosen)):
-                words = deciding_words(_take(list(texts), rows), predict, _DECIDING_WORDS, trials)
+                words = deciding_words(take(list(texts), rows), predict, _DECIDING_WORDS, trials)
                 found.update(zip(rows.tolist(), words, strict=True))
 
-        if self.shortcut and len(texts):  # A text is explained by whichever answers for it.
-            _, is_settled = self.shortcut.settle(texts)
-            explain(is_settled, self.shortcut.guess, _TRIALS_OF_TFIDF)
-        explain(~is_settled, lambda each: self.read(each).probabilities, trials)
+        if self.cascade and len(texts):  # A text is explained by the stage that answers for it.
+            _, exits = self.cascade.early_exits(texts)
+            explain(exits, self.cascade.probabilities, _TRIALS_OF_TFIDF)
+        explain(~exits, lambda each: self.read(each).probabilities, trials)
         return [found[row] for row in range(len(texts))]
 
     def class_to_explain(self, name: Any = None) -> int:
-        """Its place. With no `name`, the class that example complaints get most, beside praise."""
+        """The place of the class that tables and themes are about.
+
+        Args:
+            name: The class. By default, the one that complaints get most beside praise, or else
+                the first.
+        """
         keys = [label_key(label_text(each)) for each in self.classes]
         if (key := NEGATIVE if name is None else label_key(label_text(name))) in keys:
             return keys.index(key)
@@ -166,70 +197,80 @@ class Model(Contents):
         if self.featurizer is None or self.featurizer.reads != TEXTS:
             return 0
         texts, ranks = examples_of(5)
-        bad, good = (
-            self.predict([*itertools.compress(texts, ranks == rank)][:_PROBES])[0].mean(axis=0)
-            for rank in (0, 4)
+        complaints, praise = (list(itertools.compress(texts, ranks == rank)) for rank in (0, 4))
+        bad, good = (self.predict(each[:_PROBES]).probabilities for each in (complaints, praise))
+        contrast = bad.mean(axis=0) - good.mean(axis=0)
+        return int(contrast.argmax()) if contrast.max() > _LEAST_CONTRAST else 0
+
+    def with_probabilities(self, given: Annotations, rows: Documents) -> Annotations:
+        """The annotations with this model's probabilities.
+
+        Args:
+            given: Of some of the rows.
+            rows: The documents that came with them.
+        """
+        if not len(given.rows):
+            return given
+        probabilities = self.read(take(rows, given.rows)).probabilities
+        return given._replace(
+            probabilities=self.record.annotations.out_of_fold(given.hashes, probabilities)
         )
-        return int(np.argmax(bad - good)) if max(bad - good) > _LEAST_CONTRAST else 0
 
-    def counter(
+    def predict_sample(
         self,
-        grouping: Grouping | None = None,
-        given: Sample | None = None,
-        draws: np.ndarray | None = None,
-    ) -> ShareCounter:
-        """For the shares of rows that stream past."""
-        return ShareCounter(self.classes, self.kind, self.seen, grouping, given, draws)
+        chunks: Iterable[sampling.Chunk],
+        given: Annotations | None = None,
+        progress: Progress = silent,
+    ) -> Predictions:
+        """Reads a bounded sample of a file, for `shares` and for its themes.
 
-    def sample_of(self, rows: Documents, marks: Marks) -> Sample:
-        """The rows that are labelled, or were drawn to be."""
-        places = np.flatnonzero(marks.is_labelled | marks.is_drawn)
-        if not len(places):
-            return self.seen.sample.take(places)
-        rows = _take(rows, places)
-        return marks.take(places).sample(fingerprints(rows), self.read(rows).probabilities)
+        Args:
+            chunks: The file, without its empty texts.
+            given: Labels for some of its rows, from `with_probabilities`.
+            progress: Is told how the work goes.
+        """
+        given, kept = given or Annotations.none(len(self.classes)), self.record.annotations
+        kept = kept.take(kept.is_random).not_in(given)
+        size = sampling.ENCODED_ROWS if uses_encoder(self.featurizer) else sampling.COUNTED_ROWS
+        sample = sampling.draw_sample(chunks, size, np.r_[given.hashes, kept.hashes])
+        probabilities, is_known, features = self.read(sample.documents, progress)
+        assert features is not None
+        if self.featurizer and (unknown := round(sample.weights @ ~is_known)):
+            _log.warning("%s texts have no word that the model knows.", f"{unknown:,}")
+        hashes = hashes_of(sample.documents)
+        return Predictions(
+            sample=sample,
+            probabilities=self.record.annotations.out_of_fold(hashes, probabilities),
+            is_own=np.isin(hashes, self.record.target),
+            given=given,
+            features=self.record.first_view(features),
+            kind=self.kind,
+            distance=self.record.distance_to(features[sample.is_uniform], self.kind),
+        )
 
-    def survey(
-        self, chunks: Iterable[Chunk], given: Sample | None = None, progress: Progress = silent
-    ) -> Iterator[Batch]:
-        """Rows for a `counter`. `given` are the labelled ones, as there."""
+    def shares(self, predicted: Predictions, grouping: Grouping | None = None) -> Shares:
+        """Each class's share of a file. Any warnings are logged too.
 
-        def read(rows: Documents) -> Batch:
-            probabilities, is_known, features = self.read(rows, progress)
-            return Batch(
-                probabilities, features, fingerprints(rows), None, rows, int(sum(~is_known))
-            )
-
-        if not self.shortcut:
-            return (read(rows)._replace(keys=keys) for rows, keys in chunks)
-        labels = len(self.seen.sample.prints) + (len(given.prints) if given else 0)
-        return sampled(chunks, self.shortcut.guess, read, labels)
-
-    def shares(
-        self,
-        rows: Documents,
-        given: Given,
-        grouping: Grouping | None = None,
-        keys: Sequence[Hashable] | None = None,
-    ) -> Shares:
-        """`keys` has the `grouping`'s key for each row. Empty texts are not counted."""
-        size = len(rows) if isinstance(rows, list) else rows.shape[0]
-        _, keys = without_empty(rows, keys)
-        rows, marks = Marks.of(given, "y", size, self.classes).without_blanks(rows)
-        sample = self.sample_of(rows, marks)
-        counter = self.counter(grouping, sample)
-        for batch in self.survey([(rows, keys)], sample):
-            counter.add(batch)
-        shares = counter.result()
+        Args:
+            predicted: From `predict_sample`.
+            grouping: What the chunks' keys stand for, if they had any.
+        """
+        shares = class_shares(predicted, self.record, self.classes, grouping)
         for warning in shares.warnings:
             _log.warning("%s", warning)
         return shares
 
     def evaluate(self, rows: Documents, y: Any, progress: Progress = silent) -> Evaluation:
-        """Scores it beside the unadapted model, on the rows whose labels it has not learnt."""
-        prints = fingerprints(rows)
-        truth = class_places(y, "y", len(prints), self.classes)
-        is_learnt = (truth >= 0) & self.seen.learnt_labels_of(prints)
+        """Scores it beside the unadapted model, on the rows whose labels it has not learnt.
+
+        Args:
+            rows: `n` documents.
+            y: A label or None for each.
+            progress: Is told how the work goes.
+        """
+        hashes = hashes_of(rows)
+        truth = class_places(y, "y", len(hashes), self.classes)
+        is_learnt = (truth >= 0) & self.record.has_learnt(hashes)
         if not len(scored := np.flatnonzero((truth >= 0) & ~is_learnt)):
             cause = (
                 "The model has learnt from every one of these labels"
@@ -239,19 +280,17 @@ class Model(Contents):
             raise InputError(f"{cause}, so none can score it. Label other rows of the target.")
         if is_learnt.any():
             _log.warning("Left out %s rows that the model was trained on.", f"{is_learnt.sum():,}")
-        rows, truth = _take(rows, scored), truth[scored]
-        matrix = self.features(rows, progress)
+        rows, truth = take(rows, scored), truth[scored]
+        features = self.features(rows, progress)
         models = {"adapted": self, "unadapted": self.unadapted()}
-        both = {name: model.adapted.runner.probabilities(matrix) for name, model in models.items()}
-        if self.shortcut:  # What is scored is what `predict` gives.
-            guesses, is_settled = self.shortcut.settle(rows)
-            both["adapted"][is_settled] = guesses[is_settled]
+        both = {name: model.adapted.probabilities(features) for name, model in models.items()}
+        if self.cascade:  # What is scored is what `predict` gives.
+            of_words, exits = self.cascade.early_exits(rows)
+            both["adapted"][exits] = of_words[exits]
         errors = {}
         if (ratings := ratings_of(self.classes)) is not None:
-            errors = {
-                n: float(np.abs(models[n].ratings(p) - ratings[truth]).mean())
-                for n, p in both.items()
-            }
+            for name, model in models.items():
+                errors[name] = float(np.abs(model.ratings(both[name]) - ratings[truth]).mean())
         adapted, unadapted = (probabilities.argmax(axis=1) for probabilities in both.values())
         return dataclasses.replace(
             evaluate(truth, adapted, unadapted, list(map(str, self.classes))),
@@ -260,34 +299,3 @@ class Model(Contents):
             was_adapted=self.was_adapted,
             calibration_error={name: 100 * calibration_error(p, truth) for name, p in both.items()},
         )
-
-    def save(self, folder: str | Path, overwrite: bool = False, report: str | None = None) -> None:
-        """Writes a folder, whole or not at all."""
-        storage.write_model(folder, *serialization.to_stored(self), report, overwrite)
-
-    @classmethod
-    def load(cls, folder: str | Path, method: str | Path | None = None) -> Self:
-        """Of any released format. `method` is the file of a network of the user's own."""
-        if method:
-            from saim2_jax.methods import method_class
-
-            method_class(method)  # A wrong name is no less wrong for not being needed.
-        description, arrays = storage.read_model(folder)
-        with storage.complaining_of(folder):
-            migration.upgrade(description, arrays)
-            return cls(**vars(serialization.from_stored(folder, description, arrays, method)))
-
-
-def _take(rows: Documents, places: np.ndarray) -> Documents:
-    return [rows[place] for place in places] if isinstance(rows, list) else rows[places]
-
-
-def without_empty(
-    rows: Documents, keys: Sequence[Hashable] | None
-) -> tuple[Documents, list[Hashable] | None]:
-    """The rows that are no empty texts, and their keys."""
-    if not isinstance(rows, list):
-        return rows, list(keys) if keys else None
-    is_kept = [not is_blank(row) for row in rows]
-    kept_rows, kept_keys = (list(itertools.compress(each or (), is_kept)) for each in (rows, keys))
-    return kept_rows, kept_keys or None

@@ -7,14 +7,12 @@ import math
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
 
 from saim2_jax import __version__
 from saim2_jax.app.model import Model
-from saim2_jax.app.sample import Sample
-from saim2_jax.app.shares import Share, Shares
-from saim2_jax.app.survey import Batch
-from saim2_jax.app.themes import ThemeSample
+from saim2_jax.app.results import Share, Shares
+from saim2_jax.app.shares import Predictions, class_shares
+from saim2_jax.app.themes import TooFewTextsError, find_themes
 from saim2_jax.errors import InputError
 from saim2_jax.io.crossed_groups import Grouping
 from saim2_jax.progress import Progress, silent
@@ -54,72 +52,68 @@ class _Table(NamedTuple):
         return found
 
 
-class Overview:
-    """Gathers the page from rows that stream past. It shows two columns one by one too."""
+def render_overview(
+    model: Model,
+    place: int,
+    predicted: Predictions,
+    shares: Shares,
+    grouping: Grouping | None,
+    title: str,
+    with_themes: bool,
+    progress: Progress = silent,
+) -> str:
+    """The page as HTML. It shows two columns one by one too. The template escapes all text.
 
-    def __init__(
-        self,
-        model: Model,
-        place: int,
-        grouping: Grouping | None,
-        given: Sample | None,
-        draws: np.ndarray | None,
-        with_themes: bool,
-    ) -> None:
-        self._model, self._of, self._grouping = model, str(model.classes[place]), grouping
-        self._columns = grouping.apart() if grouping else []
-        self.counter, *self._counters = (
-            model.counter(each, given, draws)
-            for each in (grouping, *self._columns * (len(self._columns) > 1))
-        )
-        self._sample = ThemeSample(model, place) if with_themes else None
-        self._told = grouping.time or 0 if grouping else 0  # The column of the themes' changes.
+    Args:
+        model: Whose answers it shows.
+        place: Of the class that it is about.
+        predicted: The model's predictions on a sample of the file.
+        shares: Those of the file, by the `grouping`.
+        grouping: What the sample's keys stand for, if there are groups.
+        title: Of the page.
+        with_themes: Whether it has them, and so quotes texts.
+        progress: Is told how the work goes.
+    """
+    of, columns = str(model.classes[place]), grouping.apart() if grouping else []
+    by_column, tables = [], []
+    for number, column in enumerate(columns):
+        by_column.append(predicted._replace(sample=predicted.sample.by_column(number)))
+        found = shares
+        if len(columns) > 1:
+            found = class_shares(by_column[-1], model.record, model.classes, column)
+        tables.append(_table(column.titles[0], found, of))
 
-    def add(self, batch: Batch) -> None:
-        def part(column: int) -> Batch:
-            keys: Any = batch.keys
-            return batch._replace(keys=keys and [key[column : column + 1] for key in keys])
-
-        self.counter.add(batch)
-        for column, counter in enumerate(self._counters):
-            counter.add(part(column))
-        if self._sample:
-            self._sample.add(part(self._told))
-
-    def page(self, title: str, progress: Progress = silent) -> str:
-        """The template escapes everything that it is given."""
-        shares = self.counter.result()
-        by_column = [counter.result() for counter in self._counters] or [shares] * len(
-            self._columns
-        )
-        tables = [
-            _table(column.titles[0], found, self._of)
-            for column, found in zip(self._columns, by_column, strict=True)
-        ]
-        themes = None
-        try:
-            column = self._columns[self._told] if self._columns else None
-            themes = self._sample and self._sample.result(column, progress)
-        except InputError as error:  # The counts are worth having without them.
-            _log.warning("The page has no themes. %s", error)
-        environment = jinja2.Environment(
-            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        environment.filters |= {"thousands": "{:,}".format, "whole": "{:.0f}".format}
-        template = importlib.resources.files(__package__).joinpath("overview.html.jinja")
-        return environment.from_string(template.read_text("utf-8")).render(
-            title=title,
-            of=self._of,
-            shares=shares,
-            tables=sorted(tables, key=lambda table: not table.periods),
-            crossed=_rows(shares, self._of) if self._counters else [],
-            themes=themes,
-            has_too_few=self._sample and not self._sample.is_enough,
-            themes_by_period=bool(self._grouping and self._grouping.time is not None),
-            scores=self._model.findings.get("target_scores"),
-            most=_MOST_GROUPS,
-            version=__version__,
-        )
+    themes, has_too_few = None, False
+    try:
+        if with_themes and grouping:
+            number = grouping.time or 0  # Themes are followed through time, if there are dates.
+            themes = find_themes(model, place, by_column[number], columns[number], progress)
+        elif with_themes:
+            themes = find_themes(model, place, predicted, None, progress)
+    except InputError as error:  # The counts are worth having without them.
+        has_too_few = isinstance(error, TooFewTextsError)
+        _log.warning("The page has no themes. %s", error)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"thousands": "{:,}".format, "whole": "{:.0f}".format}
+    template = importlib.resources.files(__package__).joinpath("overview.html.jinja")
+    return environment.from_string(template.read_text("utf-8")).render(
+        title=title,
+        of=of,
+        shares=shares,
+        tables=sorted(tables, key=lambda table: not table.periods),
+        crossed=_rows(shares, of) if len(columns) > 1 else [],
+        themes=themes,
+        has_too_few=has_too_few,
+        themes_by_period=bool(grouping and grouping.time is not None),
+        scores=model.findings.get("target_scores"),
+        read="every text"
+        if len(predicted.is_own) == shares.rows
+        else "a random sample of the texts",
+        most=_MOST_GROUPS,
+        version=__version__,
+    )
 
 
 def _rows(shares: Shares, of: str) -> list[_Row]:

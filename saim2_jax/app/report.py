@@ -20,17 +20,27 @@ _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 
 
 def describe_model(model: Model) -> str:
-    """One line, such as "saim2 on tf-idf of 10,000 terms, an ensemble of 3 seeds"."""
+    """One line, such as "saim2 on tf-idf of 10,000 terms, an ensemble of 3 seeds".
+
+    Args:
+        model: One with a featurizer.
+    """
     assert model.featurizer is not None
-    seeds = "one seed" if (count := model.options.seeds) == 1 else f"an ensemble of {count} seeds"
-    line = f"{model.adapted.method} on {model.featurizer.describe()}, {seeds}"
+    line = f"{model.adapted.method} on {model.featurizer.describe()}"
+    if model.adapted.head is None:
+        count = model.options.seeds
+        line += ", one seed" if count == 1 else f", an ensemble of {count} seeds"
     if times := model.findings.get("adaptations"):
         line += f", adapted {'once' if times == 1 else f'{times} times'} without its source"
     return line
 
 
 def describe_accuracy(model: Model) -> str:
-    """On the target. The source's accuracy says little of it, so is never given in its place."""
+    """On the target. The source's accuracy says little of it, so is never given in its place.
+
+    Args:
+        model: A fitted one.
+    """
     findings = model.findings
     if "target_scores" not in findings:
         return "Accuracy on the target is unknown. Only labels of randomly drawn texts can tell."
@@ -46,6 +56,13 @@ def describe_accuracy(model: Model) -> str:
 
 
 def render_report(model: Model, source: Corpus, target: Corpus) -> str:
+    """The page as HTML.
+
+    Args:
+        model: A fitted one.
+        source: The files of its source, which the page lists.
+        target: Its target's texts and files.
+    """
     if not target.texts:
         raise InputError("A report needs the target's texts, as X_target.")
     template = importlib.resources.files(__package__).joinpath("report.html.jinja")
@@ -53,7 +70,7 @@ def render_report(model: Model, source: Corpus, target: Corpus) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"thousands": "{:,}".format, "percent": "{:.1%}".format}
-    inspection = inspect(model, source.texts, source.labels, target.texts)
+    inspection = inspect(model, target.texts)
     files = [("Source", f) for f in source.files] + [("Target", f) for f in target.files]
     names = sorted({file.name for _, file in files if os.sep in file.name}, key=len, reverse=True)
 

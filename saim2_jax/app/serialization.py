@@ -1,4 +1,4 @@
-"""A model's contents as JSON and named arrays, and back. Only a network of JAX's loads JAX.
+"""A model as JSON and named arrays, and back. Only a network of JAX's loads JAX.
 
 A change to what is stored needs a new `storage.FORMAT_VERSION`, and a step in `migration.py`.
 """
@@ -10,103 +10,163 @@ from typing import Any
 
 import numpy as np
 
-from saim2_jax.app.contents import Contents, Network, Options
-from saim2_jax.app.sample import Sample
-from saim2_jax.app.seen import Seen
-from saim2_jax.app.shortcut import Shortcut, words_beside_encoder
+from saim2_jax.app import migration, storage
+from saim2_jax.app.annotations import Annotations
+from saim2_jax.app.cascade import Cascade, words_beside_encoder
+from saim2_jax.app.model import Model
+from saim2_jax.app.options import ModelOptions
+from saim2_jax.app.predictor import Predictor, Runner, TrainedNetwork
+from saim2_jax.app.record import TrainingRecord
 from saim2_jax.app.storage import Arrays, Description, damaged, from_newer_version
 from saim2_jax.features.contract import Featurizer
-from saim2_jax.features.profile import Profile
+from saim2_jax.features.distance import Centroid
 from saim2_jax.features.registry import FEATURIZERS
 from saim2_jax.io import tokens
-from saim2_jax.stats.shares import Estimate
+from saim2_jax.linear.heads import Head
+from saim2_jax.stats.estimates import Estimate
 from saim2_jax.training.plain_network import PlainNetwork
 
 
-def to_stored(model: Contents) -> tuple[Description, Arrays]:
+def save_model(
+    model: Model, folder: str | Path, overwrite: bool = False, report: str | None = None
+) -> None:
+    """Writes a folder, whole or not at all.
+
+    Args:
+        model: One with a featurizer.
+        folder: Where.
+        overwrite: Whether a model that is there may be replaced.
+        report: An HTML page to lie beside it.
+    """
     assert model.featurizer is not None
     featurizer, of_featurizer = _stored_featurizer(model.featurizer)
-    methods, arrays, options = {}, {"featurizer": of_featurizer}, model.options
-    for role, network in ("adapted", model.adapted), ("unadapted", model.baseline):
-        methods[role], arrays[role] = _stored_network(network, model.width)
-    options = options._replace(
-        # Never a path: fitting a loaded model again must not run a file that it names.
-        method=model.adapted.method if str(options.method).endswith(".py") else options.method,
-        random_state=options.random_state
-        if isinstance(options.random_state, numbers.Integral)
-        else None,
-    )
+    arrays: Arrays = {"featurizer": of_featurizer, "record": _stored_tuple(model.record)}
+    classifiers = {}
+    for role, classifier in ("adapted", model.adapted), ("unadapted", model.baseline):
+        classifiers[role], arrays[role] = _stored_classifier(classifier)
+    if model.cascade:
+        fields = _fields(model.cascade)
+        arrays["cascade"] = {name: np.asarray(v) for name, v in fields.items() if name != "words"}
+    if model.rating_weights is not None:
+        arrays["rating_weights"] = model.rating_weights
     description = {
-        "parameters": _plain(options),
+        "parameters": _stored_options(model),
         "classes": list(model.classes),
-        "methods": methods,
+        "classifiers": classifiers,
         "kind": model.kind,
         "width": model.width,
-        "scale": model.adapted.runner.scale,
         "warnings": model.warnings,
         "findings": model.findings,
         "metadata": model.metadata,
         "tokens_version": tokens.VERSION,
         "featurizer": featurizer,
     }
-    if model.shortcut:
-        names = (field.name for field in dataclasses.fields(Shortcut)[1:])
-        arrays["shortcut"] = {name: np.asarray(vars(model.shortcut)[name]) for name in names}
-    return description, arrays | {"seen": _present(model.seen)}
+    storage.write_model(folder, description, arrays, report, overwrite)
 
 
-def from_stored(
+def load_model(folder: str | Path, method: str | Path | None = None) -> Model:
+    """A model of any released format.
+
+    Args:
+        folder: Where it is.
+        method: The file of a network of the user's own. No other code is run.
+    """
+    if method:
+        from saim2_jax.methods import method_class
+
+        method_class(method)  # A wrong name is no less wrong for not being needed.
+    description, arrays = storage.read_model(folder)
+    with storage.reporting_damage(folder):
+        migration.upgrade(description, arrays)
+        return _model(folder, description, arrays, method)
+
+
+def _model(
     folder: str | Path, description: Description, arrays: Arrays, file: str | Path | None
-) -> Contents:
-    """The inverse of `to_stored`. `file` is the user's method, and `folder` is for messages."""
+) -> Model:
     if description["tokens_version"] > tokens.VERSION:
         raise from_newer_version(folder, "other rules for splitting words")
-    options = Options(**description["parameters"])
+    options, classes = ModelOptions(**description["parameters"]), tuple(description["classes"])
     if str(options.method).endswith(".py"):
         raise damaged(folder, "it names a file of code")
 
-    def network(role: str) -> Network:
-        stored = description["methods"][role]
-        if "activation" in stored:
-            runner: Any = PlainNetwork(arrays[role], stored["activation"], description["scale"])
-        else:
-            from saim2_jax.app.networks import restored
-
-            runner = restored(folder, description, stored, arrays[role], file)
-        return Network(stored["name"], stored["settings"], runner, stored.get("file"))
+    def classifier(role: str) -> Predictor:
+        stored, head, network = description["classifiers"][role], None, None
+        if "head" in arrays[role]:
+            head = Head(**arrays[role]["head"])
+        if "network" in stored:
+            network = _network(folder, stored["network"], arrays[role]["network"], file)
+        return Predictor(stored["method"], len(classes), head, network, stored["network_weight"])
 
     featurizer = _featurizer(folder, description["featurizer"], arrays.get("featurizer", {}))
-    words = words_beside_encoder(featurizer) if "shortcut" in arrays else None
-    return Contents(
+    words = words_beside_encoder(featurizer) if "cascade" in arrays else None
+    return Model(
         options=options._replace(method=file or options.method),
         featurizer=featurizer,
-        shortcut=Shortcut(words, **arrays["shortcut"]) if words else None,
-        classes=tuple(description["classes"]),
-        adapted=network("adapted"),
-        baseline=network("unadapted"),
-        seen=_seen(arrays.get("seen", {}), len(description["classes"])),
-        **{key: description[key] for key in ("kind", "width", "findings", "warnings", "metadata")},
+        kind=description["kind"],
+        width=description["width"],
+        classes=classes,
+        adapted=classifier("adapted"),
+        baseline=classifier("unadapted"),
+        record=_record(arrays["record"]),
+        findings=description["findings"],
+        warnings=description["warnings"],
+        metadata=description["metadata"],
+        cascade=Cascade(words, **arrays["cascade"]) if words else None,
+        rating_weights=arrays.get("rating_weights"),
     )
 
 
-def _stored_network(network: Network, width: int) -> tuple[Description, Arrays]:
+def _stored_options(model: Model) -> Description:
+    options = model.options
+    if str(options.method).endswith(".py"):  # Fitting a loaded model must not run a file it names.
+        options = options._replace(method=model.adapted.method)
+    if not isinstance(options.random_state, numbers.Integral):
+        options = options._replace(random_state=None)
+    return _without_numpy(options._asdict())
+
+
+def _stored_classifier(classifier: Predictor) -> tuple[Description, Arrays]:
+    stored: Description = {"method": classifier.method, "network_weight": classifier.network_weight}
+    arrays: Arrays = {"head": classifier.head._asdict()} if classifier.head else {}
+    if network := classifier.network:
+        stored["network"], arrays["network"] = _stored_network(network)
+    return stored, arrays
+
+
+def _stored_network(network: TrainedNetwork) -> tuple[Description, Arrays]:
     from flax.serialization import to_state_dict
 
     from saim2_jax.app.networks import probe
 
     stored: Description = {"name": network.method, "settings": network.settings}
+    stored |= {"width": network.width, "scale": network.runner.scale}
     if isinstance(network.runner, PlainNetwork):
         stored["activation"] = network.runner.activation
     elif network.file:
-        stored |= {"file": network.file, "probe": probe(network.runner, width).tolist()}
+        stored |= {"file": network.file, "probe": probe(network.runner, network.width).tolist()}
     return stored, to_state_dict(network.runner.params)
 
 
+def _network(
+    folder: str | Path, stored: Description, params: Arrays, file: str | Path | None
+) -> TrainedNetwork:
+    runner: Runner
+    if "activation" in stored:
+        runner = PlainNetwork(params, stored["activation"], stored["scale"])
+    else:
+        from saim2_jax.app.networks import restored
+
+        runner = restored(folder, stored, params, file)
+    return TrainedNetwork(
+        stored["name"], stored["settings"], runner, stored["width"], stored.get("file")
+    )
+
+
 def _stored_featurizer(featurizer: Featurizer) -> tuple[Description, Arrays]:
-    fields = {f.name: getattr(featurizer, f.name) for f in dataclasses.fields(featurizer)}
-    arrays: Arrays = {
-        name: fields.pop(name) for name in [*fields] if isinstance(fields[name], np.ndarray)
-    }
+    fields = _fields(featurizer)
+    arrays: Arrays = {name: v for name, v in fields.items() if isinstance(v, np.ndarray)}
+    fields = {name: value for name, value in fields.items() if name not in arrays}
     if "parts" in fields:
         fields["parts"], of_parts = zip(*map(_stored_featurizer, fields["parts"]), strict=True)
         arrays["parts"] = {str(number): part for number, part in enumerate(of_parts)}
@@ -124,28 +184,38 @@ def _featurizer(folder: str | Path, stored: Description, arrays: Arrays) -> Feat
     return FEATURIZERS[stored["kind"]](**fields)
 
 
-def _seen(arrays: Arrays, classes: int) -> Seen:
-    seen = Seen.nothing(classes)._replace(**arrays)
-    estimate = seen.estimate and Estimate(**arrays["estimate"])
-    return seen._replace(
-        rows=int(seen.rows),
-        sample=Sample(**arrays["sample"]) if "sample" in arrays else seen.sample,
-        profile=seen.profile and Profile(**arrays["profile"]),
-        estimate=estimate
-        and estimate._replace(level=float(estimate.level), labels=int(estimate.labels)),
+def _record(arrays: Arrays) -> TrainingRecord:
+    estimate = None
+    if stored := arrays.get("estimate"):
+        ends = stored["shares"], stored["low"], stored["high"]
+        estimate = Estimate(*ends, float(stored["level"]), int(stored["labels"]))
+    return TrainingRecord(
+        learnt=arrays["learnt"],
+        target=arrays["target"],
+        rows=int(arrays["rows"]),
+        annotations=Annotations(**arrays["annotations"]),
+        centroid=Centroid(**arrays["centroid"]) if "centroid" in arrays else None,
+        estimate=estimate,
+        margin=float(arrays["margin"]) if "margin" in arrays else None,
+        confusion=arrays.get("confusion"),
+        needs_labels=bool(arrays["needs_labels"]),
     )
 
 
-def _present(value: Any) -> Any:
+def _stored_tuple(value: Any) -> Any:
     """Named tuples as dictionaries, without what is None."""
-    if not isinstance(value, Seen | Sample | Profile | Estimate):
+    if not isinstance(value, TrainingRecord | Annotations | Centroid | Estimate):
         return value
-    return {name: _present(item) for name, item in value._asdict().items() if item is not None}
+    return {name: _stored_tuple(item) for name, item in value._asdict().items() if item is not None}
 
 
-def _plain(value: Any) -> Any:
+def _fields(instance: Any) -> dict[str, Any]:
+    """Those of a dataclass. `dataclasses.asdict` would copy them, and take their parts apart."""
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def _without_numpy(value: Any) -> Any:
     """Without NumPy's scalars, which a grid search puts in settings and JSON does not take."""
-    value = value._asdict() if isinstance(value, Options) else value
     if hasattr(value, "items"):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _without_numpy(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value

@@ -1,4 +1,8 @@
-"""The answer to "how many?": each class's share, overall and by group, and what it rests on."""
+"""A file's class shares, as a pure function of a model's predictions on a sample of it.
+
+Random labels measure where they can: those that the model keeps, and any that are given now. Rows
+that no labels were drawn from are counted by the model alone.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,59 +10,291 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saim2_jax.io.crossed_groups import Group
-from saim2_jax.stats.differences import Difference
-from saim2_jax.stats.shares import Estimate
+from saim2_jax.app.annotations import Annotations, is_even
+from saim2_jax.app.hashes import locate
+from saim2_jax.app.record import TrainingRecord
+from saim2_jax.app.results import Shares
+from saim2_jax.app.sampling import Sample
+from saim2_jax.features.distance import FAR
+from saim2_jax.io.crossed_groups import Grouping
+from saim2_jax.stats.differences import Difference, differences
+from saim2_jax.stats.estimates import Estimate, adjusted_shares, counted_shares, joined
+from saim2_jax.stats.groups import Groups, group_shares
+from saim2_jax.stats.prediction_powered import (
+    FEWEST_RANDOM_LABELS,
+    Moments,
+    looks_random,
+    prediction_powered_shares,
+)
+from saim2_jax.stats.style import style_distances, sum_by
 
-RESTS_ON = {
-    "labels": "{labels:,} labelled rows, taken to be a random sample. The intervals hold however"
-    " bad the model is.",
-    "part": "{labels:,} labelled rows for the texts that they were drawn from. For the other texts"
-    " it assumes that the model errs much as it does on those.",
-    "texts": "the texts alone. It assumes that people praise and complain here much as in the"
-    " texts that the model learnt from. Labelled rows would settle it.",
-    "fit": "the estimate for the model's own target, and on how these texts differ from those. It"
-    " assumes that the model errs here as it does there. Labelled rows would settle it.",
-    "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
-    " For an interval, give labelled rows, or fit it on 20 target texts or more in a language that"
-    " its features know.",
-    "group": "its own texts, any labelled rows among them, and what the other groups show. The more"
-    " its way of writing differs from theirs, the wider its interval.",
-}
+NOT_RANDOM = (
+    "The labelled rows are plainly no random sample of these texts, so they measure nothing. Draw"
+    " a sample with --sample_to_label."
+)
+_NOT_FOUND = (
+    "{:,} labelled rows were not drawn from these texts, so they measure nothing here. Draw a"
+    " sample with --sample_to_label."
+)
+_FAR = (
+    "These texts are far from those that the model was fitted on, which widens the intervals."
+    " Adapt the model to them (saim2 adapt), or label a sample of them."
+)
+_FAR_MARGIN = 0.15  # Of a share, in an unrelated domain.
+_PURE = 0.8  # So much of a group must be of the part that a sample was drawn from.
+# At a distance of 1, a group's style moves its mean score by about so many of a score's noise.
+_STYLE = {"embeddings": 0.3, "terms": 3.0}
+_UNKNOWN_STYLE = 0.3
 
 
-class Share(NamedTuple):
-    """In percent."""
+class Predictions(NamedTuple):
+    """What a model makes of a sample of a file."""
 
-    estimate: float
-    low: float
-    high: float
+    sample: Sample
+    probabilities: np.ndarray  # [n, k]; out of fold where the model has learnt a row's label
+    is_own: np.ndarray  # [n]: whether the row is of the model's own target
+    given: Annotations  # the labels that came with the file
+    features: Any = None  # [n, d], by which the groups' styles are compared
+    kind: str | None = None  # of those features
+    distance: float | None = None  # of the file from the model's own target
 
-    def __str__(self) -> str:
-        return "{:.1f}% ({:.1f} to {:.1f})".format(*self)
+
+class _Measurement(NamedTuple):
+    """The random annotated rows that were found in the file. Arrays are `[m]`."""
+
+    annotations: Annotations
+    groups: np.ndarray  # places among the sample's keys
+    is_own: np.ndarray
+    is_new: np.ndarray  # The model does not keep it.
+    labels_alone: bool  # The labels cannot check the predictions, and so stand alone.
+    warnings: list[str]
 
 
-@dataclasses.dataclass(frozen=True)
-class Shares:
-    shares: dict[str, Share]  # by class
-    level: int  # of the intervals, in percent
-    basis: str  # a key of `RESTS_ON`
-    rows: int
-    labelled_rows: int = 0
-    groups: dict[Any, "Shares"] = dataclasses.field(default_factory=dict)
-    # By group and class: a period less the one before it, and any other group less the rest.
-    differences: dict[Any, dict[str, Difference]] = dataclasses.field(default_factory=dict)
-    layout: Sequence[Group] = ()  # of the groups, in their order
-    warnings: list[str] = dataclasses.field(default_factory=list)
-    distance: float | None = None  # from what the model was fitted on: 0 is alike, 1 unrelated
+def class_shares(
+    predicted: Predictions,
+    record: TrainingRecord,
+    classes: Sequence[Any],
+    grouping: Grouping | None = None,
+) -> Shares:
+    """Each class's share of the file, and of each group with its difference from the others.
 
-    @classmethod
-    def of(cls, estimate: Estimate, classes: Sequence[Any], rows: int, basis: str) -> "Shares":
-        percent = np.round(100 * np.clip(estimate[:3], 0, 1), 2).T.tolist()
-        shares = dict(zip(map(str, classes), map(Share._make, percent), strict=True))
-        return cls(shares, round(100 * estimate.level), basis, rows, estimate.labels)
+    Args:
+        predicted: The model's predictions on a sample.
+        record: What the model keeps of its training.
+        classes: Their names.
+        grouping: What the sample's keys stand for, if groups are wanted.
+    """
+    measured = _measurement(predicted, record)
+    estimate, basis = _overall(predicted, record, measured)
+    distance, warnings = predicted.distance, measured.warnings
+    if basis != "labels" and distance is not None and distance >= FAR:
+        warnings = [_FAR, *warnings]
+    shares = dataclasses.replace(
+        Shares.of(estimate, classes, round(predicted.sample.weights.sum()), basis),
+        distance=None if distance is None else round(distance, 3),
+        warnings=warnings,
+    )
+    if grouping is None:
+        return shares
+    return _with_groups(shares, estimate, predicted, record, measured, grouping)
 
-    @property
-    def rests_on(self) -> str:
-        """Completes "It rests on ..."."""
-        return RESTS_ON[self.basis].format(labels=self.labelled_rows)
+
+def overall_estimate(predicted: Predictions, record: TrainingRecord) -> tuple[Estimate, str]:
+    """The whole file's shares, with what they rest on as a key of `RESTS_ON`.
+
+    Args:
+        predicted: The model's predictions on a sample.
+        record: What the model keeps of its training.
+    """
+    return _overall(predicted, record, _measurement(predicted, record))
+
+
+def _measurement(predicted: Predictions, record: TrainingRecord) -> _Measurement:
+    sample, given, warnings = predicted.sample, predicted.given, []
+    is_here = given.drawn_from_here(locate(given.hashes, sample.annotated_hashes))
+    if lost := given.take(~is_here).label_count:
+        warnings.append(_NOT_FOUND.format(lost))
+    kept = record.annotations.take(record.annotations.is_random)
+    given = given.take(is_here & given.is_random)
+
+    is_new = ~np.isin(given.hashes, kept.hashes)
+    tested = given.take(is_new & ~np.isin(given.hashes, record.learnt))
+    if len(tested.hashes) and not given.is_sifted.any():
+        is_own = np.isin(tested.hashes, record.target)
+        drawn_from = np.ones_like(predicted.is_own)
+        if not is_even(is_own, _own_share(predicted)):
+            drawn_from = predicted.is_own == (is_own.mean() > 0.5)
+        if not looks_random(tested.probabilities, _moments(predicted, drawn_from)):
+            warnings.append(NOT_RANDOM)
+            given = given.take(~is_new)
+
+    both = given.joined(kept.not_in(given))
+    places = locate(both.hashes, sample.annotated_hashes)
+    found = both.take(places >= 0)
+    labels_alone = record.knows_by_heart(found.hashes) or bool(found.is_sifted.any())
+    return _Measurement(
+        annotations=found,
+        groups=sample.annotated_groups[places[places >= 0]],
+        is_own=np.isin(found.hashes, record.target),
+        is_new=~np.isin(found.hashes, record.annotations.hashes),
+        labels_alone=labels_alone or bool(np.isnan(found.probabilities).any()),
+        warnings=warnings,
+    )
+
+
+def _overall(
+    predicted: Predictions, record: TrainingRecord, measured: _Measurement
+) -> tuple[Estimate, str]:
+    """Labels that were drawn from only the model's target, or only the rest, measure that part."""
+    everything = np.ones_like(predicted.is_own)
+    if is_even(measured.is_own, _own_share(predicted)):
+        return _of_part(predicted, everything, record, measured, np.ones_like(measured.is_own))
+    parts = [is_own for is_own in (False, True) if is_own in predicted.is_own]
+    found = [
+        _of_part(predicted, predicted.is_own == is_own, record, measured, measured.is_own == is_own)
+        for is_own in parts
+    ]
+    estimates, bases = zip(*found, strict=True)
+    if "labels" not in bases:
+        return _without_labels(predicted, everything, record)
+    is_measured = set(bases) == {"labels"}
+    rows = [predicted.sample.weights[predicted.is_own == is_own].sum() for is_own in parts]
+    return joined(estimates, rows, is_measured), "labels" if is_measured else "part"
+
+
+def _of_part(
+    predicted: Predictions,
+    is_inside: np.ndarray,
+    record: TrainingRecord,
+    measured: _Measurement,
+    is_its_label: np.ndarray,
+) -> tuple[Estimate, str]:
+    guess, basis = _without_labels(predicted, is_inside, record)
+    drawn, part = measured.annotations.take(is_its_label), _moments(predicted, is_inside)
+    if not drawn.label_count:
+        return guess, basis
+    scores = drawn.probabilities
+    if measured.labels_alone:
+        scores = np.broadcast_to(part.mean, scores.shape)
+    estimate = prediction_powered_shares(scores, drawn.labels, part)
+    # The few kept labels of a small slice of the target may say less than all its others do.
+    is_meant = measured.is_new[is_its_label].any() or 2 * part.rows > record.rows
+    is_enough = is_meant and drawn.label_count >= FEWEST_RANDOM_LABELS
+    is_narrower = np.sum(estimate.high - estimate.low) < np.sum(guess.high - guess.low)
+    if is_enough or (is_narrower and basis != "predictions"):
+        return estimate, "labels"
+    return guess, basis
+
+
+def _without_labels(
+    predicted: Predictions, is_inside: np.ndarray, record: TrainingRecord
+) -> tuple[Estimate, str]:
+    probabilities, weights = predicted.probabilities[is_inside], predicted.sample.weights[is_inside]
+    if _is_counted(record, predicted.is_own[is_inside]):
+        assert record.margin is not None
+        estimate, basis = counted_shares(probabilities, weights, record.margin), "texts"
+    elif record.estimate is not None and record.confusion is not None:
+        part = Moments.of(probabilities, weights)
+        # Chance parts these rows from the model's own target, unless they are that target.
+        overlap = min(weights[predicted.is_own[is_inside]].sum() ** 2 / part.rows / record.rows, 1)
+        covariance = part.covariance * (1 - overlap) * (1 / part.rows + part.sampling)
+        estimate = adjusted_shares(part.mean, covariance, record.confusion, record.estimate)
+        basis = "texts" if overlap > 0.99 and not record.estimate.labels else "fit"
+    else:
+        shares = counted_shares(probabilities, weights, 0).shares
+        return Estimate(shares, np.zeros_like(shares), np.ones_like(shares), level=1), "predictions"
+    if predicted.distance is not None and predicted.distance >= FAR:
+        estimate = estimate.widened(_FAR_MARGIN * predicted.distance)
+    return estimate, basis
+
+
+def _is_counted(record: TrainingRecord, is_own: np.ndarray) -> bool:
+    """Whether rows are counted as they are predicted, and not corrected by the confusion matrix.
+
+    On its own target, a model's threshold is set so that its count is right already.
+    """
+    return record.margin is not None and (record.confusion is None or is_own.mean() > 0.5)
+
+
+def _with_groups(
+    shares: Shares,
+    overall: Estimate,
+    predicted: Predictions,
+    record: TrainingRecord,
+    measured: _Measurement,
+    grouping: Grouping,
+) -> Shares:
+    layout, places = grouping.arranged(predicted.sample.keys)
+    of_rows, of_labels = (
+        np.array(places)[predicted.sample.groups],
+        np.array(places)[measured.groups],
+    )
+    groups, annotations = _groups(predicted, of_rows), measured.annotations
+    is_used = annotations.is_labelled
+    if not is_even(measured.is_own, _own_share(predicted)):
+        own = np.bincount(of_rows, predicted.sample.weights * predicted.is_own) / groups.rows
+        is_fair = np.where(measured.is_own, own[of_labels], 1 - own[of_labels]) >= _PURE
+        is_fair |= measured.is_new & is_even(
+            measured.is_own[measured.is_new], _own_share(predicted)
+        )
+        is_used = is_used & is_fair
+
+    changes: list[list[Difference]] = [[] for _ in layout]
+    if shares.basis != "predictions":
+        drawn = of_labels[is_used], annotations.labels[is_used]
+        scores = np.nan_to_num(annotations.probabilities[is_used])
+        found = group_shares(
+            groups, *drawn, scores, overall, record.confusion, measured.labels_alone
+        )
+        estimates = found.estimates
+    if shares.basis == "predictions" or (shares.basis == "texts" and record.confusion is None):
+        # Each group's count, so that the headline is exactly their weighted mean.
+        rows_of = np.split(np.argsort(of_rows, kind="stable"), np.bincount(of_rows).cumsum()[:-1])
+        estimates = [_without_labels(predicted, rows, record)[0] for rows in rows_of]
+    if shares.basis == "texts" and record.confusion is None:
+        # The groups' model allows for a group's style, which its count's interval does not.
+        estimates = [
+            count.no_surer_than(modelled)
+            for count, modelled in zip(estimates, found.estimates, strict=True)
+        ]
+    if shares.basis != "predictions":
+        skipped = np.mean(~annotations.is_labelled) if shares.basis == "labels" else 0.0
+        before = [group.before for group in layout]
+        changes = differences(found._replace(estimates=estimates), groups.rows, before, skipped)
+
+    classes, sizes = list(shares.shares), groups.rows.round().astype(int).tolist()
+    return dataclasses.replace(
+        shares,
+        groups={
+            group.name: Shares.of(estimate, classes, size, "group")
+            for group, estimate, size in zip(layout, estimates, sizes, strict=True)
+        },
+        differences={
+            group.name: dict(zip(classes, change, strict=True))
+            for group, change in zip(layout, changes, strict=True)
+            if change
+        },
+        layout=layout,
+    )
+
+
+def _groups(predicted: Predictions, of_rows: np.ndarray) -> Groups:
+    probabilities, weights = predicted.probabilities, predicted.sample.weights
+    rows, whole = np.bincount(of_rows, weights), Moments.of(probabilities, weights)
+    styles = np.full(len(rows), _UNKNOWN_STYLE)
+    if predicted.kind in _STYLE:
+        distances = style_distances(predicted.features, probabilities, of_rows)
+        styles = _STYLE[predicted.kind] * distances
+    sampling = np.bincount(of_rows, weights * (weights - 1)) / rows**2
+    sums = sum_by(of_rows, weights[:, None] * probabilities)
+    return Groups(
+        rows.round(), sums, whole.products, styles, sampling[:, None, None] * whole.covariance
+    )
+
+
+def _own_share(predicted: Predictions) -> float:
+    return float(np.average(predicted.is_own, weights=predicted.sample.weights))
+
+
+def _moments(predicted: Predictions, is_inside: np.ndarray) -> Moments:
+    return Moments.of(predicted.probabilities[is_inside], predicted.sample.weights[is_inside])

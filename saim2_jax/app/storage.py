@@ -21,7 +21,7 @@ from saim2_jax.io.files import (
 )
 
 FORMAT = "saim2-model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DESCRIPTION, ARRAYS, REPORT = "model.json", "arrays.npz", "report.html"
 
 Description = dict[str, Any]
@@ -127,7 +127,7 @@ def read_model(folder: str | Path) -> tuple[Description, Arrays]:
 
 
 @contextlib.contextmanager
-def complaining_of(folder: str | Path) -> Iterator[None]:
+def reporting_damage(folder: str | Path) -> Iterator[None]:
     """Turns a `KeyError` or `TypeError` in taking a description apart into "the model is damaged".
 
     Args:

@@ -11,18 +11,17 @@ import numpy as np
 from sklearn.utils import Tags
 
 from saim2_jax.app.classes import decisions, one_column
-from saim2_jax.app.contents import DEFAULT_METHOD, DEFAULT_SEEDS, Given
 from saim2_jax.app.conventions import (
     AdaptingClassifier,
-    given_of,
     grouped,
     weighted_rows,
     whole_target,
 )
 from saim2_jax.app.estimator import SAIM2Classifier
-from saim2_jax.app.marks import Marks
-from saim2_jax.app.model import Model, without_empty
+from saim2_jax.app.model import Model
+from saim2_jax.app.options import DEFAULT_SEEDS, SELF_TRAINING
 from saim2_jax.app.report import render_report
+from saim2_jax.app.serialization import load_model, save_model
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, Featurizer
 from saim2_jax.io.corpus import Corpus
@@ -46,11 +45,12 @@ class SAIM2TextClassifier(AdaptingClassifier):
             download; or several, as in "tfidf+english".
         prefix: Put before each text that an encoder reads. None is the encoder's usual one.
         tune_layers, tune_steps, tune_rate: To train the encoder's top; see docs/experiments.md.
-        method, settings, seeds, random_state, middle_class: As for `SAIM2Classifier`.
+        method: By default "self_training", which fits linear heads. Any other trains networks.
+        settings, seeds, random_state, middle_class: As for `SAIM2Classifier`.
 
     Attributes:
         classes_, method_, shares_, findings_, warnings_: As for `SAIM2Classifier`.
-        classifier_: The same model as a `SAIM2Classifier`. No words settle a row for it.
+        classifier_: The same model as a `SAIM2Classifier`. It has no cascade.
         featurizer_: Its `transform(texts)` gives the rows that `classifier_` takes.
         metadata_: A dictionary of JSON values that is saved and loaded with the model.
     """
@@ -58,7 +58,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
     def __init__(
         self,
         features: str = AUTO,
-        method: str = DEFAULT_METHOD,
+        method: str = SELF_TRAINING,
         *,
         settings: Mapping[str, Any] | None = None,
         seeds: int = DEFAULT_SEEDS,
@@ -95,14 +95,16 @@ class SAIM2TextClassifier(AdaptingClassifier):
         sample_weight: Any = None,
         progress: Progress = silent,
     ) -> Self:
-        """Trains on the texts `X` with labels `y`, and adapts to the texts `X_target`.
+        """Trains on labelled texts, and adapts to the target's.
 
-        Without `X` and `y`, the classes are those of `y_target`, or else negative and positive.
-
-        `y_target` has a label for some of those, and None for the others. They count as a random
-        sample, but for those that `hand_picked` marks. `sifted`, `skipped` and `uncounted` are as
-        for `SAIM2Classifier`.
-        `sample_domain` numbers each text's source, from 0 or 1, if there are several.
+        Args:
+            X: The source's texts. Without any, the classes are those of `y_target`, or else
+                negative and positive.
+            y: Their labels.
+            X_target: The target's texts.
+            y_target, hand_picked, sifted, skipped, uncounted: As for `SAIM2Classifier`.
+            sample_domain: A number for each text's source, from 0 or 1, if there are several.
+            sample_weight, progress: As for `SAIM2Classifier`.
         """
         X_target = whole_target(X, X_target)
         if (X is None) != (y is None) or (X is None and X_target is None):
@@ -119,25 +121,40 @@ class SAIM2TextClassifier(AdaptingClassifier):
         if sample_weight is not None:
             rows = weighted_rows(sample_weight, np.ones(len(texts), bool))
             texts, labels, domains = [texts[row] for row in rows], labels[rows], domains[rows]
-        given = given_of(y_target, hand_picked, sifted, skipped, uncounted)
-        return self._become(
-            Model.fit(self._options(), texts, labels, domains, target, given, progress)
+        return self._fit(
+            texts,
+            labels,
+            domains,
+            target,
+            y_target,
+            progress,
+            hand_picked=hand_picked,
+            sifted=sifted,
+            skipped=skipped,
+            uncounted=uncounted,
         )
 
     @property
     def classifier_(self) -> SAIM2Classifier:
+        """The model without its featurizer."""
         options = self.model_.options._replace(kind=self.model_.kind)
         return SAIM2Classifier.of(
-            dataclasses.replace(self.model_, featurizer=None, options=options, shortcut=None)
+            dataclasses.replace(self.model_, featurizer=None, options=options, cascade=None)
         )
 
     @property
     def featurizer_(self) -> Featurizer:
+        """What turns texts into the rows of `classifier_`."""
         assert self.model_.featurizer is not None
         return self.model_.featurizer
 
     def predict_proba(self, X: Iterable[Document], *, progress: Progress = silent) -> np.ndarray:
-        """`[texts, classes]`. It warns of texts in which the model knows no word."""
+        """`[texts, classes]`. It warns of texts in which the model knows no word.
+
+        Args:
+            X: The texts.
+            progress: As for `fit`.
+        """
         probabilities, is_known = self.predict_known(X, progress=progress)
         if unknown := np.sum(~is_known):
             _log.warning(
@@ -149,19 +166,34 @@ class SAIM2TextClassifier(AdaptingClassifier):
     def predict_known(
         self, X: Iterable[Document], *, progress: Progress = silent
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`predict_proba`, and in place of its warning whether each text has a known word."""
+        """`predict_proba`, and in place of its warning whether each text has a known word.
+
+        Args:
+            X: The texts.
+            progress: As for `fit`.
+        """
         probabilities, is_known, _ = self._fitted().predict(self._rows(X, "X"), progress)
         return self._in_order(probabilities), is_known
 
     def predict(
         self, X: Iterable[Document], *, unsure_below: float = 0, progress: Progress = silent
     ) -> np.ndarray:
-        """The likeliest label of each text; or "unsure" if it is less likely than that."""
+        """The likeliest label of each text.
+
+        Args:
+            X: The texts.
+            unsure_below: Below this probability, the answer is "unsure".
+            progress: As for `fit`.
+        """
         probabilities = self.predict_proba(X, progress=progress)
         return decisions(probabilities, self.classes_, unsure_below)
 
     def explain(self, X: Iterable[Document]) -> list[list[str]]:
-        """For each text, the few words that did most for its prediction, the strongest first."""
+        """For each text, the few words that did most for its prediction, the strongest first.
+
+        Args:
+            X: The texts.
+        """
         return self._fitted().explain(self._rows(X, "X"))
 
     def themes(
@@ -176,17 +208,20 @@ class SAIM2TextClassifier(AdaptingClassifier):
     ) -> "Themes":
         """What the texts of the class `of` are about: by default, the most negative ones.
 
-        The other arguments are as for `shares`.
+        Args:
+            X, by, period, day_first: As for `shares`.
+            of: The class.
+            progress: As for `fit`.
         """
-        from saim2_jax.app.themes import ThemeSample  # Slow to import.
+        from saim2_jax.app.themes import find_themes  # Slow to import.
 
         model, texts = self._fitted(), self._rows(X, "X")
-        grouping, keys = grouped(by, len(texts), period, day_first)
-        texts, keys = without_empty(texts, keys)
-        sample = ThemeSample(model, model.class_to_explain(of))
-        for batch in model.survey([(texts, keys)], progress=progress):
-            sample.add(batch)
-        return sample.result(grouping, progress)
+        (grouping, keys), place = (
+            grouped(by, len(texts), period, day_first),
+            model.class_to_explain(of),
+        )
+        predicted = self._predict_sample(texts, keys, progress=progress)
+        return find_themes(model, place, predicted, grouping, progress)
 
     def overview(
         self,
@@ -201,18 +236,24 @@ class SAIM2TextClassifier(AdaptingClassifier):
         title: str = "Reviews",
         themes: bool = True,
     ) -> str:
-        """The HTML page of `saim2 shares --report`. The arguments are as for `shares`, `themes`."""
-        from saim2_jax.app.overview import Overview
+        """The HTML page of `saim2 shares --report`.
+
+        Args:
+            X, y, by, period, day_first, skipped: As for `shares`.
+            of: As for `themes`.
+            title: Of the page.
+            themes: Whether it has them, and so quotes the texts.
+        """
+        from saim2_jax.app.overview import render_overview
 
         model, texts = self._fitted(), self._rows(X, "X")
-        grouping, keys = grouped(by, len(texts), period, day_first)
-        marks = Marks.of(Given(y, skipped=skipped), "y", len(texts), model.classes)
-        (_, keys), (texts, marks) = without_empty(texts, keys), marks.without_blanks(texts)
-        given = model.sample_of(texts, marks)
-        page = Overview(model, model.class_to_explain(of), grouping, given, None, themes)
-        for batch in model.survey([(texts, keys)], given):
-            page.add(batch)
-        return page.page(title)
+        (grouping, keys), place = (
+            grouped(by, len(texts), period, day_first),
+            model.class_to_explain(of),
+        )
+        predicted = self._predict_sample(texts, keys, y, skipped)
+        shares = model.shares(predicted, grouping)
+        return render_overview(model, place, predicted, shares, grouping, title, with_themes=themes)
 
     def report(
         self,
@@ -220,27 +261,35 @@ class SAIM2TextClassifier(AdaptingClassifier):
         y: Iterable[Any] | None = None,
         X_target: Iterable[Document] = (),
     ) -> str:
-        """The HTML page that `saim2 fit` writes, from the texts that were given to `fit`."""
-        source = (
-            Corpus()
-            if X is None or y is None
-            else Corpus(self._rows(X, "X"), list(map(str, _labels(y))))
-        )
-        return render_report(self._fitted(), source, Corpus(self._rows(X_target, "X_target")))
+        """The HTML page that `saim2 fit` writes.
+
+        Args:
+            X, y: The source, as for `fit`. The page describes only the target.
+            X_target: As for `fit`.
+        """
+        return render_report(self._fitted(), Corpus(), Corpus(self._rows(X_target, "X_target")))
 
     def save(
         self, folder: str | Path, *, overwrite: bool = False, report: str | None = None
     ) -> None:
-        """Writes the model as a folder, whole or not at all, with the HTML `report` if given."""
-        self._fitted().save(folder, overwrite, report)
+        """Writes the model as a folder, whole or not at all.
+
+        Args:
+            folder: Where.
+            overwrite: Whether a model that is there may be replaced.
+            report: An HTML page to lie beside it.
+        """
+        save_model(self._fitted(), folder, overwrite, report)
 
     @classmethod
     def load(cls, folder: str | Path, *, method: str | Path | None = None) -> Self:
         """The model that `save` or `saim2 fit` wrote. It predicts exactly as it did.
 
-        A network of your own needs its file as `method`: no code is run that you do not name.
+        Args:
+            folder: Where it is.
+            method: The file of a network of your own. No code is run that you do not name.
         """
-        return cls()._with(Model.load(folder, method))
+        return cls()._with(load_model(folder, method))
 
     def _become(self, model: Model) -> Self:
         self.metadata_ = model.metadata

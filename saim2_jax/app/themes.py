@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import heapq
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -12,8 +11,8 @@ import numpy as np
 from saim2_jax.app import topics as topic_model
 from saim2_jax.app.model import Model
 from saim2_jax.app.passages import LONGEST_TEXT, passages
-from saim2_jax.app.shares import Share
-from saim2_jax.app.survey import Batch
+from saim2_jax.app.results import Share
+from saim2_jax.app.shares import Predictions
 from saim2_jax.app.topics import NO_TOPIC, Topics
 from saim2_jax.errors import InputError
 from saim2_jax.features.privacy import without_contacts
@@ -29,7 +28,6 @@ _MOST_TEXTS, _MOST_PASSAGES, _MOST_OTHERS = 2_000, 5_000, 300
 _BESIDE_THE_SUREST = 0.7  # A passage must be so sure of the class, beside its text's surest.
 _QUOTATIONS, _QUOTABLE = 3, range(30, 200)  # In characters.
 _LEVEL = 0.95
-_Kept = tuple[float, str, Hashable]  # a random number, of which the highest stay; a text; its key
 
 
 class Theme(NamedTuple):
@@ -44,6 +42,8 @@ class Theme(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Themes:
+    """What the texts of one class are about."""
+
     of: str  # the class
     rows: int  # that the model puts in it; an estimate, if it read only a sample
     sampled_rows: int
@@ -52,7 +52,12 @@ class Themes:
     _reader: "_Reader" = dataclasses.field(repr=False)
 
     def of_texts(self, texts: Sequence[str], progress: Progress = silent) -> list[list[str]]:
-        """Each text's themes, the main one first: `[NO_THEME]` for none, `[]` in another class."""
+        """Each text's themes, the main one first: `[NO_THEME]` for none, `[]` in another class.
+
+        Args:
+            texts: Any, and not only those that the themes were found in.
+            progress: Is told how the work goes.
+        """
         reader, found = self._reader, [list[str]() for _ in texts]
         rows = [row for row, text in enumerate(texts) if text.strip()]
         classes = reader.model.predict([texts[row] for row in rows]).probabilities.argmax(axis=1)
@@ -77,84 +82,93 @@ class _Passages(NamedTuple):
     rows: list[int]  # of the texts that they are from
 
 
-class ThemeSample:
-    """Keeps random texts of one class, and some of the others, of rows that stream past."""
+class TooFewTextsError(InputError):
+    """The class has too few texts to find themes in."""
 
-    def __init__(self, model: Model, place: int) -> None:
-        if model.featurizer is None or model.featurizer.reads != TEXTS:
-            raise InputError("Themes take texts, and a model that was fitted on texts.")
-        self._model, self._place, self._rng = model, place, np.random.default_rng(0)
-        self._own, self._others = list[_Kept](), list[_Kept]()
-        self._rows = 0
 
-    def add(self, batch: Batch) -> None:
-        if batch.features is None:  # The words' guesses would choose other texts than the model.
-            return
-        is_own = batch.probabilities.argmax(axis=1) == self._place
-        keys, lots = batch.keys or [()] * len(is_own), self._rng.random(len(is_own))
-        for text, key, own, lot in zip(batch.texts, keys, is_own, lots, strict=True):
-            kept, most = (self._own, _MOST_TEXTS) if own else (self._others, _MOST_OTHERS)
-            if len(kept) < most:
-                heapq.heappush(kept, (lot, text[:LONGEST_TEXT], key))
-            elif lot > kept[0][0]:
-                heapq.heapreplace(kept, (lot, text[:LONGEST_TEXT], key))
-        self._rows += round(batch.weight * is_own.sum())
+def require_texts(model: Model) -> None:
+    """Refuses a model of features that are no texts.
 
-    @property
-    def is_enough(self) -> bool:
-        return len(self._own) >= FEWEST_TEXTS
+    Args:
+        model: The one whose predictions are to be explained.
+    """
+    if model.featurizer is None or model.featurizer.reads != TEXTS:
+        raise InputError("Themes take texts, and a model that was fitted on texts.")
 
-    def result(self, grouping: Grouping | None, progress: Progress = silent) -> Themes:
-        name, drawn = str(self._model.classes[self._place]), sorted(self._own, reverse=True)
-        if not self.is_enough:
-            raise InputError(
-                f"Themes take {FEWEST_TEXTS} texts or more, and the model finds {len(drawn)} that"
-                f" are {name}."
-            )
-        sizes = np.cumsum([len(passages(text)) for _, text, _ in drawn])
-        _, texts, keys = zip(*drawn[: np.count_nonzero(sizes <= _MOST_PASSAGES)], strict=True)
-        said = _telling(self._model, self._place, texts, progress)
-        others = [text for _, text, _ in sorted(self._others)]
-        asides = [passage for text in others for passage in passages(text)]
-        sound = self._model.predict(asides, progress).probabilities.argmax(axis=1)
-        asides = list(itertools.compress(asides, sound == self._place))
-        encode = topic_model.topic_encoder(texts, progress)
-        topics = Topics.fit(said.texts, len(texts), others, asides, encode)
-        assigned, cosines = topics.assign(said.texts)
-        titles = topics.titles(said.texts, assigned)
-        holds = np.zeros((len(texts), len(topics.centres)))
-        for row, of_text in enumerate(_by_text(said, assigned, cosines)):
-            holds[row, of_text] = 1
-        groups, changes = self._by_group(grouping, keys, holds)
-        themes = [
-            Theme(
-                titles[topic],
-                _share(holds[:, topic]),
-                _quotations(said, np.flatnonzero(assigned == topic), cosines),
-                {group: _share(of_group[:, topic]) for group, of_group in groups.items()},
-                {group: change[topic] for group, change in changes.items()},
-            )
-            for topic in np.argsort(-holds.sum(axis=0), kind="stable")
-            if holds[:, topic].any()
-        ]
-        without_theme = _share(holds.sum(axis=1) == 0).estimate
-        reader = _Reader(self._model, self._place, topics, titles)
-        return Themes(name, self._rows, len(texts), themes, without_theme, reader)
 
-    def _by_group(
-        self, grouping: Grouping | None, keys: Sequence[Hashable], holds: np.ndarray
-    ) -> tuple[dict[Any, np.ndarray], dict[Any, list[Difference]]]:
-        """Of the groups that have sampled rows: those rows of `holds`, and the differences."""
-        if grouping is None:
-            return {}, {}
-        layout, places = grouping.arranged(keys)
-        parts = [holds[np.equal(places, place)] for place in range(len(layout))]
-        counts, rows = np.array([p.sum(axis=0) for p in parts]), np.array([*map(len, parts)])
-        changes = differences_of_counts(counts, rows, [group.before for group in layout])
-        return (
-            {group.name: part for group, part in zip(layout, parts, strict=True)},
-            {group.name: change for group, change in zip(layout, changes, strict=True) if change},
+def find_themes(
+    model: Model,
+    place: int,
+    predicted: Predictions,
+    grouping: Grouping | None,
+    progress: Progress = silent,
+) -> Themes:
+    """The themes of one class, from random texts of it and some of the other classes.
+
+    Args:
+        model: It picks the passages that give a text its class.
+        place: Of the class.
+        predicted: The model's predictions on a sample of the file.
+        grouping: What the sample's keys stand for, if each group's shares are wanted.
+        progress: Is told how the work goes.
+    """
+    require_texts(model)
+    sample, name = predicted.sample, str(model.classes[place])
+    is_of_class = predicted.probabilities.argmax(axis=1) == place
+    order = np.random.default_rng(0).permutation(np.flatnonzero(sample.is_uniform))
+    rows, other_rows = order[is_of_class[order]][:_MOST_TEXTS], order[~is_of_class[order]]
+    if len(rows) < FEWEST_TEXTS:
+        raise TooFewTextsError(
+            f"Themes take {FEWEST_TEXTS} texts or more, and the model finds {len(rows)} that"
+            f" are {name}."
         )
+    texts = [sample.documents[row][:LONGEST_TEXT] for row in rows]
+    is_read = np.cumsum([len(passages(text)) for text in texts]) <= _MOST_PASSAGES
+    texts, rows = list(itertools.compress(texts, is_read)), rows[is_read]
+    said = _telling(model, place, texts, progress)
+    others = [sample.documents[row][:LONGEST_TEXT] for row in other_rows[:_MOST_OTHERS]]
+    false_alarms = [passage for text in others for passage in passages(text)]
+    sounds_like = model.predict(false_alarms, progress).probabilities.argmax(axis=1)
+    false_alarms = list(itertools.compress(false_alarms, sounds_like == place))
+    encode = topic_model.topic_encoder(texts, progress)
+    topics = Topics.fit(said.texts, len(texts), others, false_alarms, encode)
+
+    assigned, cosines = topics.assign(said.texts)
+    titles = topics.titles(said.texts, assigned)
+    holds = np.zeros((len(texts), len(topics.centres)))
+    for row, of_text in enumerate(_by_text(said, assigned, cosines)):
+        holds[row, of_text] = 1
+    groups, changes = _by_group(grouping, [sample.keys[g] for g in sample.groups[rows]], holds)
+    themes = [
+        Theme(
+            titles[topic],
+            _share(holds[:, topic]),
+            _quotations(said, np.flatnonzero(assigned == topic), cosines),
+            {group: _share(of_group[:, topic]) for group, of_group in groups.items()},
+            {group: change[topic] for group, change in changes.items()},
+        )
+        for topic in np.argsort(-holds.sum(axis=0), kind="stable")
+        if holds[:, topic].any()
+    ]
+    without_theme, of_class = _share(holds.sum(axis=1) == 0).estimate, sample.weights @ is_of_class
+    reader = _Reader(model, place, topics, titles)
+    return Themes(name, round(of_class), len(texts), themes, without_theme, reader)
+
+
+def _by_group(
+    grouping: Grouping | None, keys: Sequence[Hashable], holds: np.ndarray
+) -> tuple[dict[Any, np.ndarray], dict[Any, list[Difference]]]:
+    """Of the groups that have sampled rows: those rows of `holds`, and the differences."""
+    if grouping is None:
+        return {}, {}
+    layout, places = grouping.arranged(keys)
+    parts = [holds[np.equal(places, place)] for place in range(len(layout))]
+    counts, rows = np.array([part.sum(axis=0) for part in parts]), np.bincount(places)
+    changes = differences_of_counts(counts, rows, [group.before for group in layout])
+    return (
+        {group.name: part for group, part in zip(layout, parts, strict=True)},
+        {group.name: change for group, change in zip(layout, changes, strict=True) if change},
+    )
 
 
 def _telling(model: Model, place: int, texts: Sequence[str], progress: Progress) -> _Passages:
@@ -186,13 +200,13 @@ def _share(holds: np.ndarray) -> Share:
     return Share(*(round(100 * float(end), 2) for end in ends))
 
 
-def _quotations(said: _Passages, members: np.ndarray, cosines: np.ndarray) -> list[str]:
+def _quotations(said: _Passages, of_theme: np.ndarray, cosines: np.ndarray) -> list[str]:
     """The most typical passages of a readable length: from different texts, in different words."""
-    quotable = {member: without_contacts(said.texts[member]) for member in members}
+    quotable = {passage: without_contacts(said.texts[passage]) for passage in of_theme}
     chosen: dict[int, str] = {}
-    for member in sorted(members, key=lambda n: (len(quotable[n]) not in _QUOTABLE, -cosines[n])):
-        words = set(quotable[member].lower().split())
+    for passage in sorted(of_theme, key=lambda n: (len(quotable[n]) not in _QUOTABLE, -cosines[n])):
+        words = set(quotable[passage].lower().split())
         overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
         if len(chosen) < _QUOTATIONS and max(overlaps, default=0) <= 0.6 * len(words):
-            chosen.setdefault(said.rows[member], quotable[member])
+            chosen.setdefault(said.rows[passage], quotable[passage])
     return list(chosen.values())

@@ -91,7 +91,7 @@ class Topics:
         passages: Sequence[str],
         texts: int,
         others: Sequence[str],
-        asides: Sequence[str],
+        false_alarms: Sequence[str],
         encode: Encode,
     ) -> Self:
         """Clusters the passages that give a reason.
@@ -100,16 +100,16 @@ class Topics:
             passages: The passages of the class's texts.
             texts: How many texts those came from.
             others: Texts of the other classes.
-            asides: The passages of `others` that sound like the class, as "I bought it in May"
-                may. What every class says is no reason.
+            false_alarms: The passages of `others` that sound like the class, as "I bought it in
+                May" may. What every class says is no reason.
             encode: From n texts to unit vectors `[n, h]`.
         """
         names = names_in([*passages, *others])
         verdicts = encode(_VERDICTS)
         width = verdicts.shape[1]
-        known = encode([without(names, passage) for passage in (*passages, *asides)])
+        known = encode([without(names, passage) for passage in (*passages, *false_alarms)])
         # The first vote makes up for the different numbers of texts on the two sides.
-        votes = np.repeat([len(others) / texts, -_REASON_ODDS], [len(passages), len(asides)])
+        votes = np.repeat([len(others) / texts, -_REASON_ODDS], [len(passages), len(false_alarms)])
         damping = np.eye(width)
         if len(others) > 1:
             damping = _damping(encode([without(names, text) for text in others]))

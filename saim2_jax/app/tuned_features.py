@@ -6,15 +6,14 @@ import jax
 import numpy as np
 
 from saim2_jax.errors import InputError
-from saim2_jax.features.contract import Featurizer, TuningRequest, View
-from saim2_jax.features.examples import examples_of
+from saim2_jax.features.contract import Featurizer, TuningRequest
 from saim2_jax.features.joined import Joined, views_of
-from saim2_jax.features.preparing import Material
 from saim2_jax.features.pretrained.tuning import embeddings_in, with_tuning
-from saim2_jax.features.problem import Problem
+from saim2_jax.features.problem import MIN_TARGET_ROWS, Problem
+from saim2_jax.linear.preparing import Material
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress
-from saim2_jax.training.fitting import MIN_TARGET_ROWS, unit_scale
+from saim2_jax.training.fitting import unit_scale
 from saim2_jax.training.loop import train
 from saim2_jax.training.tuning import TUNED
 
@@ -28,23 +27,19 @@ def tuned(
     seed: int,
     progress: Progress,
 ) -> tuple[Featurizer, Problem]:
-    """Trains the top layers under the method, and computes the features again with them.
+    """One seed tunes them, since a model's networks all read one set of features.
 
-    One seed tunes them, since a model's networks all read one set of features. The target's labels
-    stay out: they later estimate shares and accuracy, which takes rows that the features have not
-    been fitted to.
+    The target's labels stay out. They later estimate shares and accuracy, which takes rows that the
+    features have not been fitted to.
 
     Args:
         request: How many layers to train, for how long and at what rate.
-        method: Whose loss trains them.
+        method: Whose stages train them.
         featurizer: Fitted, and beginning with a pretrained encoder.
         material: The texts.
         problem: What `prepare` made of them.
-        seed: The seed's number.
-        progress: Is told of each long step.
-
-    Returns:
-        The featurizer with the tuned layers, and the problem in its features.
+        seed: Of the run that tunes them.
+        progress: Is told how the work goes.
     """
     embeddings = embeddings_in(featurizer)
     if not (material.source or problem.examples) or len(material.target) < MIN_TARGET_ROWS:
@@ -52,17 +47,13 @@ def tuned(
             f"tune_layers needs {MIN_TARGET_ROWS} target texts or more, and a source unless the "
             "classes are sentiments."
         )
-    unlabelled = with_tuning(
-        request, featurizer, material, problem.replace(target_labels=None), progress
-    )
+    domains, unlabelled = material.texts_of(problem), problem.replace(target_labels=None)
+    unlabelled = with_tuning(request, featurizer, domains, unlabelled, progress)
     trained = train(method, unlabelled, [seed], scale=unit_scale(problem.source), progress=progress)
     weights = np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(trained.params[TUNED])])
-    examples = examples_of(len(problem.classes))[0] if problem.examples else []
-    source, target = [*material.source, *examples], material.target
     changed = dataclasses.replace(embeddings, tuned_layers=request.layers, tuned_weights=weights)
-    new: Featurizer = changed.centred_on([*source, *target], progress)
+    new: Featurizer = changed.centred_on([*domains[0], *domains[1]], progress)
     if isinstance(featurizer, Joined):
         new = dataclasses.replace(featurizer, parts=(new, *featurizer.parts[1:]))
-    view = View(problem.kind, new.transform(source, progress), new.transform(target, progress))
-    (_, first), *others = views_of(new, view).items()
+    (_, first), *others = views_of(new, problem.kind, *domains, progress).items()
     return new, problem.replace(source=first.source, target=first.target, other_views=dict(others))

@@ -17,7 +17,12 @@ from saim2_jax.features.matrices import Matrix, canonical_csr
 def split_domains(
     estimator: BaseEstimator, X: Any, y: Any, X_target: Any, sample_domain: Any, sample_weight: Any
 ) -> tuple[Matrix, np.ndarray, Matrix | None, np.ndarray]:
-    """The source, its labels, the target, and each source row's domain, however they are given."""
+    """The source, its labels, the target, and each source row's domain, however they are given.
+
+    Args:
+        estimator: It notes the number of features.
+        X, y, X_target, sample_domain, sample_weight: As for its `fit`.
+    """
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
     source, target = checked_matrix(estimator, X, "X", reset=True), None
@@ -47,6 +52,14 @@ def split_domains(
 
 
 def checked_matrix(estimator: BaseEstimator, X: Any, name: str, reset: bool) -> Matrix:
+    """The rows as an array or a CSR matrix of finite float32.
+
+    Args:
+        estimator: Whose number of features they must have.
+        X: The rows.
+        name: Of that argument, for a message.
+        reset: Whether the estimator takes its number of features from these rows.
+    """
     if name == "X_target" and (X.shape[0] if hasattr(X, "shape") else len(X)) == 0:
         raise InputError("X_target has no rows. Leave it out to train without adaptation.")
     try:

@@ -13,10 +13,15 @@ from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import Corpus
-from saim2_jax.methods.saim2_plus import Saim2Plus
+from saim2_jax.methods.self_training import SelfTraining
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 adapt`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags()
     if not flags.parse(arguments, required=["model", "target", "new_model"]):
         return
@@ -25,12 +30,12 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("--new_model must be another folder than --model, which stays as it is.")
     new_model.check_destinations(flags, values.new_model)
     old = SAIM2TextClassifier.load(values.model, method=values.method)
-    reading = labels_file.Reading.of(flags, file_flags.read_options(flags), old.metadata_)
-    target = new_model.read_target(flags, reading.text, reading.options, old.featurizer_.reads)
-    given = new_model.read_given(flags, reading, target, list(map(str, old.classes_)))
+    how = labels_file.LabelOptions.of(flags, file_flags.read_options(flags), old.metadata_)
+    target = new_model.read_target(flags, how.text, how.options, old.featurizer_.reads)
+    given = new_model.read_given(flags, how, target, list(map(str, old.classes_)))
     with show_progress() as progress:
         model = old.adapt(target.texts, **given, settings=flags.settings(), progress=progress)
-    columns = [file.text_column for file in target.files] + [*reading.text.preferred]
+    columns = [file.text_column for file in target.files] + [*how.text.preferred]
     model.metadata_["text_columns"] = list(dict.fromkeys(columns))
     new_model.save(flags, model, values.new_model, (Corpus(), target), given)
     print(new_model.summary(flags, model, values.new_model, "adapt"))
@@ -48,5 +53,5 @@ def _define_flags() -> Flags:
     file_flags.add_label_flags(flags)
     file_flags.add_format_flags(flags)
     flags.heading("Training")
-    flags.add_settings(Saim2Plus(), ["target_prior", "decision_prior", "favour_rare_classes"])
+    flags.add_settings(SelfTraining(), ["target_prior", "decision_prior", "favour_rare_classes"])
     return flags

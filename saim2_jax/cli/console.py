@@ -13,7 +13,7 @@ from tqdm import tqdm
 from saim2_jax.progress import Progress
 
 if TYPE_CHECKING:
-    from saim2_jax.app.shares import Shares
+    from saim2_jax.app.results import Shares
 
 _SECONDS_BETWEEN_LINES = {False: 5, True: 60}  # The key is whether the display is quiet.
 _SECONDS_WORTH_A_LINE = 1  # Quicker work finishes without a word.

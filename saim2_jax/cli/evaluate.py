@@ -29,6 +29,11 @@ _VERDICTS = {
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 evaluate`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags()
     if not flags.parse(arguments, required=["model", "input"]):
         return
@@ -36,15 +41,15 @@ def main(arguments: Sequence[str]) -> None:
     classes = [str(name) for name in model.classes_]
     corpus = _read(flags, model, classes)
     truth = corpus.class_indices(classes, "the model's", "--label_map=OLD=NEW or OLD=drop")
-    if not model.model_.seen.rows and not len(model.model_.seen.source):
-        _log.info("This model is too old to know its training rows. Leave those out yourself.")
+    if not (model.model_.record.rows or len(model.model_.record.learnt)):
+        _log.info("This model does not know its training rows. Leave those out yourself.")
     with show_progress() as progress:
         result = model.evaluate(corpus.texts, model.classes_[truth], progress=progress)
     if flags.values.json:
         heading = {"format_version": JSON_VERSION, "model": describe_model(model.model_)}
         print(json.dumps(heading | dataclasses.asdict(result), indent=2))
         return
-    left_out = f", without {result.left_out:,} that it was trained on" * bool(result.left_out)
+    left_out = f", without {result.left_out:,} that it was trained on" if result.left_out else ""
     print(f"\n{describe_model(model.model_)}\nPercent, on {result.rows:,} rows{left_out}\n")
     print(_tables(result))
     verdict = _VERDICTS[result.accuracy_gain.verdict]
@@ -66,7 +71,7 @@ def _define_flags() -> Flags:
 
 def _read(flags: Flags, model: SAIM2TextClassifier, classes: Sequence[str]) -> Corpus:
     values = flags.values
-    text, label, options, label_map, source_map = labels_file.Reading.of(
+    text, label, options, label_map, source_map = labels_file.LabelOptions.of(
         flags, file_flags.read_options(flags), model.metadata_
     )
     corpus = read_labelled(values.input, text, label, options, label_map, classes, source_map)
@@ -79,16 +84,17 @@ def _tables(result: Evaluation) -> str:
     models = {"adapted": result.adapted, "unadapted": result.unadapted}
     if not result.was_adapted:
         del models["adapted"]
+    accuracies = [(model.accuracy, *model.accuracy_interval) for model in models.values()]
+    macro_f1s = [(model.macro_f1, *model.macro_f1_interval) for model in models.values()]
     overall = [["", *models, "gain", "95% interval", ""]]
-    for name, title in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")):
-        gain = getattr(result, f"{name}_gain")
-        scores = [f"{getattr(model, name):.1f}" for model in models.values()]
-        interval = f"{gain.low:+.1f} to {gain.high:+.1f}"
-        overall.append([title, *scores, f"{gain.points:+.1f}", interval, gain.verdict])
-        ends = (getattr(model, f"{name}_interval") for model in models.values())
-        overall.append(
-            ["  95% interval", *(f"{low:.1f} to {high:.1f}" for low, high in ends), "", "", ""]
-        )
+    for title, scores, gain in (
+        ("accuracy", accuracies, result.accuracy_gain),
+        ("macro-F1", macro_f1s, result.macro_f1_gain),
+    ):
+        of_gain = [f"{gain.points:+.1f}", f"{gain.low:+.1f} to {gain.high:+.1f}", gain.verdict]
+        overall.append([title, *(f"{score:.1f}" for score, _, _ in scores), *of_gain])
+        intervals = [f"{low:.1f} to {high:.1f}" for _, low, high in scores]
+        overall.append(["  95% interval", *intervals, "", "", ""])
     errors = [f"{result.calibration_error[name]:.1f}" for name in models]
     overall.append(["calibration error", *errors, "", "", ""])
     if by_model := result.mean_absolute_error:

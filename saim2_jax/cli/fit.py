@@ -9,11 +9,12 @@ JSON, JSON Lines, Parquet, one text a line, svmlight, or a folder with a subfold
 import dataclasses
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from saim2_jax.app.classes import with_middle_class
-from saim2_jax.app.contents import DEFAULT_METHOD, DEFAULT_SEEDS
+from saim2_jax.app.options import DEFAULT_SEEDS, SELF_TRAINING
 from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show_progress
@@ -31,6 +32,11 @@ _log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 fit`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags(arguments)
     if not flags.parse(arguments, required=["target", "model"]):
         return
@@ -40,20 +46,21 @@ def main(arguments: Sequence[str]) -> None:
     source, target = _read(flags, options)
     labels = unify_labels(source.labels, source.place) if source.labels else []
     # Later files are likely laid out as these, so the other commands need no flags.
-    fitted_with = {
+    fitted_with: dict[str, Any] = {
         "text_columns": [file.text_column for file in target.files + source.files],
-        "label_columns": [file.label_column for file in source.files]
-        or [values.label_column] * bool(values.label_column),
+        "label_columns": [file.label_column for file in source.files],
         "label_map": values.label_map or "",
     }
-    reading = labels_file.Reading.of(flags, options, fitted_with, "target_text_column")
+    if values.label_column and not source.files:
+        fitted_with["label_columns"] = [values.label_column]
+    how = labels_file.LabelOptions.of(flags, options, fitted_with, "target_text_column")
     if labels:  # The flags for labels are the source's, and serve the target's only where they fit.
-        label = dataclasses.replace(reading.label, named=None)
-        reading = reading._replace(label=label, label_map="")
+        label = dataclasses.replace(how.label, named=None)
+        how = how._replace(label=label, label_map="")
     else:
-        reading = reading._replace(text=_target_text(flags, source))
+        how = how._replace(text=_target_text(flags, source))
     classes = with_middle_class(sorted(set(labels)), values.middle_class) if labels else []
-    given = new_model.read_given(flags, reading, target, classes, values.middle_class)
+    given = new_model.read_given(flags, how, target, classes, values.middle_class)
     model = SAIM2TextClassifier(
         values.features,
         values.method,
@@ -97,9 +104,9 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     flags.add("prefix", None, PREFIX_HELP)
     for name, definition in TUNING_FLAGS.items():
         flags.add(name, *definition)
-    flags.add("seeds", DEFAULT_SEEDS, "How many networks to train and average.")
+    flags.add("seeds", DEFAULT_SEEDS, "How many networks to average, if --method trains any.")
     flags.add("random_state", 0, "The first one's seed.")
-    flags.add_method(DEFAULT_METHOD, arguments, main_settings=["target_prior"])
+    flags.add_method(SELF_TRAINING, arguments, main_settings=["target_prior"])
     return flags
 
 

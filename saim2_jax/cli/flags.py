@@ -164,10 +164,13 @@ class Flags:
         except flags.UnrecognizedFlagError as error:
             if not self._settings:
                 raise InputError(f"{error}. See --help.".replace("?.", "?")) from error
-            raise InputError(
+            from saim2_jax.methods import hint_for
+
+            message = (
                 f"{error}. It is neither a flag of this command nor a setting of the chosen "
-                f"method, whose settings are {', '.join(self._settings)}.".replace("?.", "?")
-            ) from error
+                f"method, whose settings are {', '.join(self._settings)}."
+            )
+            raise InputError(message.replace("?.", "?") + hint_for(error.flagname)) from error
         except flags.Error as error:
             raise InputError(str(error)) from error
 

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Hashable, Iterator
 
+from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.model import Model
-from saim2_jax.app.sample import Sample
-from saim2_jax.app.survey import Batch, Chunk
-from saim2_jax.cli import file_flags, streaming
+from saim2_jax.app.sampling import Chunk
+from saim2_jax.app.shares import Predictions
+from saim2_jax.cli import file_flags
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
 from saim2_jax.features.joined import uses_encoder
-from saim2_jax.io.corpus import CHUNK_ROWS, ColumnChoice, choose_text_column, expecting
+from saim2_jax.io.corpus import ColumnChoice, choose_text_column, expecting, text_chunks
 from saim2_jax.io.crossed_groups import Grouping
 from saim2_jax.io.documents import is_blank
 from saim2_jax.io.tables.columns import named_column
@@ -22,6 +23,11 @@ _log = logging.getLogger(__name__)
 
 
 def add_flags(flags: Flags) -> None:
+    """Defines the flags that group the input's rows.
+
+    Args:
+        flags: The command's flags.
+    """
     file_flags.add_model_flags(flags)
     flags.add("input", None, "The file or folder of texts; - is standard input.")
     flags.add("by", [], "Compare the values of this column; may be given twice.")
@@ -31,14 +37,21 @@ def add_flags(flags: Flags) -> None:
 
 
 def read_options(flags: Flags, text: ColumnChoice) -> ReadOptions:
+    """How the input is read, by the flags and the columns that group it.
+
+    Args:
+        flags: The command's flags.
+        text: Which column holds the texts.
+    """
     by = (ColumnChoice("--by", name) for name in flags.values.by)
     return expecting(file_flags.read_options(flags), text, *by)
 
 
 class GroupedInput:
+    """An open table, with its column of texts and those of `--by`."""
+
     def __init__(self, flags: Flags, table: Table, text: ColumnChoice) -> None:
         values, self._table = flags.values, table
-        self._file = values.input, read_options(flags, text)
         self.column = choose_text_column(table, table.head, text)
         _log.info("Input: %s (%s), text in %r", table.name, table.describe(), self.column.name)
         self._by = [named_column(table, table.head, name, "--by") for name in values.by]
@@ -48,23 +61,23 @@ class GroupedInput:
         grouping = Grouping.of(cells, values.period, values.day_first)
         self.grouping = grouping if cells else None
 
-    def batches(self, model: Model, given: Sample | None, progress: Progress) -> Iterator[Batch]:
-        # Counting words is too quick to watch; embedding is not.
-        is_slow, unknown = uses_encoder(model.featurizer), 0
-        total = streaming.count_rows(self._table, *self._file) if is_slow else None
-        chunks = self._chunks(model, total, progress)
-        # With no shortcut each chunk is embedded as it comes, so the file's progress shows that.
-        is_watched = is_slow and (model.shortcut or not total or total <= CHUNK_ROWS)
-        for batch in model.survey(chunks, given, progress if is_watched else silent):
-            unknown += batch.unknown
-            yield batch
-        if unknown:
-            _log.warning("%s texts have no word that the model knows.", f"{unknown:,}")
+    def predict_sample(
+        self, model: Model, given: Annotations | None, progress: Progress
+    ) -> Predictions:
+        """Reads the input to its end, as `Model.predict_sample`.
 
-    def _chunks(self, model: Model, total: int | None, progress: Progress) -> Iterator[Chunk]:
+        Args:
+            model: It predicts a sample of the rows.
+            given: Labels for some of them.
+            progress: Is told how an encoder's work goes. Counting words is too quick to watch.
+        """
+        watching = progress if uses_encoder(model.featurizer) else silent
+        return model.predict_sample(self._chunks(model), given, watching)
+
+    def _chunks(self, model: Model) -> Iterator[Chunk]:
         assert model.featurizer is not None
         empty = 0
-        for rows, texts, _ in streaming.watched_chunks(self._table, self.column, total, progress):
+        for rows, texts in text_chunks(self._table, self.column):
             kept = [place for place, document in enumerate(texts) if not is_blank(document)]
             empty, texts = empty + len(texts) - len(kept), [texts[place] for place in kept]
             if texts:
@@ -84,5 +97,9 @@ class GroupedInput:
 
 
 def difference_cells(change: Difference | None) -> list[str]:
-    """Its points with their interval, and its verdict."""
+    """Its points with their interval, and its verdict.
+
+    Args:
+        change: None for a group that has nothing to compare with.
+    """
     return ["{:+.1f} ({:+.1f} to {:+.1f})".format(*change), change.verdict] if change else ["", ""]

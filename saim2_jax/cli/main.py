@@ -26,7 +26,11 @@ _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs the command line and returns its exit status."""
+    """Runs the command line and returns its exit status.
+
+    Args:
+        arguments: Those after the program's name; by default the process's own.
+    """
     try:
         with stopping_on_interrupt():
             _dispatch(sys.argv[1:] if arguments is None else arguments)

@@ -22,6 +22,11 @@ from saim2_jax.io.tables.table import ReadOptions
 
 
 def add_label_flags(flags: Flags) -> None:
+    """Defines the flags for the target's labels, and for a sample to label.
+
+    Args:
+        flags: The command's flags.
+    """
     flags.heading("A few labels of the target")
     flags.add("sample_to_label", None, "Write random target texts to this file, for you to label.")
     flags.add("sample_size", 200, "How many.")
@@ -36,6 +41,12 @@ def add_label_flags(flags: Flags) -> None:
 
 
 def check_destinations(flags: Flags, folder: str) -> None:
+    """Refuses, before any work, a model or a sample that could not be written.
+
+    Args:
+        flags: The command's flags.
+        folder: Where the model is saved.
+    """
     values = flags.values
     storage.check_destination(folder, values.overwrite)
     if values.sample_to_label:
@@ -45,6 +56,14 @@ def check_destinations(flags: Flags, folder: str) -> None:
 def read_target(
     flags: Flags, text: ColumnChoice, options: ReadOptions, form: str = TEXTS
 ) -> Corpus:
+    """The texts of all files that `--target` names.
+
+    Args:
+        flags: The command's flags.
+        text: Which column holds the texts.
+        options: How the files are read.
+        form: Whether the rows are texts or numbers.
+    """
     target = read_texts(flags.values.target, text, options)
     if not target.texts:
         raise InputError(f"{target.files[0].name} has no texts, so there is nothing to adapt to.")
@@ -57,7 +76,7 @@ def read_target(
 
 def read_given(
     flags: Flags,
-    reading: labels_file.Reading,
+    how: labels_file.LabelOptions,
     target: Corpus,
     classes: Sequence[str],
     middle: str | None = None,
@@ -65,9 +84,16 @@ def read_given(
     """The arguments of `fit` or `adapt` for the target's labels.
 
     With no `classes` there is no source, and the labels and any `middle` class decide them.
+
+    Args:
+        flags: The command's flags.
+        how: How the files of labels are read.
+        target: The target's texts.
+        classes: The model's, or none if the labels name them.
+        middle: The name of a middle class.
     """
     paths = flags.values.target_labels, flags.values.picked_labels
-    return samples.place_labels(target, labels_file.read_teaching(*paths, reading, classes, middle))
+    return samples.place_labels(target, *labels_file.read_teaching(*paths, how, classes, middle))
 
 
 def save(
@@ -77,7 +103,15 @@ def save(
     corpora: tuple[Corpus, Corpus],
     given: dict[str, Any],
 ) -> None:
-    """With its report on the source and the target, and any sample to label."""
+    """Saves the model with its report, and writes any sample to label.
+
+    Args:
+        flags: The command's flags.
+        model: The new model.
+        folder: Where the model is saved.
+        corpora: The source and the target.
+        given: What `read_given` returned.
+    """
     values = flags.values
     name, report = values.sample_to_label, render_report(model.model_, *corpora)
     drawing = name and samples.drawing(name, corpora[1], given, values.sample_size)
@@ -86,13 +120,22 @@ def save(
 
 
 def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str) -> str:
+    """What the model found, and the commands that may follow.
+
+    Args:
+        flags: The command's flags.
+        model: The new model.
+        folder: Where the model is saved.
+        command: The name of the command that made it.
+    """
     count = len(model.warnings_)
     lines = [f"\nFitted {describe_model(model.model_)}.\n"]
     if model.shares_:
         lines += [format_shares(model.shares_), f"\nThis rests on {model.shares_.rests_on}"]
+    lines.append(describe_accuracy(model.model_))
+    if count:
+        lines.append(f"Heed the {count} {'warning' if count == 1 else 'warnings'} above.")
     lines += [
-        describe_accuracy(model.model_),
-        *([f"Heed the {count} warning{'s' * (count > 1)} above."] if count else []),
         "",
         f"Report   {Path(folder, storage.REPORT)}",
         *_next_steps(flags, model, folder, command),
@@ -110,15 +153,11 @@ def _next_steps(flags: Flags, model: SAIM2TextClassifier, folder: str, command: 
 
     def typed(*words: str) -> str:
         is_piped = any(word.endswith(f"={PIPE}") for word in words)
-        return shlex.join(["saim2", *words]) + " < FILE" * is_piped
+        return shlex.join(["saim2", *words]) + (" < FILE" if is_piped else "")
 
-    needed = {
-        "encoding",
-        "separator",
-        "header",
-        "sheet",
-        *["method"] * bool(model.model_.adapted.file),
-    }
+    needed, network = {"encoding", "separator", "header", "sheet"}, model.model_.adapted.network
+    if network and network.file:
+        needed.add("method")
     use = [f"--model={folder}", f"--input={values.target[0]}"]
     use += [word for word in given if word[2:].partition("=")[0] in needed]
     lines = [
@@ -137,5 +176,7 @@ def _next_steps(flags: Flags, model: SAIM2TextClassifier, folder: str, command: 
 
 
 def _unused(stem: str) -> str:
-    names = (f"{stem}{f'_{copy}' * (copy > 1)}.csv" for copy in itertools.count(1))
-    return next(name for name in names if not Path(name).exists())
+    numbered = (f"{stem}_{copy}.csv" for copy in itertools.count(2))
+    return next(
+        name for name in itertools.chain([f"{stem}.csv"], numbered) if not Path(name).exists()
+    )

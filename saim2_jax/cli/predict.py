@@ -16,6 +16,7 @@ import numpy as np
 
 from saim2_jax.app.classes import UNSURE, decisions, ratings_of
 from saim2_jax.app.model import Model
+from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, runtime, streaming
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
@@ -38,12 +39,17 @@ _log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 predict`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags()
     if not flags.parse(arguments, required=["model"]):
         return
     values = flags.values
     _check_paths(flags)
-    model = Model.load(values.model, values.method)
+    model = load_model(values.model, values.method)
     assert model.featurizer is not None
     is_embedding = uses_encoder(model.featurizer)
     if is_embedding or "jax" in sys.modules:
@@ -93,10 +99,10 @@ def main(arguments: Sequence[str]) -> None:
             "%s row(s) have no word that the model knows, so their predictions mean nothing.",
             f"{unknown:,}",
         )
-    shares = "; ".join(
-        f"{counts[label]:,} as {label}" for label in labels + [UNSURE] * bool(values.unsure_below)
-    )
-    shares += f"; {counts[None]:,} have no text, and no prediction" * bool(counts[None])
+    possible = [*labels, UNSURE] if values.unsure_below else labels
+    shares = "; ".join(f"{counts[label]:,} as {label}" for label in possible)
+    if counts[None]:
+        shares += f"; {counts[None]:,} have no text, and no prediction"
     destination = "standard output" if values.output == PIPE else values.output
     _log.info("Wrote %s rows to %s: %s", f"{counts.total():,}", destination, shares)
 

@@ -18,7 +18,11 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # Tracing and late imports make many more
 
 @functools.cache
 def load(command: str) -> ModuleType:
-    """The command's module. A GPU's memory is left to other workers."""
+    """The command's module. A GPU's memory is left to other workers.
+
+    Args:
+        command: Its name.
+    """
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("PJRT_NPROC", str(usable_cores()))  # XLA's threads ignore a CPU quota.
     # The libraries make a million objects that live as long as the process. Python would search

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from saim2_jax.app.sample import drawn_from_here
-from saim2_jax.app.seen import fingerprints
-from saim2_jax.app.tally import Homes
+from saim2_jax.app.annotations import Annotations
+from saim2_jax.app.hashes import NOT_FOUND, hashes_of, locate
 from saim2_jax.cli import file_flags
-from saim2_jax.cli.labels_file import SAMPLE_COLUMNS, Labelled, numbered_draws
+from saim2_jax.cli.labels_file import SAMPLE_COLUMNS
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import Corpus
-from saim2_jax.io.documents import form_of
+from saim2_jax.io.documents import Document, form_of
 from saim2_jax.io.files import check_output, output_file
 from saim2_jax.io.tables.reading import open_table
 from saim2_jax.io.tables.table import cell_text
@@ -25,43 +24,57 @@ from saim2_jax.io.tables.writing import Block, format_of, write_table
 _log = logging.getLogger(__name__)
 
 
-def place_labels(target: Corpus, rows: Sequence[Labelled]) -> dict[str, Any]:
-    """The arguments of `fit` or `adapt`. Texts that the target lacks join it, only to teach."""
-    texts, size = [row.text for row in rows], len(target.texts)
-    if texts:
-        file_flags.require_form(form_of(target.texts), "A file of labels", texts)
-    homes = Homes(prints := fingerprints(texts))
-    homes.add(fingerprints(target.texts), range(size))
-    places = homes.of(prints)
-    is_here = drawn_from_here(np.array([p is not None for p in places], bool), numbered_draws(rows))
-    labels, drawn, strays = dict[int, str | None](), set[int](), 0
-    for number, (row, place) in enumerate(zip(rows, places, strict=True)):
-        if place is None and row.label is not None:
-            place = len(target.texts)
-            target.texts.append(row.text)
-            target.origins.append(("labelled text", number + 1))
-        if place is not None:
-            labels[place] = row.label
-            drawn |= {place} if row.draw and is_here[number] else set()
-        strays += bool(row.draw and row.label is not None and not is_here[number])
-    if strays:
+def place_labels(
+    target: Corpus, texts: list[Document], given: Annotations, classes: Sequence[str]
+) -> dict[str, Any]:
+    """The arguments of `fit` or `adapt` for the target's labels.
+
+    Args:
+        target: Labelled texts that it lacks are appended to it, only to teach.
+        texts: The annotated rows of the files of labels.
+        given: Their annotations.
+        classes: The names that the labels stand for.
+    """
+    size = len(target.texts)
+    if not texts:
+        return {
+            "y_target": [None] * size,
+            "hand_picked": [False] * size,
+            "uncounted": [False] * size,
+        }
+    file_flags.require_form(form_of(target.texts), "A file of labels", texts)
+    places = locate(given.hashes, hashes_of(target.texts))
+    is_drawn = given.is_random & given.drawn_from_here(places)
+    if strays := given.take(given.is_random & ~is_drawn).label_count:
         _log.warning(
             "%s labelled rows were not drawn from the target. They teach the model, and measure"
             " nothing. Draw a sample with --sample_to_label.",
             f"{strays:,}",
         )
-    every = range(len(target.texts))
+    for number in np.flatnonzero((places == NOT_FOUND) & given.is_labelled):
+        places[number] = len(target.texts)
+        target.texts.append(texts[number])
+        target.origins.append(("labelled text", int(number) + 1))
+
+    rows, labelled = np.arange(len(target.texts)), given.is_labelled
+    names = dict(zip(places[labelled], (classes[c] for c in given.labels[labelled]), strict=True))
     return {
-        "y_target": [labels.get(row) for row in every],
-        "hand_picked": [row not in drawn for row in every],
-        "sifted": any(row.is_sifted for row in rows),
-        "skipped": [row in drawn and labels[row] is None for row in every],
-        "uncounted": [row >= size for row in every],
+        "y_target": [names.get(row) for row in rows],
+        "hand_picked": (~np.isin(rows, places[is_drawn])).tolist(),
+        "sifted": bool(given.is_sifted.any()),
+        "skipped": np.isin(rows, places[is_drawn & ~labelled]).tolist(),
+        "uncounted": (rows >= size).tolist(),
     }
 
 
 def check_destination(name: str, size: int, overwrite: bool) -> None:
-    """Before training, so that a refusal costs nothing."""
+    """Refuses a sample that cannot be written. Call it before training, when that costs nothing.
+
+    Args:
+        name: The sample's file.
+        size: How many rows the sample has.
+        overwrite: Whether a sample without labels may be replaced.
+    """
     path = Path(name).expanduser()
     if size < 1:
         raise InputError(f"--sample_size must be 1 or more, and is {size}.")
@@ -78,6 +91,12 @@ def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iter
 
     It has no predictions, which would sway whoever labels it. A row that was picked by hand may be
     drawn, or the sample would lack its kind.
+
+    Args:
+        name: The sample's file.
+        target: The target's texts.
+        given: What `new_model.read_given` returned.
+        size: How many rows the sample has.
     """
     path = Path(name).expanduser()
     is_labelled = np.array([label is not None for label in given["y_target"]])

@@ -1,8 +1,8 @@
 """Usage: saim2 shares --model=DIR --input=FILE [--by=COLUMN] [--labels=FILE] [--report=FILE.html]
 
 Estimates each class's share of the texts, with an interval, and says which groups and periods
-really differ. Counting predictions would be biased by the model's errors; this corrects for them.
-Rows stream through, so the input may be of any length.
+really differ. Labels correct for the model's errors. A sample of bounded size is read, so the input
+may be of any length.
 """
 
 import json
@@ -11,12 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from saim2_jax.app.model import Model
-from saim2_jax.app.sample import Sample
-from saim2_jax.app.seen import fingerprints
-from saim2_jax.app.shares import Share, Shares
+from saim2_jax.app.results import Share, Shares
+from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, grouped_input, labels_file
 from saim2_jax.cli.console import format_shares, format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
@@ -28,7 +25,6 @@ from saim2_jax.io.tables.reading import PIPE, open_table
 from saim2_jax.io.tables.writing import Block, write_table
 from saim2_jax.progress import Progress
 from saim2_jax.stats.differences import Difference
-from saim2_jax.stats.prediction_powered import SKIPPED
 
 JSON_VERSION = 1
 _ALL = "(all)"
@@ -36,6 +32,11 @@ _log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 shares`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags()
     if not flags.parse(arguments, required=["model", "input"]):
         return
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("Give --json or --csv, not both.")
     if values.report:
         _check_report(flags)
-    model = Model.load(values.model, values.method)
+    model = load_model(values.model, values.method)
     place = model.class_to_explain(values.of) if values.by or values.report or values.of else 0
     with show_progress() as progress:
         shares = _count(flags, model, place, progress)
@@ -86,45 +87,31 @@ def _check_report(flags: Flags) -> None:
 
 def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares:
     """Writes the page too, if one is wanted. `place` is that of its class."""
-    values, overview = flags.values, None
-    reading = labels_file.Reading.of(flags, file_flags.read_options(flags), model.metadata)
-    labelled = labels_file.read_labels(values.labels, reading, list(map(str, model.classes)))
-    given = _sample(model, labelled, progress) if labelled else None
-    draws = labels_file.numbered_draws(labelled)
-    with open_table(values.input, grouped_input.read_options(flags, reading.text)) as table:
-        rows = grouped_input.GroupedInput(flags, table, reading.text)
-        if values.report:
-            from saim2_jax.app.overview import Overview  # Slow to import.
+    values = flags.values
+    assert model.featurizer is not None
+    how = labels_file.LabelOptions.of(flags, file_flags.read_options(flags), model.metadata)
+    texts, given = labels_file.read_labels(values.labels, how, list(map(str, model.classes)))
+    if texts:
+        file_flags.require_form(model.featurizer.reads, "A file of labels", texts)
+    given = model.with_probabilities(given, texts)
+    with open_table(values.input, grouped_input.read_options(flags, how.text)) as table:
+        rows = grouped_input.GroupedInput(flags, table, how.text)
+        predicted = rows.predict_sample(model, given, progress)
+    shares = model.shares(predicted, rows.grouping)
+    if values.report:
+        from saim2_jax.app.overview import render_overview  # Slow to import.
 
-            assert model.featurizer is not None
-            with_themes = values.themes and model.featurizer.reads == TEXTS
-            overview = Overview(model, place, rows.grouping, given, draws, with_themes)
-        counter = overview.counter if overview else model.counter(rows.grouping, given, draws)
-        for batch in rows.batches(model, given, progress):
-            (overview or counter).add(batch)
-    shares = counter.result()
-    for warning in shares.warnings:
-        _log.warning("%s", warning)
-    if overview:
-        page = overview.page(Path(table.name).name, progress)
+        title, with_themes = (
+            Path(table.name).name,
+            values.themes and model.featurizer.reads == TEXTS,
+        )
+        page = render_overview(
+            model, place, predicted, shares, rows.grouping, title, with_themes, progress
+        )
         with output_file(values.report) as file:
             file.write(page.encode(errors="replace"))
         _log.info("Wrote %s", values.report)
     return shares
-
-
-def _sample(model: Model, rows: Sequence[labels_file.Labelled], progress: Progress) -> Sample:
-    places: dict[Any, int] = {str(name): place for place, name in enumerate(model.classes)}
-    texts = [row.text for row in rows]
-    assert model.featurizer is not None
-    file_flags.require_form(model.featurizer.reads, "A file of labels", texts)
-    return Sample(
-        fingerprints(texts),
-        np.array([places.get(row.label, SKIPPED) for row in rows]),
-        model.read(texts, progress).probabilities,
-        np.array([row.draw is not None for row in rows]),
-        np.array([row.is_sifted for row in rows]),
-    )
 
 
 def _as_json(shares: Shares) -> dict[str, Any]:
@@ -146,19 +133,16 @@ def _as_json(shares: Shares) -> dict[str, Any]:
 
 def _as_block(shares: Shares) -> Block:
     columns = ["group", "class", *Share._fields, "level", "rows", "labelled_rows"]
-    more = [f"difference_{name}" for name in Difference._fields] * bool(shares.groups)
-    rows = [
-        [group, name, *share, found.level, found.rows, found.labelled_rows, *change]
-        for group, found, changes in [
-            (_ALL, shares, {}),
-            *(
-                (name, each, shares.differences.get(name, {}))
-                for name, each in shares.groups.items()
-            ),
-        ]
-        for name, share in found.shares.items()
-        for change in [changes.get(name, [None] * len(more))]
-    ]
+    more = [f"difference_{name}" for name in Difference._fields] if shares.groups else []
+    groups = [(_ALL, shares, dict[str, Difference]())]
+    groups += [(name, of, shares.differences.get(name, {})) for name, of in shares.groups.items()]
+    rows = []
+    for group, found, changes in groups:
+        for name, share in found.shares.items():
+            change = changes.get(name, [None] * len(more))
+            rows.append(
+                [group, name, *share, found.level, found.rows, found.labelled_rows, *change]
+            )
     return Block([*columns, *more], rows)
 
 
@@ -171,9 +155,10 @@ def _as_text(shares: Shares, by: str, of: str) -> str:
     # The second of two classes is only the rest.
     classes = list(shares.shares) if len(shares.shares) > 2 else [of]
     beside = f"{of}: {'change' if has_periods else 'gap to the rest'}"
-    rows = [[by, "texts", *["labelled"] * has_labels, *classes, beside, "verdict"]]
+    counts = ["texts", "labelled"] if has_labels else ["texts"]
+    rows = [[by, *counts, *classes, beside, "verdict"]]
     for name, group in shares.groups.items():
-        sizes = [f"{group.rows:,}", *[f"{group.labelled_rows:,}"] * has_labels]
+        sizes = [f"{group.rows:,}", f"{group.labelled_rows:,}"][: len(counts)]
         change = grouped_input.difference_cells(shares.differences.get(name, {}).get(of))
         rows.append([one_line(name), *sizes, *(str(group.shares[c]) for c in classes), *change])
     note = (

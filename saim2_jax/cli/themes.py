@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from saim2_jax.app.model import Model
-from saim2_jax.app.themes import Theme, Themes, ThemeSample
+from saim2_jax.app.serialization import load_model
+from saim2_jax.app.themes import Theme, Themes, find_themes, require_texts
 from saim2_jax.cli import file_flags, grouped_input, streaming
 from saim2_jax.cli.console import format_table, one_line, show_progress
 from saim2_jax.cli.flags import Flags
@@ -33,22 +33,27 @@ _log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Runs `saim2 themes`.
+
+    Args:
+        arguments: The command line after the command's name.
+    """
     flags = _define_flags()
     if not flags.parse(arguments, required=["model", "input"]):
         return
     values = flags.values
     if values.output:
         _check_output(flags)
-    model = Model.load(values.model, values.method)
-    sample = ThemeSample(model, model.class_to_explain(values.of))
+    model = load_model(values.model, values.method)
+    require_texts(model)
+    place = model.class_to_explain(values.of)
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
     options = grouped_input.read_options(flags, text)
     with show_progress() as progress:
         with open_table(values.input, options) as table:
             rows = grouped_input.GroupedInput(flags, table, text)
-            for batch in rows.batches(model, None, progress):
-                sample.add(batch)
-        themes = sample.result(rows.grouping, progress)
+            predicted = rows.predict_sample(model, None, progress)
+        themes = find_themes(model, place, predicted, rows.grouping, progress)
         if values.output:
             with open_table(values.input, options) as table:
                 total = streaming.count_rows(table, values.input, options)
@@ -118,17 +123,16 @@ def _as_json(themes: Themes) -> dict[str, Any]:
 
 
 def _as_text(themes: Themes) -> str:
-    sampled = f", {themes.sampled_rows:,} of them read" * (themes.sampled_rows < themes.rows)
+    sampled = f", {themes.sampled_rows:,} of them read" if themes.sampled_rows < themes.rows else ""
     parts = [f"\n{themes.rows:,} texts are taken for {themes.of}{sampled}."]
     for theme in themes.themes:
         lines = [f"{theme.share.estimate:5.1f}%  {theme.name}"]
         lines += [f'        "{one_line(quotation)}"' for quotation in theme.quotations]
-        rows = [
-            [one_line(name), str(share), *grouped_input.difference_cells(change)]
-            for name, share in theme.groups.items()
-            for change in [theme.differences.get(name)]
-            if len(theme.groups) <= _MOST_LISTED or (change and change.verdict != "undecided")
-        ]
+        rows = []
+        for name, share in theme.groups.items():
+            change = theme.differences.get(name)
+            if len(theme.groups) <= _MOST_LISTED or (change and change.verdict != "undecided"):
+                rows.append([one_line(name), str(share), *grouped_input.difference_cells(change)])
         lines += [textwrap.indent(format_table(rows), " " * 10)] if rows else []
         parts.append("\n".join(lines))
     parts.append(

@@ -43,7 +43,11 @@ _PLUS = Variant(PLUS, "saim2_plus", {"target_prior": "source"})
 
 
 def literal_settings(rate: float) -> dict[str, float]:
-    """Only what the paper states: λ = 0.01, one learning rate, and no weight decay."""
+    """Only what the paper states: λ = 0.01, one learning rate, and no weight decay.
+
+    Args:
+        rate: For both stages.
+    """
     rates = {"learning_rate": rate, "pretrain_learning_rate": rate}
     return {"swd_weight": 0.01, "weight_decay": 0.0, "pretrain_weight_decay": 0.0, **rates}
 
@@ -379,8 +383,8 @@ _EXPERIMENTS = (
     Experiment(
         "second_view",
         "saim2_plus with a second view",
-        "Not in the paper. A teacher learns on each of tf-idf and mSDA's features, and the network "
-        "reads both. saim2_plus assumes the source's class shares. No setting was tuned anew.",
+        "Not in the paper. The linear heads and the network read both tf-idf and mSDA's "
+        "features. saim2_plus assumes the source's class shares. No setting was tuned anew.",
         [_PLUS, Variant(f"{PLUS}, tf-idf and mSDA", "saim2_plus", _TWO_VIEWS)],
         _TWELVE,
         seeds=range(3),

@@ -14,11 +14,11 @@ from saim2_jax.errors import InputError
 from saim2_jax.experiments.selection import Validation, validation_of
 from saim2_jax.features.contract import UNLABELLED, FeatureRequest, TuningRequest, View
 from saim2_jax.features.matrices import Matrix
-from saim2_jax.features.preparing import Material, prepare
 from saim2_jax.features.pretrained.presets import folder_named
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
 from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.io.documents import Documents
+from saim2_jax.linear.preparing import Material, prepare
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.tuning import RowsWithStates, domains_of
@@ -99,7 +99,8 @@ def load_task(
     if to_tune:
         from saim2_jax.features.pretrained import tuning  # Slow to import.
 
-        problem = tuning.with_tuning(to_tune, featurizer, material, problem, progress)
+        to_read = material.texts_of(problem)
+        problem = tuning.with_tuning(to_tune, featurizer, to_read, problem, progress)
 
     def features_of(documents: Documents) -> Matrix:
         rows = featurizer.transform(documents, progress)

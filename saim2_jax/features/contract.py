@@ -22,6 +22,8 @@ TUNING_FLAGS: dict[str, tuple[Any, str, type]] = {
 
 
 class FeatureRequest(NamedTuple):
+    """Which features are wanted."""
+
     name: str = TFIDF  # as `--features` has it
     token_limits: TokenLimits | None = None  # of a method that reads words in order
     terms: int | None = None  # how many of the commonest to keep, of counts that come by name
@@ -30,9 +32,11 @@ class FeatureRequest(NamedTuple):
     keeps_lengths: bool = False  # of an encoder's vectors, once they are centred
     is_private: bool = True  # for a model that may be saved; see privacy.py
     bits: int = 32  # of a preset encoder, as in `EncoderSpec`
+    public_texts: frozenset[str] = frozenset()  # those of the source that give nobody away
 
     @property
     def is_default(self) -> bool:
+        """Whether it is tf-idf."""
         return self.name.lower().replace("-", "") == TFIDF
 
     @property
@@ -55,7 +59,11 @@ class TuningRequest(NamedTuple):
 
     @classmethod
     def of(cls, layers: Any, steps: Any, rate: Any) -> "TuningRequest | None":
-        """From what the user gave, where None is unset."""
+        """From what the user gave, where None is unset.
+
+        Args:
+            layers, steps, rate: The values of tune_layers, tune_steps and tune_rate.
+        """
         for name, count, least in ("tune_layers", layers, 0), ("tune_steps", steps, 1):
             if not (count is None or (isinstance(count, numbers.Integral) and int(count) >= least)):
                 raise InputError(f"{name} must be a whole number from {least}, and is {count!r}.")
@@ -88,7 +96,12 @@ class Featurizer(Protocol):
         """The form of its documents."""
 
     def transform(self, documents: Documents, progress: Progress = silent) -> Matrix:
-        """`[documents, d]`, float32."""
+        """`[documents, d]`, float32.
+
+        Args:
+            documents: In the form that it `reads`.
+            progress: Is told how the work goes.
+        """
 
     def describe(self) -> str:
         """As in "saim2 on tf-idf of 10,000 terms"."""

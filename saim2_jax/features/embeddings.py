@@ -10,7 +10,7 @@ import numpy as np
 
 from saim2_jax.features.contract import FeatureRequest, View
 from saim2_jax.features.pretrained.cache import VectorCache
-from saim2_jax.features.pretrained.presets import E5_PREFIX, EncoderSpec
+from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.io.documents import TEXTS, Documents
 from saim2_jax.progress import Progress, silent
 
@@ -30,7 +30,7 @@ class CentredEmbeddings:
     model: str
     mean: np.ndarray
     revision: str | None = None
-    prefix: str | None = None  # None is that of the model's family
+    prefix: str = ""
     layer: int | None = None
     length: int | None = None
     probe: np.ndarray | None = None  # one fixed text's vector
@@ -78,7 +78,8 @@ class CentredEmbeddings:
 
     def describe(self) -> str:
         title = EncoderSpec(self.model, self.revision, layer=self.layer).title()
-        return f"{'tuned ' * bool(self.tuned_layers)}embeddings from {title}"
+        kind = "tuned embeddings" if self.tuned_layers else "embeddings"
+        return f"{kind} from {title}"
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         centred = vectors - self.mean
@@ -93,9 +94,7 @@ class CentredEmbeddings:
         """Checked to be the one that the classifier was fitted with."""
         from saim2_jax.features.pretrained import encoders
 
-        usual = E5_PREFIX * encoders.is_named_e5(self.model)
-        prefix = usual if self.prefix is None else self.prefix
-        spec = EncoderSpec(self.model, self.revision, prefix, self.layer, self.length)
+        spec = EncoderSpec(self.model, self.revision, self.prefix, self.layer, self.length)
         spec = spec._replace(truncates=self.truncates, upcasts=self.upcasts, bits=self.bits)
         spec, encode = encoders.load(spec)
         [probe] = encode([_PROBE])
@@ -115,7 +114,14 @@ class CentredEmbeddings:
 def embed(
     texts: Sequence[str], spec: EncoderSpec, encode: Callable, progress: Progress = silent
 ) -> np.ndarray:
-    """`encode(texts)`, through the cache. An interrupted call loses little."""
+    """`encode(texts)`, through the cache. An interrupted call loses little.
+
+    Args:
+        texts: The texts.
+        spec: Which encoder, for the cache's keys.
+        encode: Makes the vectors of those texts that are not cached.
+        progress: Is told how the work goes.
+    """
     cache, distinct = VectorCache(spec), dict.fromkeys(texts)
     vectors = cache.get(distinct)
     missing = [text for text in distinct if text not in vectors]

@@ -17,7 +17,7 @@ from saim2_jax.progress import Progress, silent
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Joined:
-    """The network reads the parts' columns together, at unit length. `views_of` parts them."""
+    """The parts' columns together, scaled so that a row keeps about unit length."""
 
     parts: tuple[Featurizer, ...]
     kinds: tuple[Kind, ...]
@@ -30,12 +30,19 @@ class Joined:
         return self.parts[0].reads
 
     @classmethod
-    def of(cls, *fitted: tuple[Featurizer, View]) -> tuple[Self, View]:
-        """Joins featurizers that are fitted already."""
+    def of(cls, *fitted: tuple[Featurizer, View]) -> tuple[Self, dict[str, View]]:
+        """Joins featurizers that are fitted already, and gives their views as `views_of` does.
+
+        Args:
+            fitted: Each part, with its view.
+        """
         parts, views = zip(*fitted, strict=True)
         kinds, sources, targets = zip(*views, strict=True)
         joined = cls(parts, kinds, tuple(matrix.shape[1] for matrix in sources))
-        return joined, View("embeddings", _side_by_side(sources), _side_by_side(targets))
+        named = {cls.name: View("embeddings", _side_by_side(sources), _side_by_side(targets))}
+        for number, (part, view) in enumerate(fitted, 1):
+            named[f"{number} {part.name}"] = view
+        return joined, named
 
     def transform(self, documents: Documents, progress: Progress = silent) -> Matrix:
         return _side_by_side([part.transform(documents, progress) for part in self.parts])
@@ -44,32 +51,58 @@ class Joined:
         return " and ".join(part.describe() for part in self.parts)
 
 
-def views_of(featurizer: Featurizer, view: View) -> dict[str, View]:
-    """For `Problem.of`: the view that the network reads, and then any parts of it."""
-    views = {featurizer.name: view}
-    if isinstance(featurizer, Joined):
-        ends, scale = np.cumsum([0, *featurizer.widths]), np.float32(len(featurizer.parts) ** 0.5)
-        for n, (part, kind) in enumerate(zip(featurizer.parts, featurizer.kinds, strict=True)):
-            domains = (scale * matrix[:, ends[n] : ends[n + 1]] for matrix in view[1:])
-            views[f"{n + 1} {part.name}"] = View(kind, *domains)
-    return views
+def views_of(
+    featurizer: Featurizer, kind: Kind, source: Documents, target: Documents, progress: Progress
+) -> dict[str, View]:
+    """For `Problem.of`: the view that a network reads, and then any parts of it.
+
+    Args:
+        featurizer: A fitted one.
+        kind: Of its features.
+        source: Its documents, of which there may be none.
+        target: Its documents.
+        progress: Is told how the work goes.
+    """
+
+    def view(part: Featurizer, kind: Kind) -> View:
+        return View(kind, part.transform(source, progress), part.transform(target, progress))
+
+    if not isinstance(featurizer, Joined):
+        return {featurizer.name: view(featurizer, kind)}
+    parts = zip(featurizer.parts, featurizer.kinds, strict=True)
+    return Joined.of(*((part, view(part, kind)) for part, kind in parts))[1]
 
 
 def encoders_in(featurizer: Featurizer | None) -> list[CentredEmbeddings]:
+    """Its parts that are pretrained encoders.
+
+    Args:
+        featurizer: Joined or not.
+    """
     parts = featurizer.parts if isinstance(featurizer, Joined) else [featurizer]
     return [part for part in parts if isinstance(part, CentredEmbeddings)]
 
 
 def uses_encoder(featurizer: Featurizer | None) -> bool:
-    """Whether it is slow enough for its work to be watched, and bounded."""
+    """Whether it is slow enough for its work to be watched, and bounded.
+
+    Args:
+        featurizer: Joined or not.
+    """
     return bool(encoders_in(featurizer))
 
 
 def with_terms_of(featurizer: Featurizer, texts: Sequence[str]) -> Featurizer:
-    """If its last columns are tf-idf, with those texts' own terms after them."""
+    """The featurizer with a new target's own terms as further columns, if it ends in tf-idf.
+
+    Args:
+        featurizer: Its columns keep their places and values.
+        texts: The new target's.
+    """
     if isinstance(featurizer, Joined) and isinstance(words := featurizer.parts[-1], Tfidf):
-        parts = *featurizer.parts[:-1], (words := words.extended(texts))
-        return Joined(parts, featurizer.kinds, (*featurizer.widths[:-1], len(words.idf)))
+        words = words.extended(texts)
+        widths = *featurizer.widths[:-1], len(words.idf)
+        return Joined((*featurizer.parts[:-1], words), featurizer.kinds, widths)
     return featurizer.extended(texts) if isinstance(featurizer, Tfidf) else featurizer
 
 

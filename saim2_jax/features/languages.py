@@ -49,7 +49,11 @@ def encoder_for(*domains: Sequence[str]) -> str:
 
 
 def require_english(target: Sequence[str]) -> None:
-    """For a model that got the English encoder because all its texts were English."""
+    """Refuses another language, for a model that chose the English encoder by its texts.
+
+    Args:
+        target: The target's texts.
+    """
     if (met := Languages.of(target).main) not in (None, _ENGLISH):
         raise InputError(
             f"The model reads English, and the new texts are in another language ({met}). "
@@ -62,6 +66,11 @@ def language_gap(features: str, source: Sequence[str], target: Sequence[str]) ->
 
     They put such texts all in one place, which passes for one class. With no source, the labelled
     texts are the English examples. Nothing is known of an encoder that is no preset.
+
+    Args:
+        features: Their name.
+        source: The source's texts.
+        target: The target's texts.
     """
     parts = {part.strip() for part in features.lower().replace("-", "").split("+")}
     if not parts <= {"tfidf", "msda", "english", "englishlarge", "multilingual"}:

@@ -3,10 +3,9 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from saim2_jax.errors import InputError
-from saim2_jax.features.examples import all_examples
 
 FEWEST_TEXTS = 5  # A term that stands in fewer may be somebody's name, or their illness.
 
@@ -30,7 +29,10 @@ _NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 
 
 def texts_with_terms(
-    domains: Sequence[Sequence[str]], cut: Callable[[str], Iterable[str]], is_private: bool = True
+    domains: Sequence[Sequence[str]],
+    cut: Callable[[str], Iterable[str]],
+    is_private: bool = True,
+    public: Container[str] = (),
 ) -> list[Counter[str]]:
     """For each domain, how many of its texts hold each term.
 
@@ -40,8 +42,9 @@ def texts_with_terms(
         is_private: Whether to leave out numbers and addresses, and count a sentence only where it
             first stands. A review that was posted again or quoted, or a signature, then counts
             once.
+        public: Texts that give nobody away, such as the seed examples.
     """
-    seen, public = set[bytes](), {example.text for example in all_examples()}
+    seen = set[bytes]()
 
     def is_first(sentence: str) -> bool:
         letters = sentence.encode(errors="replace").translate(None, _NO_LETTERS)

@@ -11,8 +11,9 @@ import scipy.sparse
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import View
 from saim2_jax.features.matrices import Kind, Matrix, canonical_csr, values_of
-from saim2_jax.stats.shares import Estimate
 
+# Adapting matches distributions. With fewer rows it would force chance onto the classes.
+MIN_TARGET_ROWS = 20
 # A stage never sees such a field. Whatever it decides stands in the stage's own fields.
 _NAMES_ONLY = {"digested": False}
 
@@ -24,25 +25,21 @@ class TargetLabels(NamedTuple):
     labels: np.ndarray  # [L], indices into the classes
     is_random: np.ndarray  # [L]: only rows that were drawn at random may estimate anything
 
+    def take(self, is_kept: np.ndarray) -> "TargetLabels | None":
+        """Some of the labels, or None if none is left.
+
+        Args:
+            is_kept: `[L]`, booleans.
+        """
+        return TargetLabels._make(column[is_kept] for column in self) if is_kept.any() else None
+
 
 class Examples(NamedTuple):
-    """The source's last rows are the package's example texts, so the classes are sentiments."""
+    """The source's last rows are the seed examples, so the classes are sentiments."""
 
     rows: int
     ranks: np.ndarray  # [k]: 0 for the most negative class
-
-
-class Inherited(NamedTuple):
-    """What a fitted model makes of the target. It stands in for a source that is gone."""
-
-    probabilities: np.ndarray  # [M, k]
-    profiles: np.ndarray  # [k, k]: its mean probabilities for each class of its own target
-    estimate: Estimate  # of that target's shares
-    distance: float  # of this target from that one, as `profile.distance` measures it
-    say: float  # from 0 to 1: how far this target may move the model
-
-    def moved(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return before + self.say * (after - before)
+    in_english_preset: bool = False  # Those encoders were tuned to carry the examples over.
 
 
 class Tuning(NamedTuple):
@@ -74,26 +71,40 @@ class Problem:
     other_views: Mapping[str, View] = dataclasses.field(default_factory=dict)
     domains: np.ndarray | None = None  # [own rows]: each one's domain, if there are several
     target_labels: TargetLabels | None = None
-    lacking: tuple[int, ...] = ()  # the classes whose source rows are only stand-ins
+    lacking: tuple[int, ...] = ()  # the classes whose source rows are only mixup rows
     examples: Examples | None = None
-    inherited: Inherited | None = None  # With it, the source has no rows.
+    uncounted: np.ndarray | None = None  # [M]: True for a labelled row that is from elsewhere
     tuning: Tuning | None = dataclasses.field(default=None, metadata=_NAMES_ONLY)
 
     @classmethod
     def of(
         cls, views: Mapping[str, View], labels: np.ndarray, classes: Iterable[str], **more: Any
     ) -> Self:
-        """The network reads the first of the views."""
+        """The network reads the first of the views.
+
+        Args:
+            views: By name.
+            labels: Of the source, `[N]`.
+            classes: Their names.
+            more: Any other fields.
+        """
         (name, (kind, source, target)), *others = views.items()
         return cls(source, labels, target, tuple(classes), kind, name, dict(others), **more)
 
     @property
     def views(self) -> dict[str, View]:
+        """By name, the network's first."""
         return {self.view_name: View(self.kind, self.source, self.target), **self.other_views}
 
     @property
     def source_shares(self) -> np.ndarray:
+        """Of the classes, `[k]`."""
         return np.bincount(self.labels, minlength=len(self.classes)) / len(self.labels)
+
+    @property
+    def is_counted(self) -> np.ndarray:
+        """Which rows of the target its class shares are of, `[M]`."""
+        return np.ones(self.target.shape[0], bool) if self.uncounted is None else ~self.uncounted
 
     @property
     def own_rows(self) -> int:
@@ -101,13 +112,18 @@ class Problem:
         return len(self.labels) - (self.examples.rows if self.examples else 0)
 
     def with_sources(self, change: Callable[[View], Matrix], **more: Any) -> Self:
-        """With the source of every view changed."""
+        """With the source of every view changed.
+
+        Args:
+            change: Gives a view's new source.
+            more: Any other fields to change.
+        """
         first, *others = (view._replace(source=change(view)) for view in self.views.values())
         other_views = dict(zip(self.other_views, others, strict=True))
         return self.replace(source=first.source, other_views=other_views, **more)
 
     def without_examples(self) -> Self:
-        """Unless they are all that it has."""
+        """The problem without the seed examples, unless they are its whole source."""
         if not (self.examples and (rows := self.own_rows)):
             return self
         return self.with_sources(
@@ -115,6 +131,7 @@ class Problem:
         )
 
     def replace(self, **changes: Any) -> Self:
+        """A copy with the fields that `changes` names."""
         return dataclasses.replace(self, **changes)
 
     def digest(self) -> str:
@@ -134,19 +151,20 @@ class Problem:
         if len(self.classes) < 2 or not np.isin(self.labels, range(len(self.classes))).all():
             raise InputError("The labels must be indices into two classes or more.")
         for place, name in enumerate(self.classes):
-            if place not in self.labels and not self.inherited:
+            if place not in self.labels:
                 raise InputError(f"The source has no row of class {name!r}.")
         for view in self.views.values():
-            _check_view(view, has_source=not self.inherited)
+            _check_view(view)
 
 
 def numbered_domains(names: Any) -> np.ndarray | None:
-    """For `Problem.domains`: from 0 in their sorted order, or None if there is but one."""
+    """For `Problem.domains`: the `names` as numbers from 0, or None if there is but one."""
     distinct, numbers = np.unique(names, return_inverse=True)
     return numbers.astype(np.int32) if len(distinct) > 1 else None
 
 
 def digest_arrays(arrays: Iterable[Any]) -> str:
+    """The SHA-256 of the `arrays`, with their types and shapes."""
     digest = hashlib.sha256()
     for array in map(np.ascontiguousarray, arrays):
         digest.update(f"{array.dtype.str}{array.shape}".encode())
@@ -168,14 +186,14 @@ def _arrays_in(value: Any) -> Iterator[Any]:
         yield from _csr_arrays(value) if scipy.sparse.issparse(value) else [value]
 
 
-def _check_view(view: View, has_source: bool) -> None:
+def _check_view(view: View) -> None:
     if view.kind not in get_args(Kind):
         raise InputError(f"kind must be one of {', '.join(get_args(Kind))}, and is {view.kind!r}.")
     if view.source.shape[1] != view.target.shape[1]:
         widths = f"{view.source.shape[1]} features and the target {view.target.shape[1]}"
         raise InputError(f"The source has {widths}.")
     for domain, matrix in (("source", view.source), ("target", view.target)):
-        if matrix.shape[0] == 0 and (has_source or domain == "target"):
+        if matrix.shape[0] == 0:
             raise InputError(f"The {domain} has no rows.")
         if not np.isfinite(values_of(matrix)).all():
             raise InputError(f"The {domain} has a feature that is not a finite number.")

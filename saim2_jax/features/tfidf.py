@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import heapq
 import itertools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -69,6 +69,7 @@ class Tfidf:
             target_first=True,
             idf_power=IDF_POWER,
             is_private=request.is_private,
+            public=request.public_texts,
         )
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
@@ -120,6 +121,7 @@ def fit_tfidf(
     target_first: bool = False,
     idf_power: float = 1.0,
     is_private: bool = False,
+    public: Container[str] = (),
 ) -> tuple[Tfidf, View]:
     """The tf-idf of both domains together, and their view under it.
 
@@ -131,9 +133,10 @@ def fit_tfidf(
         target_first: Whether all of the target's terms rank above those that only the source has.
         idf_power: Above 1, it gives rare terms more weight.
         is_private: Whether to keep only terms that give nobody away; see `privacy.py`.
+        public: Texts that give nobody away.
     """
     samples = _sample(source_texts), _sample(target_texts)
-    vocabulary = _choose_vocabulary(samples, max_terms, target_first, is_private)
+    vocabulary = _choose_vocabulary(samples, max_terms, target_first, is_private, public)
     counter = TermCounter(vocabulary)
     source, target = counter.count(source_texts, progress), counter.count(target_texts, progress)
     documents = source.shape[0] + target.shape[0]
@@ -185,11 +188,15 @@ def _to_unit_length(values: np.ndarray, starts: np.ndarray) -> None:
 
 
 def _choose_vocabulary(
-    samples: Sequence[Sequence[str]], max_terms: int, target_first: bool, is_private: bool
+    samples: Sequence[Sequence[str]],
+    max_terms: int,
+    target_first: bool,
+    is_private: bool,
+    public: Container[str],
 ) -> tuple[str, ...]:
     """The terms with the largest sum of their shares of texts, so both domains weigh the same."""
     # The target's come first, so that a text which both have counts for it.
-    in_target, in_source = texts_with_terms(samples[::-1], terms, is_private)
+    in_target, in_source = texts_with_terms(samples[::-1], terms, is_private, public)
     repeated = common_terms(in_source + in_target, 2, is_private)  # A lone term links no two texts.
     # In a handful of texts every term has a large share; the floor keeps them from crowding out
     # the other domain's.

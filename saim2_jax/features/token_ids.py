@@ -48,7 +48,8 @@ class TokenIds:
             progress: Is told how far the work is.
         """
         assert request.token_limits is not None
-        [counts] = texts_with_terms([[*source, *target]], tokens, request.is_private)
+        texts = [*source, *target]
+        [counts] = texts_with_terms([texts], tokens, request.is_private, request.public_texts)
         common = common_terms(counts, 1, request.is_private)
         words = heapq.nsmallest(request.token_limits.words, common, key=lambda w: (-counts[w], w))
         ids = cls(tuple(words), request.token_limits.length)

@@ -46,6 +46,7 @@ class FileSummary:
     rows: int
     left_out: dict[str, int]  # Rows by cause.
     notes: list[str]
+    is_sifted: bool = False  # The label map dropped some rows.
 
     @property
     def used(self) -> int:
@@ -308,12 +309,13 @@ def _add_rows(
 ) -> None:
     """Adds a file's usable rows and its summary. `mapped` has the class of each real label."""
     left_out, before = collections.Counter[str](), len(corpus.texts)
-    prefix = f"{table.name}, {table.row_word}"
+    prefix, is_sifted = f"{table.name}, {table.row_word}", False
     for row, spelt in rows:
         if is_blank(content := text_of(table, text, row)):
             left_out["with no text"] += 1
         elif label and not mapped.get(spelt):
             left_out["dropped by the label map" if spelt in mapped else "with no label"] += 1
+            is_sifted |= spelt in mapped
         else:
             corpus.texts.append(content)
             if class_name := mapped.get(spelt):
@@ -328,6 +330,7 @@ def _add_rows(
         label_column=label.name if label else None,
         rows=len(corpus.texts) - before + left_out.total(),
         left_out=dict(left_out),
+        is_sifted=is_sifted,
         notes=table.notes,
     )
     corpus.files.append(summary)

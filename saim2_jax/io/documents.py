@@ -47,3 +47,33 @@ def is_blank(document: Document) -> bool:
         document: A text or a row of features.
     """
     return isinstance(document, str) and is_missing(document)
+
+
+def size_of(documents: Documents) -> int:
+    """How many rows there are.
+
+    Args:
+        documents: A list of them, or a matrix.
+    """
+    return len(documents) if isinstance(documents, list) else documents.shape[0]
+
+
+def take(documents: Documents, rows: np.ndarray) -> Documents:
+    """Some of the rows, in the same form.
+
+    Args:
+        documents: A list of them, or a matrix.
+        rows: Their places.
+    """
+    return [documents[row] for row in rows] if isinstance(documents, list) else documents[rows]
+
+
+def non_blank_rows(documents: Documents) -> np.ndarray:
+    """The places of the rows that are no empty texts.
+
+    Args:
+        documents: A list of them, or a matrix.
+    """
+    if not isinstance(documents, list):
+        return np.arange(documents.shape[0])
+    return np.flatnonzero([not is_blank(document) for document in documents])

@@ -76,10 +76,23 @@ def make_method(name: str | Path, /, **settings: Any) -> Method:
     cls = method_class(name)
     defaults: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(cls)}
     if unknown := sorted(settings.keys() - defaults.keys()):
-        raise InputError(f"{cls.name} has no setting {unknown[0]!r}. It has {', '.join(defaults)}.")
+        way_out = f"It has {', '.join(defaults)}.{hint_for(unknown[0])}"
+        raise InputError(f"{cls.name} has no setting {unknown[0]!r}. {way_out}")
     cls(**defaults | settings).check()
     # 100 and 100.0 must be one setting, with one compilation and one checkpoint.
     return cls(**{key: type(defaults[key])(value) for key, value in settings.items()})
+
+
+def hint_for(setting: str) -> str:
+    """A sentence that names the methods which have a setting; empty if none has.
+
+    Args:
+        setting: Its name.
+    """
+    having = [name for name, cls in METHODS.items() if setting in cls.__dataclass_fields__]
+    if not having:
+        return ""
+    return f" For {setting}, choose one of these as the method: {', '.join(having)}."
 
 
 def baseline_of(method: Method) -> Method:

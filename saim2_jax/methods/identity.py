@@ -20,7 +20,7 @@ from saim2_jax.methods.contract import Method
 _DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef
 
 
-class Source(NamedTuple):
+class UserModule(NamedTuple):
     """One module of the user's, as it was when first read."""
 
     spec: Any  # The module's `__spec__`, which changes when it is reloaded.
@@ -29,7 +29,7 @@ class Source(NamedTuple):
     imports: list[str]
 
 
-_SOURCES: dict[str, Source] = {}  # Read once, since a file may be edited while its code runs.
+_SOURCES: dict[str, UserModule] = {}  # Read once, since a file may be edited while its code runs.
 
 
 def identity_of(method: Method) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def own_code(*classes: type) -> str | None:
     return hashlib.sha256(" ".join(own).encode()).hexdigest()[:16] if own else None
 
 
-def own_sources(*classes: type) -> dict[str, Source]:
+def own_sources(*classes: type) -> dict[str, UserModule]:
     """The user's modules that define these `classes`, and then those that they import, by name."""
     modules = (base.__module__ for cls in classes for base in cls.__mro__)
     shipped = "builtins", "flax.", "saim2_jax."
@@ -98,16 +98,16 @@ def _digest(path: Path) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _source_of(name: str) -> Source:
+def _source_of(name: str) -> UserModule:
     module = sys.modules.get(name)
     spec = module.__spec__ if module else importlib.util.find_spec(name)
     if name not in _SOURCES or (module and _SOURCES[name].spec is not spec):
         path = Path(getattr(module, "__file__", None) or getattr(spec, "origin", None) or "")
         if not path.is_file():  # As in a notebook. A random digest keeps it from reusing work.
-            return Source(spec, None, uuid.uuid4().hex, [])
+            return UserModule(spec, None, uuid.uuid4().hex, [])
         content = path.read_bytes() if path.suffix == ".py" else b""
         imports = _imports(content, name, getattr(spec, "parent", None))
-        _SOURCES[name] = Source(spec, path, _digest(path), list(imports))
+        _SOURCES[name] = UserModule(spec, path, _digest(path), list(imports))
     return _SOURCES[name]
 
 

@@ -17,10 +17,9 @@ from saim2_jax.core.pseudo_dataset import PseudoDataset, draw_pseudo_batch, draw
 from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserstein
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
-from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, resolve_prior
+from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, by_class, resolve_prior
 from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Range, setting, static
-from saim2_jax.methods.teacher.verdict import by_class
 
 TERMS = ("source_loss", "pseudo_loss", "target_swd", "source_swd")
 _TERM = Range(f"empty, or one of {', '.join(TERMS)}", lambda name: name in ("", *TERMS))
@@ -162,7 +161,7 @@ class Saim2(PretrainedMethod, kw_only=True):
         return Encoder(self.hidden_units, self.depth, self.activation, self.initial_gain)
 
     def revised_parts(self) -> dict[str, int]:
-        return {"the estimate of shares": 4} if self.target_prior == "estimate" else {}
+        return {"the estimate of shares": 5} if self.target_prior == "estimate" else {}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         shares = resolve_prior(self.target_prior, problem)

@@ -1,7 +1,7 @@
-"""SAIM² for a target whose class shares are unknown. docs/methods.md explains each part.
+"""SAIM² for a target whose class shares are unknown: Eq. 6 on top of self-training.
 
-Once for all seeds, a linear teacher estimates the shares and labels the target. Each seed then
-pretrains, adapts to a mixture with those shares under the teacher's guidance, and is calibrated.
+Once for all seeds, linear heads estimate the shares and give the target pseudo-labels. Each seed
+then pretrains, adapts to a mixture with those shares, and distils the heads' probabilities.
 """
 
 from collections.abc import Sequence
@@ -15,56 +15,48 @@ from scipy.special import softmax
 from saim2_jax.core.networks import Params, classify
 from saim2_jax.core.optimizers import annealed_adam
 from saim2_jax.features.matrices import padded
-from saim2_jax.features.problem import TargetLabels
+from saim2_jax.linear import constants
+from saim2_jax.linear.self_training import feature_scale
+from saim2_jax.methods import priors
 from saim2_jax.methods.contract import Stage, Terms
-from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, prior_range, resolve_prior
 from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.saim2 import Adaptation, Anchor, Saim2
+from saim2_jax.methods.self_training import SelfTraining
 from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
-from saim2_jax.methods.teacher.readings import usual_shares
-from saim2_jax.methods.teacher.teacher import Lesson, Teacher
-from saim2_jax.methods.teacher.verdict import VERDICT, Verdict, by_class
-from saim2_jax.stats.calibration import boost_for_macro_f1
 
-_DECISION_PRIOR = prior_range("target", "balanced", "source")
-_GIVEN_WEIGHT = 3.0  # In Eq. 6.
-_SAY_OF_A_LABEL = 0.75  # Enough for the network to agree with nearly all those that were given.
-_TERM_POWER = 3  # 2 would be the teacher's own penalty; the network does a little better with 3.
-# Without labels, how far decisions lean from the estimated shares to the usual ones.
-_LEANING = 0.2
-_TOLERATED_CONFLICT = 0.25  # Between the shares that were given and those estimated.
-_CALIBRATION_RATE, _CALIBRATION_DECAY = 0.01, 0.05  # The second is a share of the usual decay.
+_DISTILLATION_RATE = 0.01
+_DISTILLATION_DECAY = 0.05  # As a share of the usual decay, which would keep the network unsure.
 
 
 class GuidedAdaptation(Adaptation, kw_only=True):
     teacher_weight: float
-    teacher_labels: np.ndarray  # [M, k]
+    pseudo_labels: np.ndarray  # [M, k]
     source_weight: float
 
     def objective(
         self, params: Params, anchor: Anchor, keys: jax.Array, batch: Batch, embeddings: jax.Array
     ) -> Terms:
-        """Eq. 6, with the source's two terms weighted, + γ L(target, the teacher's labels)."""
+        """Eq. 6, with the source's two terms weighted, + γ L(target, its pseudo-labels)."""
         assert self.target_shares is not None
         # The classifier has the source's class shares, and the labels have the target's.
         shift = jnp.log(self.target_shares / anchor.mixture.weights)
         logits = classify(params, batch.split(embeddings)[1]) + shift
-        labels = jnp.asarray(self.teacher_labels)[batch.target_rows]
+        labels = jnp.asarray(self.pseudo_labels)[batch.target_rows]
         guidance = optax.softmax_cross_entropy(logits, labels).mean()
         equation_6 = super().objective(params, anchor, keys, batch, embeddings)
         for name in equation_6:
             if name in ("source_loss", "source_swd"):
                 equation_6[name] *= self.source_weight
-        return equation_6 | {"teacher_loss": self.teacher_weight * guidance}
+        return equation_6 | {"pseudo_label_loss": self.teacher_weight * guidance}
 
     def target_loss(self, params: Params, anchor: Anchor, key: jax.Array, data: Data) -> jax.Array:
-        return _GIVEN_WEIGHT * super().target_loss(params, anchor, key, data)
+        return constants.LABEL_WEIGHT * super().target_loss(params, anchor, key, data)
 
     def for_padded_data(self) -> Stage:
-        return self.replace(teacher_labels=padded(self.teacher_labels))
+        return self.replace(pseudo_labels=padded(self.pseudo_labels))
 
     def warnings(self, context: Anchor, classes: Sequence[str]) -> list[str]:
-        """The teacher's labels make up for a poor pseudo-dataset, so only the source matters."""
+        """The pseudo-labels make up for a poor pseudo-dataset, so only the source matters."""
         unlearnt = [repr(name) for c, name in enumerate(classes) if not context.recognised[c]]
         if not unlearnt:
             return []
@@ -74,31 +66,23 @@ class GuidedAdaptation(Adaptation, kw_only=True):
         ]
 
 
-class Calibration(Stage, kw_only=True):
-    """Fits the network to the teacher's probabilities, on both domains.
+class Distillation(Stage, kw_only=True):
+    """Fits the network to the linear heads' probabilities, on both domains.
 
     Eq. 6 puts every row beyond τ, so without this the network is sure even of its mistakes.
     """
 
-    name = "calibrate"
+    name = "distil"
     of_source: np.ndarray  # [N, k]
     of_target: np.ndarray  # [M, k]
     batch_size: int = static()
 
-    def prepare(self, key: jax.Array, params: Params, data: Data) -> jax.Array | None:
-        return None if len(self.of_source) else params["encoder"]["kernel"]
-
-    def terms(self, params: Params, context: jax.Array | None, key: jax.Array, data: Data) -> Terms:
-        """With no source, the weights decay towards where they began, and keep what they knew."""
-        batch = data.draw(key, self.batch_size if context is None else 0, self.batch_size)
-        wanted, terms = jnp.asarray(self.of_target)[batch.target_rows], {}
-        if context is None:
-            wanted = jnp.vstack([jnp.asarray(self.of_source)[batch.source_rows], wanted])
-        else:  # The optimiser adds decay · w². With this, that is decay · (w - w₀)².
-            change = context * (context - 2 * params["encoder"]["kernel"])
-            terms["decay"] = jnp.sum(self.weight_decay * change)
+    def terms(self, params: Params, context: None, key: jax.Array, data: Data) -> Terms:
+        batch = data.draw(key, self.batch_size, self.batch_size)
+        of_source = jnp.asarray(self.of_source)[batch.source_rows]
+        wanted = jnp.vstack([of_source, jnp.asarray(self.of_target)[batch.target_rows]])
         logits = classify(params, data.embed(params, batch.rows))
-        return terms | {"teacher_loss": optax.softmax_cross_entropy(logits, wanted).mean()}
+        return {"distillation_loss": optax.softmax_cross_entropy(logits, wanted).mean()}
 
     def for_padded_data(self) -> Stage:
         return self.replace(of_source=padded(self.of_source), of_target=padded(self.of_target))
@@ -108,122 +92,57 @@ class Calibration(Stage, kw_only=True):
 
 
 class Saim2Plus(Saim2, kw_only=True):
-    """SAIM² with estimated class shares, a self-trained teacher and calibrated probabilities."""
+    """SAIM² with estimated class shares, pseudo-labels and calibrated probabilities."""
 
     name = "saim2_plus"
-    revision = 4
+    revision = 5
     takes_examples = True
-    target_prior: str = setting("estimate", TARGET_PRIOR_HELP, TARGET_PRIOR)
-    decision_prior: str = setting(
-        "target",
-        f"The class shares of the rows to be predicted: {_DECISION_PRIOR.description}.",
-        _DECISION_PRIOR,
-    )
-    favour_rare_classes: bool = setting(
-        True,
-        "Decide for the best macro-F1, where rare classes would be lost.",
-        added=True,
-    )
+    target_prior: str = setting("estimate", priors.TARGET_PRIOR_HELP, priors.TARGET_PRIOR)
+    decision_prior: str = setting("target", priors.DECISION_PRIOR_HELP, priors.DECISION_PRIOR)
+    favour_rare_classes: bool = setting(True, priors.FAVOUR_HELP, added=True)
     steps: int = setting(500, "Adaptation steps.", POSITIVE)
     weight_decay: float = setting(2e-4, "Encoder's L2 penalty, on a typical term.", NOT_NEGATIVE)
-    teacher_rounds: int = setting(3, "Rounds of the teacher's self-training.", NOT_NEGATIVE)
-    teacher_weight: float = setting(10.0, "γ, on the teacher's labels.", NOT_NEGATIVE)
-    weigh_terms: bool = setting(True, "Let terms that differ between the classes weigh more.")
-    calibration_steps: int = setting(200, "Steps that calibrate; 0 for none.", NOT_NEGATIVE)
-    fallback: bool = setting(
-        True, "Do not adapt if the data contradict target_prior=source or balanced."
-    )
+    teacher_rounds: int = setting(constants.TERM_ROUNDS, "Of self-training.", NOT_NEGATIVE)
+    teacher_weight: float = setting(10.0, "γ, on the pseudo-labels.", NOT_NEGATIVE)
+    weigh_terms: bool = setting(True, "Decay a term less if it differs between the classes.")
+    calibration_steps: int = setting(200, "Steps of distillation; 0 for none.", NOT_NEGATIVE)
+    fallback: bool = setting(True, priors.FALLBACK_HELP)
+
+    def self_training(self) -> SelfTraining:
+        """The linear method that it builds on."""
+        return SelfTraining(
+            target_prior=self.target_prior,
+            decision_prior=self.decision_prior,
+            favour_rare_classes=self.favour_rare_classes,
+            fallback=self.fallback,
+            rounds=self.teacher_rounds,
+        )
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
-        """A problem that is inherited has no source, and so the last stage alone."""
-        teacher, first = Teacher(problem, self.weigh_terms), len(problem.labels)
-        estimated = teacher.shares_to_train_with()
-        shares = resolve_prior(self.target_prior, problem, {"estimate": estimated})
-        conflict = np.abs(shares - teacher.estimate.shares).sum() / 2
-        conflicts = self.target_prior != "estimate" and conflict > _TOLERATED_CONFLICT
-        # Shares given as numbers are knowledge, which beats an estimate; a keyword is a guess.
-        falls_back = bool(conflicts and self.fallback and "=" not in self.target_prior)
-        shares = estimated if falls_back else shares
-        lesson = teacher.teach(shares, 0 if falls_back else self.teacher_rounds)
-        decisions = self._decisions(teacher, lesson, shares, problem)
-        verdict = Verdict.of(
-            teacher.estimate, problem.target_labels, lesson.logits[first:], decisions[first:]
-        )
-        findings = {
-            VERDICT: verdict,
-            "target_shares": by_class(shares, problem.classes),
-            "fell_back": falls_back,
-        }
-        if len(lesson.source_weights):
-            findings["source_weights"] = lesson.source_weights.round(3).tolist()
-        caveats = [_conflict_warning(conflict, falls_back)] * bool(conflicts)
-
-        decay = self.weight_decay / lesson.term_scale[:, None] ** _TERM_POWER
-        calibration = self.make_stage(
-            Calibration,
-            learning_rate=_CALIBRATION_RATE,
-            steps=self.calibration_steps or self.steps,
-            weight_decay=_CALIBRATION_DECAY * decay,
-            of_source=decisions[:first],
-            of_target=_agreeing(decisions[first:], problem.target_labels),
-        )
+        solution = self.self_training().solve(problem)
+        linear, scale = solution.trained, np.ones(problem.source.shape[1])
+        if self.weigh_terms:
+            scale = feature_scale(problem, linear.pseudo_labels)
+        decay = np.float32(self.weight_decay / scale[:, None] ** 2)
         adaptation = self.make_stage(
             GuidedAdaptation,
             weight_decay=decay,
-            swd_weight=0.0 if falls_back else self.swd_weight,
-            target_shares=shares.astype(np.float32),
-            teacher_labels=lesson.labels,
-            source_weight=lesson.source_factor,
+            swd_weight=0.0 if solution.fell_back else self.swd_weight,
+            target_shares=np.float32(linear.shares),
+            pseudo_labels=np.float32(linear.pseudo_labels),
+            source_weight=linear.source_factor,
             without=self.without or None,
+            findings=solution.findings(problem.classes),
+            caveats=solution.warnings,
         )
-        stages = [self.pretraining(), adaptation] if first else []
-        *earlier, last = stages + [calibration] * bool(self.calibration_steps or not first)
-        caveats += verdict.warnings(problem)
-        return [*earlier, last.replace(findings=findings, caveats=caveats)]
-
-    def _decisions(
-        self, teacher: Teacher, lesson: Lesson, shares: np.ndarray, problem: Problem
-    ) -> np.ndarray:
-        """Probabilities `[N + M, k]` for the class shares of `decision_prior`, by Bayes' rule."""
-        boost = np.ones(len(shares))
-        if self.favour_rare_classes and (given := problem.target_labels):
-            of_target = softmax(lesson.logits[len(problem.labels) :], axis=1)
-            boost = boost_for_macro_f1(of_target, np.isin(range(len(shares)), given.labels))
-        elif self.favour_rare_classes and self.target_prior == "estimate" and _may_lean(problem):
-            boost = (usual_shares(problem) / shares) ** _LEANING
-            may_be_absent = teacher.estimate.low == 0
-            boost[may_be_absent] = np.minimum(boost[may_be_absent], boost[shares.argmax()])
-        known = {"target": boost * shares}
-        wanted = resolve_prior(self.decision_prior, problem, known, "decision_prior")
-        return softmax(lesson.logits + np.log(wanted / shares), axis=1).astype(np.float32)
-
-
-def _agreeing(decisions: np.ndarray, given: TargetLabels | None) -> np.ndarray:
-    """`[M, k]`, mended where a label says otherwise.
-
-    Were all labelled rows made certain, the network would become too sure of the others as well.
-    """
-    decisions = decisions.copy()
-    if given:
-        is_wrong = decisions[given.rows].argmax(axis=1) != given.labels
-        decisions[given.rows[is_wrong]] *= 1 - _SAY_OF_A_LABEL
-        decisions[given.rows[is_wrong], given.labels[is_wrong]] += _SAY_OF_A_LABEL
-    return decisions
-
-
-def _may_lean(problem: Problem) -> bool:
-    """The shares of terms are hedged enough, and those of many classes have no usual values."""
-    return problem.kind != "terms" and len(problem.classes) <= (3 if problem.examples else 2)
-
-
-def _conflict_warning(conflict: float, fell_back: bool) -> str:
-    outcome = (
-        "So the model was not adapted. Set target_prior=estimate, or give the shares as "
-        "numbers if you are sure of them."
-        if fell_back
-        else "They were used all the same: unless you are sure, set target_prior=estimate."
-    )
-    return (
-        f"The class shares of target_prior are {100 * conflict:.0f} points from those estimated, "
-        f"and wrong shares do more harm than not adapting. {outcome}"
-    )
+        if not self.calibration_steps:
+            return [self.pretraining(), adaptation]
+        distillation = self.make_stage(
+            Distillation,
+            learning_rate=_DISTILLATION_RATE,
+            steps=self.calibration_steps,
+            weight_decay=_DISTILLATION_DECAY * decay,
+            of_source=np.float32(softmax(linear.head.logits(problem.source), axis=1)),
+            of_target=np.float32(softmax(linear.head.logits(problem.target), axis=1)),
+        )
+        return [self.pretraining(), adaptation, distillation]

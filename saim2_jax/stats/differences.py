@@ -53,7 +53,7 @@ def _in_points(fraction: float) -> float:
 
 
 def differences(
-    found: GroupShares, rows: np.ndarray, before: Sequence[int | None], doubt: float = 0
+    found: GroupShares, rows: np.ndarray, before: Sequence[int | None], margin: float = 0
 ) -> list[list[Difference]]:
     """Each group's shares less those of its reference: the period before, or all other rows.
 
@@ -62,7 +62,7 @@ def differences(
         rows: `[G]`, the groups' sizes.
         before: For each group, the index of the period before it; its own index if it is the first
             period; or None to compare it with all other rows.
-        doubt: A margin, as a fraction, that is added to both sides of every interval.
+        margin: A margin, as a fraction, that is added to both sides of every interval.
 
     Returns:
         `[G][k]` differences. A group with no reference has an empty list.
@@ -99,7 +99,7 @@ def differences(
     classes = shares.shape[1]
     tests_per_group = classes if classes > 2 else 1  # Two classes mirror each other.
     z = ndtri((1 + _level(is_period, is_compared, tests_per_group)) / 2)
-    margin = doubt + 0.5 / sizes  # The second term is the continuity correction.
+    margin = margin + 0.5 / sizes  # The second term is the continuity correction.
     low = centre - z * np.where(centre > 0, null_variance, variance) ** 0.5 - margin
     high = centre + z * np.where(centre < 0, null_variance, variance) ** 0.5 + margin
     # Allow for the gap's relative error, and keep the reported difference inside its interval.

@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtri, softmax
 
-from saim2_jax.stats.prediction_powered import SKIPPED, Moments
-from saim2_jax.stats.shares import Estimate
+from saim2_jax.stats.estimates import Estimate
+from saim2_jax.stats.prediction_powered import Moments
 
 
 class _Prior(NamedTuple):
@@ -69,14 +69,6 @@ class Groups(NamedTuple):
     styles: np.ndarray  # [G]: the expected size of each one's s, in standard deviations of a score
     # [G, k, k]: the covariance of each one's mean f, if that was estimated from a subsample
     variances: np.ndarray | None = None
-
-
-class Drawn(NamedTuple):
-    """Random rows of those groups."""
-
-    groups: np.ndarray  # [n]
-    labels: np.ndarray  # [n]
-    probabilities: np.ndarray  # [n, k], of a model that saw none of the labels
 
 
 class Posterior(NamedTuple):
@@ -141,29 +133,31 @@ class _Gaussian(NamedTuple):
 
 def group_shares(
     groups: Groups,
-    drawn: Drawn,
+    label_groups: np.ndarray,
+    labels: np.ndarray,
+    probabilities: np.ndarray,
     overall: Estimate,
-    profiles: np.ndarray | None,
-    is_blind: bool = False,
+    expected: np.ndarray | None,
+    labels_alone: bool = False,
 ) -> GroupShares:
     """Estimates each group's class shares, so that they agree with those of all rows.
 
     Args:
         groups: The sums over all rows of G groups.
-        drawn: The random rows that were labelled, which may be none.
+        label_groups: `[n]`, the group of each random labelled row. There may be none.
+        labels: `[n]`, of those rows.
+        probabilities: `[n, k]`, on those rows, of a model that saw none of the labels.
         overall: The shares `[k]` of all rows. The groups' intervals get its level.
-        profiles: The soft confusion matrix `[k, k]` that the model expects: row i holds the mean
+        expected: The soft confusion matrix `[k, k]` that the model expects: row i holds the mean
             probabilities of the rows of class i. None takes the model to be calibrated.
-        is_blind: Whether to ignore the probabilities, and go by the labels alone.
+        labels_alone: Whether to ignore the probabilities, and go by the labels alone.
     """
-    has_label = drawn.labels != SKIPPED
-    label_groups, probabilities = drawn.groups[has_label], drawn.probabilities[has_label]
-    one_hot = np.eye(len(overall.shares))[drawn.labels[has_label]]
+    one_hot = np.eye(len(overall.shares))[labels]
     label_counts = _sums_by_group(one_hot, label_groups, len(groups.rows))
     labelled_scores = _sums_by_group(probabilities, label_groups, len(groups.rows))
 
-    confusion = _soft_confusion(groups, one_hot, probabilities, profiles)
-    if is_blind:
+    confusion = _soft_confusion(groups, one_hot, probabilities, expected)
+    if labels_alone:
         confusion = np.zeros_like(confusion)
     evidence = _evidence(groups, label_counts, labelled_scores, confusion, overall.shares)
     fits = [_fit_class(each, share) for each, share in zip(evidence, overall.shares, strict=True)]
@@ -441,7 +435,7 @@ def _estimates(
     low = mean - np.hypot(margin, inflation * (overall.shares - overall.low))
     high = mean + np.hypot(margin, inflation * (overall.high - overall.shares))
 
-    mean = mean.clip(1e-9) / mean.clip(1e-9).sum(axis=1, keepdims=True)
+    mean = _raked(mean.clip(1e-6), weights, share_of_all_unlabelled.clip(1e-6))
     # Style may have pushed an estimate below 0 or above 1, where clipping would leave its interval
     # no width. So half of the margin is kept around the clipped estimate.
     low, high = np.minimum(low, mean - margin / 2), np.maximum(high, mean + margin / 2)
@@ -454,3 +448,14 @@ def _estimates(
         Estimate(mean[g], low[g], high[g], overall.level, int(labelled_rows[g, 0]))
         for g in range(len(rows))
     ]
+
+
+def _raked(shares: np.ndarray, weights: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """Scales shares `[G, k]` until each row sums to 1, and their weighted mean is `overall`.
+
+    Without this, clipping a group at 0 would leave the groups' mean above the headline.
+    """
+    for _ in range(100):
+        shares = shares * overall / np.sum(weights * shares, axis=0).clip(1e-12)
+        shares /= shares.sum(axis=1, keepdims=True)
+    return shares

@@ -4,12 +4,12 @@ This is PPI++ (Angelopoulos, Duchi and Zrnic 2023), for the rows at hand and not
 of such rows, with an interval that suits few labels.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from saim2_jax.stats.shares import LEVEL_WITH_LABELS, Estimate
+from saim2_jax.stats.estimates import LEVEL_WITH_LABELS, Estimate
 
 SKIPPED = -1  # The label of a row that was drawn, and left blank.
 FEWEST_RANDOM_LABELS = 10  # Fewer say less about the shares than the texts do.
@@ -18,34 +18,34 @@ _SUSPICIOUS_ERRORS = 4.0  # Standard errors between random rows and all rows.
 
 
 class Moments(NamedTuple):
-    """Of rows of probabilities. They add up, so rows can stream past."""
+    """Of a model's probabilities on the rows of a file."""
 
-    rows: int
+    rows: float
     sums: np.ndarray  # [k]
     products: np.ndarray  # [k, k]
-    doubt: Any = 0  # [k, k]: the covariance of their mean, if that is extrapolated from a sample
+    sampling: float = 0  # If only a sample was read, the variance of `mean` over that of one row.
 
     @classmethod
-    def of(cls, probabilities: np.ndarray) -> "Moments":
-        values = probabilities.astype(np.float64)
-        return cls(len(values), values.sum(axis=0), values.T @ values)
+    def of(cls, probabilities: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
+        """The moments of those rows.
 
-    def plus(self, other: "Moments") -> "Moments":
-        rows = self.rows + other.rows
-        doubt = (self.rows**2 * self.doubt + other.rows**2 * other.doubt) / max(rows, 1) ** 2
-        return Moments(rows, self.sums + other.sums, self.products + other.products, doubt)
-
-    def standing_for(self, rows: int, sums: np.ndarray, doubt: Any) -> "Moments":
-        """Of more rows, which have those sums and scatter as these do."""
-        products = rows * self.covariance + np.outer(sums, sums) / max(rows, 1)
-        return Moments(rows, sums, products, doubt)
+        Args:
+            probabilities: `[n, k]`.
+            weights: `[n]`, for how many rows of the file each one stands. By default 1.
+        """
+        weights = np.ones(len(probabilities)) if weights is None else weights
+        weighted, rows = probabilities.T * weights, weights.sum()
+        sampling = weights @ (weights - 1) / max(rows, 1) ** 2
+        return cls(rows, weighted.sum(axis=1), weighted @ probabilities, float(sampling))
 
     @property
     def mean(self) -> np.ndarray:
+        """`[k]`."""
         return self.sums / max(self.rows, 1)
 
     @property
     def covariance(self) -> np.ndarray:
+        """Of one row's probabilities, `[k, k]`."""
         return self.products / max(self.rows, 1) - np.outer(self.mean, self.mean)
 
 
@@ -54,9 +54,13 @@ def prediction_powered_shares(drawn: np.ndarray, labels: np.ndarray, whole: Mome
 
         π = mean(y) + λ (mean of f over all rows - mean of f over the drawn rows)
 
-    y are the drawn rows' `labels` `[n]`, one-hot. f are probabilities, `drawn` `[n, k]` for those
-    rows, of a model that saw none of the labels. λ in [0, 1] minimises the variance, and is 0 for
-    a useless model. Skipped rows may be of any class: for each end of an interval, of the worst.
+    y are one-hot labels, and f probabilities. λ in [0, 1] minimises the variance, and is 0 for a
+    useless model. A skipped row may be of any class, so each end of an interval assumes the worst.
+
+    Args:
+        drawn: The f of the random rows, `[n, k]`, from a model that saw none of their labels.
+        labels: Of those rows, `[n]`, or `SKIPPED`.
+        whole: Of the f of all rows.
     """
     is_skipped, known = (labels == SKIPPED)[:, None], np.eye(drawn.shape[1])[labels]
     (shares, _, _), (_, low, _), (_, _, high) = (
@@ -69,8 +73,8 @@ def prediction_powered_shares(drawn: np.ndarray, labels: np.ndarray, whole: Mome
 
 def _powered(drawn: np.ndarray, truth: np.ndarray, whole: Moments) -> tuple[np.ndarray, ...]:
     n, counted = len(truth), truth.mean(axis=0)
-    unknown = 1 - n / whole.rows
-    weight, worth = 0.0, np.full(len(counted), float(n))  # In labels alone.
+    unknown = max(1 - n / whole.rows, 0)
+    weight, effective_size = 0.0, np.full(len(counted), float(n))
     if n >= _FEWEST_FOR_A_WEIGHT:
         agreement = np.sum((truth - counted) * drawn) / n
         weight = float(np.clip(agreement / max(whole.covariance.trace(), 1e-9), 0, 1))
@@ -78,18 +82,23 @@ def _powered(drawn: np.ndarray, truth: np.ndarray, whole: Moments) -> tuple[np.n
         # A few labels may show none of a good model's mistakes, so one more is assumed. Two degrees
         # of freedom went into the mean and the weight.
         squares = n * np.var(truth - weight * drawn, axis=0) + weight**2
-        worth = np.maximum(truth.var(axis=0) * n * (n - 2) / squares, n)
+        effective_size = np.maximum(truth.var(axis=0) * n * (n - 2) / squares, n)
     least = counted * (1 - unknown)  # If no other row were of the class.
     shares = np.clip(counted + weight * (whole.mean - drawn.mean(axis=0)), least, least + unknown)
-    low, high = wilson_interval(shares, worth / max(unknown, 1e-12), LEVEL_WITH_LABELS)
-    unread = weight * np.diag(whole.doubt + 0 * whole.products).clip(0) ** 0.5
+    low, high = wilson_interval(shares, effective_size / max(unknown, 1e-12), LEVEL_WITH_LABELS)
+    unread = weight * (whole.sampling * whole.covariance.diagonal()).clip(0) ** 0.5
     margin = ndtri((1 + LEVEL_WITH_LABELS) / 2) * unread
     _, low, high, *_ = Estimate(shares, low, high).widened(margin)
     return shares, np.maximum(low, least), np.minimum(high, least + unknown)
 
 
 def looks_random(drawn: np.ndarray, whole: Moments) -> bool:
-    """Whether a model's probabilities `[n, k]` on some rows are like those on all rows."""
+    """Whether a model's probabilities on some rows are like those on all rows.
+
+    Args:
+        drawn: `[n, k]`, of the rows that are said to be random.
+        whole: Of all rows.
+    """
     spread = np.maximum(whole.covariance.diagonal(), drawn.var(axis=0)) + 1e-9
     # One odd row is no sign, however rare its like.
     allowed = _SUSPICIOUS_ERRORS * np.sqrt(spread / len(drawn)) + 1 / len(drawn)
@@ -99,7 +108,13 @@ def looks_random(drawn: np.ndarray, whole: Moments) -> bool:
 def wilson_interval(
     share: np.ndarray, rows: np.ndarray | int, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of a share among that many random rows. Unlike Wald's, it holds near 0 and 1."""
+    """The two ends of Wilson's interval. Unlike Wald's, it holds near 0 and 1.
+
+    Args:
+        share: As counted, from 0 to 1.
+        rows: How many random rows were counted.
+        level: How often the interval is to hold.
+    """
     added = ndtri((1 + level) / 2) ** 2
     centre = (rows * share + added / 2) / (rows + added)
     half = np.sqrt(added * (rows * share * (1 - share) + added / 4)) / (rows + added)

@@ -10,7 +10,7 @@ import numpy as np
 from saim2_jax.core.modules import STATE
 from saim2_jax.core.networks import Encoder, Params
 from saim2_jax.features.matrices import Matrix, values_of
-from saim2_jax.features.problem import Problem
+from saim2_jax.features.problem import MIN_TARGET_ROWS, Problem
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
 from saim2_jax.progress import Progress, silent
@@ -21,9 +21,6 @@ from saim2_jax.training.loop import DEFAULT_OPTIONS, Trained, TrainOptions, scal
 from saim2_jax.training.network import shipped_encoder
 from saim2_jax.training.plain_network import PlainNetwork, mean_of_seeds
 from saim2_jax.training.tuning import TUNED, RowsWithStates, frozen_features
-
-# Adaptation matches distributions. With fewer rows it would force chance onto the classes.
-MIN_TARGET_ROWS = 20
 
 _log = logging.getLogger(__name__)
 

@@ -21,14 +21,14 @@ Output = TypeVar("Output")
 _GROUP_BYTES = 2**29
 
 
-class Group(NamedTuple):
+class SeedGroup(NamedTuple):
     """Seeds that are vmapped together on one device."""
 
     places: np.ndarray  # in the run's list of seeds; the last group repeats one to keep its shape
     device: Any
 
 
-def make_groups(seeds: int, bytes_per_seed: int, group_size: int | None = None) -> list[Group]:
+def make_groups(seeds: int, bytes_per_seed: int, group_size: int | None = None) -> list[SeedGroup]:
     """Groups of one size, so that they share one compilation, dealt out over the local devices.
 
     On a CPU a group is one seed. A step there is bound by memory, and one seed's weights and Adam
@@ -47,12 +47,16 @@ def make_groups(seeds: int, bytes_per_seed: int, group_size: int | None = None) 
         raise InputError(f"seeds_per_group must be 1 or more, and is {group_size}.")
     group_size = min(group_size, seeds)
     return [
-        Group(np.minimum(start + np.arange(group_size), seeds - 1), devices[number % len(devices)])
+        SeedGroup(
+            np.minimum(start + np.arange(group_size), seeds - 1), devices[number % len(devices)]
+        )
         for number, start in enumerate(range(0, seeds, group_size))
     ]
 
 
-def require_memory(seeds: int, stages: int, bytes_per_seed: int, groups: Sequence[Group]) -> None:
+def require_memory(
+    seeds: int, stages: int, bytes_per_seed: int, groups: Sequence[SeedGroup]
+) -> None:
     """Refuses a run that cannot fit, before the system has to kill it.
 
     Args:
@@ -73,7 +77,7 @@ def require_memory(seeds: int, stages: int, bytes_per_seed: int, groups: Sequenc
 
 
 def map_groups(
-    work: Callable[[Group, threading.Event], Output], groups: Sequence[Group]
+    work: Callable[[SeedGroup, threading.Event], Output], groups: Sequence[SeedGroup]
 ) -> list[Output]:
     """Runs a function on every group, on a core or a device each.
 

@@ -20,7 +20,7 @@ from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.progress import Progress
 from saim2_jax.training import groups, steps, tuning
 from saim2_jax.training.checkpoints import StageResult
-from saim2_jax.training.groups import Group
+from saim2_jax.training.groups import SeedGroup
 from saim2_jax.training.network import network_of
 from saim2_jax.training.placement import place_padded, place_problem
 
@@ -126,7 +126,7 @@ class Trainer:
         scans_done, lock = itertools.count(1), threading.Lock()
         progress(label, 0, stage.steps)
 
-        def train_group(group: Group, abandoned: threading.Event) -> _GroupResult | None:
+        def train_group(group: SeedGroup, abandoned: threading.Event) -> _GroupResult | None:
             _, data = self._on_device(group)
             state, means = self._begin(number, params, group), []
             for latest, terms in _run_scans(scans, scan_steps, state, data):
@@ -148,7 +148,7 @@ class Trainer:
         losses = terms.pop("loss")
         return StageResult(trained, losses, _count_seeds(warnings[: len(self._seeds)]), terms, kept)
 
-    def _begin(self, number: int, params: Params | None, group: Group) -> steps.State:
+    def _begin(self, number: int, params: Params | None, group: SeedGroup) -> steps.State:
         """One group's state before the stage's first step."""
         stage, (seeds, data) = self._stages[number], self._on_device(group)
         if params is None:
@@ -185,7 +185,7 @@ class Trainer:
         stage = stage.replace(decayed=self.network.decayed)
         return stage.for_padded_data() if self._is_padded else stage
 
-    def _on_device(self, group: Group) -> tuple[steps.Seeds, Data]:
+    def _on_device(self, group: SeedGroup) -> tuple[steps.Seeds, Data]:
         seeds = steps.Seeds(self._seeds[group.places], self._root)
         return jax.device_put((seeds, self._data), group.device)
 

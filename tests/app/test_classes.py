@@ -10,9 +10,9 @@ from saim2_jax import InputError, SAIM2Classifier, SAIM2TextClassifier
 from saim2_jax.app.classes import class_places, classes_without_source, new_classes
 from saim2_jax.app.explanation import deciding_words
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
-from tests.support import assert_refused, quick_flags, quick_settings
+from tests.support import assert_refused, quick_settings
 
-QUICK = quick_settings("saim2_plus") | {"hidden_units": 50}  # As in an unadapted model.
+QUICK = quick_settings("saim2_plus") | {"hidden_units": 50}
 
 
 def bumps(places, seed):
@@ -24,13 +24,17 @@ def bumps(places, seed):
 
 @pytest.fixture(scope="module")
 def model():
-    return SAIM2TextClassifier("tfidf", settings=QUICK).fit(SOURCE, LABELS, X_target=TARGET)
+    return SAIM2TextClassifier("tfidf").fit(SOURCE, LABELS, X_target=TARGET)
 
 
-@pytest.mark.slow
-def test_a_middle_class_is_found_without_labels():
+@pytest.mark.parametrize(
+    "method", ["self_training", pytest.param("saim2_plus", marks=pytest.mark.slow)]
+)
+def test_a_middle_class_is_found_without_labels(method):
     target, stars = bumps([1, 3, 5], 1)
-    model = SAIM2Classifier(settings=QUICK, middle_class=3).fit(*bumps([1, 5], 0), target)
+    model = SAIM2Classifier(
+        method, settings=QUICK if method == "saim2_plus" else None, middle_class=3
+    ).fit(*bumps([1, 5], 0), target)
     assert model.classes_.tolist() == [1, 3, 5]
     assert model.score(target, stars) > 0.9
     assert model.shares_.shares["3"].low < 100 / 3 < model.shares_.shares["3"].high
@@ -47,7 +51,7 @@ def test_labels_bring_a_class_that_lies_elsewhere(has_source):
     if has_source:
         model = model.fit(*source, target, given)
     else:
-        model = model.fit(*source).adapt(target, given, settings=QUICK)
+        model = model.fit(*source).adapt(target, given)
     assert model.score(target, truth) > 0.9
 
 
@@ -167,7 +171,6 @@ def test_the_commands_give_a_middle_class_ratings_and_reasons(saim2):
         "--target=pool.csv",
         "--model=m",
         "--features=tfidf",
-        *quick_flags("saim2_plus"),
     )
     assert_refused(saim2(*fit, "--middle_class=5"), "lacks")
     assert saim2(*fit, "--middle_class=3")[0] == 0

@@ -9,8 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from saim2_jax import InputError, SAIM2Classifier
 from saim2_jax.app import learning
-from saim2_jax.app.contents import DEFAULT_METHOD
-from saim2_jax.training.fitting import MIN_TARGET_ROWS
+from saim2_jax.app.options import SAIM2_PLUS
+from saim2_jax.features.problem import MIN_TARGET_ROWS
 from tests.support import quick_settings, toy_problem
 
 PROBLEM, TARGET_LABELS = toy_problem()
@@ -21,7 +21,7 @@ DOMAIN = np.repeat([1, -2], len(y))
 
 
 def quick(**parameters):
-    return SAIM2Classifier(settings=quick_settings(DEFAULT_METHOD), **parameters)
+    return SAIM2Classifier(settings=quick_settings(SAIM2_PLUS), **parameters)
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +38,21 @@ def always_adapting(monkeypatch):
     """scikit-learn's checks give no target, so this makes one of the source's rows."""
     fit = learning.fit
 
-    def with_target(options, source, y, domains, _, *rest):
-        target = source[np.arange(max(MIN_TARGET_ROWS, len(y))) % len(y)]
-        contents = fit(options, source, y, domains, target, *rest)
-        assert contents.adapted.method == DEFAULT_METHOD
-        return contents
+    def with_target(options, classes, source, _, *rest):
+        rows = np.arange(max(MIN_TARGET_ROWS, len(source.labels))) % len(source.labels)
+        model = fit(options, classes, source, source.documents[rows], *rest)
+        assert model.adapted.method == options.method
+        return model
 
     monkeypatch.setattr(learning, "fit", with_target)
 
 
 @pytest.mark.slow
 @parametrize_with_checks(
-    [SAIM2Classifier(seeds=1, settings=quick_settings(DEFAULT_METHOD))],
+    [
+        SAIM2Classifier(seeds=1, settings=quick_settings(SAIM2_PLUS)),
+        SAIM2Classifier("self_training"),
+    ],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": "shuffling changes the batches"
         for kind in ("dense", "sparse")
@@ -62,7 +65,7 @@ def test_scikit_learn_checks(estimator, check, always_adapting):
 def test_adaptation_beats_the_unadapted_model(fitted):
     truth = NAMES[TARGET_LABELS]
     assert fitted.score(X_TARGET, truth) > fitted.unadapted().score(X_TARGET, truth) + 0.03
-    assert fitted.method_ == DEFAULT_METHOD
+    assert fitted.method_ == SAIM2_PLUS
 
 
 def test_the_unadapted_model_is_source_only(fitted):

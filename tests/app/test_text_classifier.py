@@ -8,13 +8,13 @@ from sklearn.base import clone
 
 from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.app import storage
-from saim2_jax.app.contents import DEFAULT_METHOD
+from saim2_jax.training import loop
 from tests.reviews import LABELS, SOURCE, TARGET, TARGET_LABELS
-from tests.support import python, quick_settings
+from tests.support import python
 
 
 def quick():
-    return SAIM2TextClassifier("tfidf", settings=quick_settings(DEFAULT_METHOD))
+    return SAIM2TextClassifier("tfidf")
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def rewrite_with(**changes):
         (lambda folder: (folder / "model.json").write_text("[]"), "is damaged"),
         (replace_in("model.json", b'"negative"', b'"positive"'), "has changed"),
         (replace_in("model.json", b'"format_version": ', b'"format_version": 9'), "newer version"),
-        (rewrite_with(methods={"adapted": {"name": "future"}}), "newer version.*'future'"),
+        (rewrite_with(featurizer={"kind": "future"}), "newer version.*'future'"),
         (rewrite_with(featurizer={"kind": "tfidf"}), "is damaged"),
     ],
 )
@@ -158,3 +158,23 @@ def test_other_line_ends_are_no_damage(fitted, saved):
 def test_refusals(arguments, message):
     with pytest.raises(InputError, match=message):
         quick().fit(**{"X": SOURCE, "y": LABELS, "X_target": TARGET} | arguments)
+
+
+def test_a_network_of_an_unknown_method_is_from_a_newer_version(saved):
+    description, arrays = storage.read_model(saved)
+    description["classifiers"]["adapted"]["network"] = {"name": "future"}
+    arrays["adapted"]["network"] = {"kernel": np.zeros(1)}
+    storage.write_model(saved, description, arrays, None, overwrite=True)
+    with pytest.raises(InputError, match=r"newer version.*'future'"):
+        SAIM2TextClassifier.load(saved)
+
+
+def test_a_networks_setting_is_refused_with_the_way_out():
+    with pytest.raises(InputError, match=r"no setting 'tau'.*saim2_plus"):
+        SAIM2TextClassifier("tfidf", settings={"tau": 0.9}).fit(SOURCE, LABELS, TARGET)
+
+
+def test_the_default_trains_no_network(monkeypatch):
+    monkeypatch.setattr(loop, "Trainer", None)
+    model = quick().fit(SOURCE, LABELS, TARGET).adapt(SOURCE)
+    assert model.method_ == "self_training" and model.model_.adapted.network is None

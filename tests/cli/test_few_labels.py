@@ -17,8 +17,6 @@ from saim2_jax.cli.main import main
 from tests.reviews import LABELS, SOURCE, TARGET, TARGET_LABELS, read_csv, write_csv
 from tests.support import assert_refused, quick_flags
 
-pytestmark = pytest.mark.slow
-QUICK = quick_flags("saim2_plus")
 TRUTH = dict(zip(TARGET, TARGET_LABELS, strict=True))
 # One shop has nearly all the unhappy customers.
 SHOPS = [
@@ -30,7 +28,7 @@ DATES = [f"{1 + row % 28}/{1 + row % 2}/2024" for row in range(len(TARGET))]
 
 def fit_flags(folder, model, *flags):
     files = f"--source={folder / 's.csv'}", f"--target={folder / 't.csv'}", f"--model={model}"
-    return ["fit", *files, "--features=tfidf", *QUICK, *flags]
+    return ["fit", *files, "--features=tfidf", *flags]
 
 
 def label(path, count=None):
@@ -187,6 +185,7 @@ def test_labels_typed_during_a_fit_and_a_second_sheet_are_kept(saim2, folder, mo
     assert_refused(saim2(*flags), "may hold your labels")
 
 
+@pytest.mark.slow
 def test_a_model_that_was_not_adapted_is_not_compared_with_itself(saim2, folder):
     files = fit_flags(folder, "m")[:5]
     write_csv(Path("in.csv"), text=TARGET, label=TARGET_LABELS)
@@ -197,7 +196,8 @@ def test_a_model_that_was_not_adapted_is_not_compared_with_itself(saim2, folder)
 
 def test_the_help_of_fit_leaves_the_research_settings_for_later(saim2):
     brief, full = (saim2("fit", flag)[1] for flag in ("--help", "--helpfull"))
-    assert "--target_prior" in brief and "--tau" not in brief and "--tau" in full
+    assert "--target_prior" in brief and "--rounds" not in brief and "--rounds" in full
+    assert "--tau" not in full and "--tau" in saim2("fit", "--method=saim2_plus", "--help")[1]
     assert "repeat this option" not in full
 
 
@@ -266,11 +266,11 @@ def test_a_sample_without_its_texts_is_refused(saim2, folder):
     assert_refused(saim2(*fit_flags(folder, "m", "--target_labels=l.csv")), "column of texts")
 
 
-def test_an_interval_keeps_its_level_through_adapt(saim2, folder):
+def test_labels_still_measure_their_own_target_after_adapt(saim2, folder):
     old = SAIM2TextClassifier.load(folder / "taught")
     same, other = (old.adapt(texts).shares_ for texts in (TARGET, TARGET[:150] + SOURCE))
     assert (same.level, same.labelled_rows) == (95, 60)
-    assert (other.level, other.labelled_rows) == (95, 0)
+    assert (other.level, other.labelled_rows) == (90, 0)  # The labels are no sample of these.
 
 
 def test_what_fit_advises_works_as_typed(saim2, folder):
@@ -293,7 +293,7 @@ def test_what_fit_advises_works_as_typed(saim2, folder):
 
 def test_a_sample_that_cannot_be_written_leaves_the_old_model(saim2, folder):
     write_csv(Path("t.csv"), text=[*TARGET[:30], "long " * 9000])
-    flags = "fit", "--target=t.csv", "--model=m", "--features=tfidf", "--overwrite", *QUICK
+    flags = "fit", "--target=t.csv", "--model=m", "--features=tfidf", "--overwrite"
     shutil.copytree(folder / "plain", "m")
     assert_refused(saim2(*flags, "--sample_to_label=x.xlsx"), "32,767")
     assert Path("m/arrays.npz").read_bytes() == (folder / "plain/arrays.npz").read_bytes()

@@ -18,10 +18,10 @@ from tests.reviews import (
     skip_without_embeddings,
     write_csv,
 )
-from tests.support import ROOT, assert_refused, quick_flags, quick_settings
+from tests.support import ROOT, assert_refused
 
 GADGETS, LABELLED = (ROOT / "examples" / f"gadgets{name}.csv" for name in ("", "_labelled"))
-QUICK = "--features=tfidf", *quick_flags("saim2_plus")
+QUICK = ("--features=tfidf",)
 TEXTS, TRUTH = ([row[name] for row in REVIEWS] for name in ("text", "label"))
 
 
@@ -38,14 +38,12 @@ def fit(saim2):
 
 def test_one_file_is_enough_and_python_gives_the_same_model(fit):
     model = fit(*QUICK, "--text_column=text")
-    assert model.predict(["terrible, a waste of money", "excellent, I love it"]).tolist() == [
+    assert model.predict(["terrible, a waste of money", "great, works perfectly"]).tolist() == [
         "negative",
         "positive",
     ]
     texts = [row["text"] for row in read_csv(GADGETS)]
-    in_python = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus")).fit(
-        X_target=texts
-    )
+    in_python = SAIM2TextClassifier("tfidf").fit(X_target=texts)
     np.testing.assert_array_equal(in_python.predict_proba(TEXTS), model.predict_proba(TEXTS))
     assert "Class shares" in in_python.report(X_target=texts)
     assert fit(*QUICK, "--middle_class=mixed").classes_.tolist() == [
@@ -69,13 +67,13 @@ def test_labels_alone_bring_their_own_classes(fit):
 @pytest.mark.slow
 def test_labels_that_are_numbers_stay_numbers():
     labels = [int(label == "positive") for label in TARGET_LABELS[:60]] + [None] * 140
-    model = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
+    model = SAIM2TextClassifier("tfidf")
     assert model.fit(X_target=TARGET, y_target=labels).classes_.tolist() == [0, 1]
 
 
 @pytest.mark.slow
 def test_empty_texts_change_nothing_and_french_labels_are_no_other_language():
-    model = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
+    model = SAIM2TextClassifier("tfidf")
     labels = ["récent"] * 3 + [None] * 15 + ["ancien"] * 3 + [None] * 3
     plain = model.fit(X_target=FRENCH, y_target=labels).findings_
     assert (
@@ -116,7 +114,7 @@ def test_a_language_that_the_features_cannot_read_is_neither_adapted_to_nor_coun
 
     write_csv(Path("labels.csv"), text=FRENCH[:16], label=labels[:16])
     taught = fit(*QUICK, "--picked_labels=labels.csv", target=target)
-    assert (taught.method_, taught.shares_) == ("saim2_plus", None)
+    assert (taught.method_, taught.shares_) == ("self_training", None)
     assert "estimated_shares" not in taught.findings_
     _, low, high = fit(*QUICK, "--target_labels=labels.csv", target=target).shares_.shares[
         "negative"

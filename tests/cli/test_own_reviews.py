@@ -11,7 +11,6 @@ import pyarrow.parquet
 import pytest
 
 from saim2_jax import SAIM2TextClassifier
-from saim2_jax.app.contents import DEFAULT_METHOD
 from saim2_jax.cli.main import main
 from saim2_jax.io import corpus
 from tests.reviews import (
@@ -23,9 +22,8 @@ from tests.reviews import (
     skip_without_embeddings,
     write_csv,
 )
-from tests.support import Page, assert_refused, quick_flags, toy_problem
+from tests.support import Page, assert_refused, toy_problem
 
-QUICK = quick_flags(DEFAULT_METHOD)
 UNADAPTED = "--method=source_only"
 SIGNS = {"negative": "-1", "positive": "1"}
 ADDED = ["prediction", "confidence", "probability_-1", "probability_1"]
@@ -40,7 +38,7 @@ def folder(tmp_path_factory):
     write_csv(folder / "target.csv", id=range(len(TARGET)), body=TARGET)
     files = [f"--{name}={folder / name}.csv" for name in ("source", "target", "sample_to_label")]
     more = [f"--model={folder / 'model'}", "--label_map=1..2=-1,3=drop,4..5=1", "--sample_size=50"]
-    assert main(["fit", "--features=tfidf", *files, *more, *QUICK]) == 0
+    assert main(["fit", "--features=tfidf", *files, *more]) == 0
     return folder
 
 
@@ -54,9 +52,7 @@ def fit(saim2, folder):
     def fit(*flags, source=folder / "source.csv", target=folder / "target.csv"):
         files = f"--source={source}", f"--target={target}", "--model=m"
         # Every new shape compiles anew, so tests that are not about adaptation go without it.
-        return saim2(
-            "fit", "--features=tfidf", *files, *([] if UNADAPTED in flags else QUICK), *flags
-        )
+        return saim2("fit", "--features=tfidf", *files, *flags)
 
     return fit
 
@@ -73,7 +69,7 @@ def test_fit_is_the_python_class_and_ignores_the_targets_labels(fit, model):
     assert status == 0
     assert "200 rows, text in 'Review', label in 'Stars'" in stderr
     assert "1 dropped by the label map, 1 with no text, 1 with no label" in stderr
-    assert "an ensemble of 2 seeds" in stdout
+    assert "Fitted self_training on tf-idf" in stdout
     in_python = SAIM2TextClassifier(**model.get_params())
     in_python.fit(SOURCE, [SIGNS[label] for label in LABELS], TARGET)
     for other in in_python, SAIM2TextClassifier.load("m"):
@@ -82,7 +78,7 @@ def test_fit_is_the_python_class_and_ignores_the_targets_labels(fit, model):
 
 def test_the_report_shows_what_adaptation_found(folder):
     page = Page(folder / "model" / "report.html")
-    assert page.tags.count("circle") == 2 * (len(SOURCE) + len(TARGET))
+    assert page.tags.count("rect") == 2 * 20 + 2  # Two histograms, and the key to their colours.
     assert "1 with no label" in page.text
     negative, positive = page.text.split("least certain")[0].split("Towards")[1:]
     assert "laggy" in negative
@@ -116,7 +112,12 @@ def test_a_target_of_one_row_gives_an_unadapted_model(fit):
         (["--label_map=3=drop"], "", ["t.txt has no texts"]),
         (["--label_map=3=drop"], "1 1:2 3:1", ["t.txt holds svmlight"]),
         (["--label_map=3=drop", "--seeds=0"], "good", ["seeds must be"]),
-        (["--label_map=3=drop", "--tau=2"], "good", ["tau must be"]),
+        (["--label_map=3=drop", "--method=saim2", "--tau=2"], "good", ["tau must be"]),
+        (
+            ["--label_map=3=drop", "--tau=0.9"],
+            "good",
+            ["'tau'", "as the method: saim2, saim2_plus."],
+        ),
         (["--text_column=9"], "good", ["no column '9'", "1 'Review'"]),
         (["--source=absent.csv"], "good", ["absent.csv", "No such file"]),
         (["--encoding=klingon"], "good", ["Unknown encoding"]),

@@ -13,7 +13,7 @@ from benchmarks.themes import shop
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.app import themes, topics
 from tests.reviews import read_csv, skip_without_embeddings, write_csv
-from tests.support import Page, assert_refused, quick_settings
+from tests.support import Page, assert_refused
 
 MARKUP = '<script src="x.js"></script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
 LATE, FLAT = "the awful parcel arrived very late", "the awful battery drains overnight"
@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
     reviews = shop(600)
     source = [*reviews.text, *TEXTS]
     labels = [*(reviews.complaint != ""), *("awful" in text for text in TEXTS)]
-    model = SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"), seeds=1)
+    model = SAIM2TextClassifier("tfidf", settings={"target_prior": "negative=0.5,positive=0.5"})
     model.fit(source, [("positive", "negative")[each] for each in labels], TEXTS[::-1] * 2)
     model.save(folder / "model")
     return folder
@@ -125,7 +125,7 @@ def test_the_page_replaces_only_its_own_kind(command, folder):
 
 @pytest.mark.slow
 def test_themes_follow_the_complaint_and_not_the_brand(saim2):
-    source, model = shop(600), SAIM2TextClassifier("tfidf", settings=quick_settings("saim2_plus"))
+    source, model = shop(600), SAIM2TextClassifier("tfidf")
     labels = ["negative" if each else "positive" for each in source.complaint]
     model.fit(source.text, labels, shop(300, seed=2).text).save("m")
     (reviews := shop(1500, seed=1)).to_csv("shop.csv", index=False)

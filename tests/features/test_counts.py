@@ -6,8 +6,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from saim2_jax import InputError
 from saim2_jax.features import tfidf
 from saim2_jax.features.contract import FeatureRequest
-from saim2_jax.features.joined import views_of
-from saim2_jax.features.registry import fit_features
+from saim2_jax.features.registry import fit_features, fit_views
 
 COUNTS = sparse.csr_matrix(np.random.default_rng(0).poisson(0.7, (30, 6)), dtype="f4")
 
@@ -21,10 +20,12 @@ def test_the_idf_can_be_raised_to_a_power():
 
 
 def test_joined_counts_part_into_the_views_of_each():
-    _, terms, restored = views_of(*fit(name="tfidf+msda", idf_power=2.0)).values()
+    _, terms, restored = fit_views(
+        FeatureRequest("tfidf+msda", idf_power=2.0), COUNTS[:20], COUNTS[20:]
+    )[1].values()
     alone, msda = fit(idf_power=2.0)[1], fit(name="msda", idf_power=2.0)[1]
     np.testing.assert_allclose(terms.target.toarray(), alone.target.toarray(), atol=1e-6)
-    np.testing.assert_allclose(restored.target.toarray(), msda.target, atol=1e-6)
+    np.testing.assert_allclose(restored.target, msda.target, atol=1e-6)
 
 
 @pytest.mark.parametrize(("power", "rows"), [(np.nan, COUNTS), (-1.0, COUNTS), (1.5, ["a b"])])

@@ -12,6 +12,7 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
+from saim2_jax.app import migration
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.embeddings import CentredEmbeddings
@@ -150,7 +151,9 @@ def test_half_precision_weights_run_in_float32_through_the_extra(tmp_path):
 
 def test_a_released_model_keeps_the_prefix_that_its_path_gave_it(tiny, encoded, caplog):
     folder = str(Path(tiny).rename(Path(tiny).with_name("my-e5")))
-    CentredEmbeddings(folder, np.zeros(32, "f4")).transform(["dull"])
+    stored = {"kind": "embeddings", "fields": {"model": folder}}
+    migration._upgrade_encoders(stored)
+    CentredEmbeddings(mean=np.zeros(32, "f4"), **stored["fields"]).transform(["dull"])
     assert encoded == ["query: dull"]
     assert fitted(folder).prefix == "" and "set the prefix" in caplog.text
 

@@ -10,7 +10,6 @@ from saim2_jax.features.privacy import without_contacts
 from saim2_jax.features.registry import fit_features
 from saim2_jax.features.token_limits import TokenLimits
 from tests.reviews import LABELS, SOURCE, TARGET, write_csv
-from tests.support import quick_flags
 
 CONFESSION = "I am Odile Varnhagen and my dialysis reminder failed."
 REPEATS = [CONFESSION, CONFESSION.upper(), f"RT @a: {CONFESSION}"] * 4
@@ -69,7 +68,7 @@ def test_no_file_of_a_model_quotes_a_text_or_names_a_folder(saim2):
     target = write_csv(Path("Varnhagen/t.csv"), text=TARGET + REPEATS, shop=["a"] * 221)
     target.write_text(f"Exported by Odile Varnhagen\n\n{target.read_text()}")
     flags = "--source=s.csv", f"--target={target}", "--model=m", "--features=tfidf"
-    assert saim2("fit", *flags, *quick_flags("saim2_plus"))[0] == 0
+    assert saim2("fit", *flags)[0] == 0
     saved = b"".join(path.read_bytes() for path in Path("m").iterdir()).lower()
     assert b"t.csv, line " in saved
     assert not [text for text in ("varnhagen", "dialysis", *TARGET) if text.encode() in saved]

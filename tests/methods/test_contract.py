@@ -21,7 +21,7 @@ from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import TrainOptions, train
 from tests.support import quick_flags, quick_method, quick_settings, toy_problem, toy_token_problem
 
-QUICK = "saim2", "saim2_plus", "source_only"
+QUICK = "saim2", "saim2_plus", "self_training", "source_only"
 pytestmark = pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in METHODS]
 )
@@ -59,7 +59,8 @@ def test_numbers_change_only_with_a_revision(name):
 
 
 def test_seeds_differ(name):
-    assert len({seed.tobytes() for seed in ten_seeds(name)}) == 10
+    distinct = len({seed.tobytes() for seed in ten_seeds(name)})
+    assert distinct == (1 if name == "self_training" else 10)  # That one draws nothing at random.
 
 
 def test_seed_3_alone_is_seed_3_of_ten(name):

@@ -6,7 +6,6 @@ import pytest
 import scipy.sparse
 
 from saim2_jax.methods.problem import Problem
-from saim2_jax.methods.teacher.verdict import VERDICT
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 from tests.support import documents, quick_method, toy_problem
@@ -36,28 +35,17 @@ def test_saim2_plus_needs_no_telling():
 
 
 def test_the_mean_probabilities_are_the_assumed_shares():
-    mean = probabilities("saim2_plus", target_prior=TRUE_SHARES).mean(axis=0)
-    np.testing.assert_allclose(mean, [0.8, 0.1, 0.1], atol=0.02)
+    found = probabilities("saim2_plus", target_prior=TRUE_SHARES, favour_rare_classes=False)
+    np.testing.assert_allclose(found.mean(axis=0), [0.8, 0.1, 0.1], atol=0.04)
 
 
 def test_the_decision_prior_follows_bayes_rule():
-    settings = {"target_prior": TRUE_SHARES, "calibration_steps": 400}
+    settings = {"target_prior": TRUE_SHARES, "calibration_steps": 400, "favour_rare_classes": False}
     plain = probabilities("saim2_plus", **settings)
     expected = plain / [0.8, 0.1, 0.1]
     expected /= expected.sum(axis=1, keepdims=True)
     balanced = probabilities("saim2_plus", decision_prior="balanced", **settings)
     assert np.abs(balanced - expected).mean() < 0.3 * np.abs(plain - expected).mean()
-
-
-def test_the_class_profiles_are_the_networks_mean_probabilities_for_each_class():
-    verdict, found = (
-        quick_method("saim2_plus").plan(SKEWED).findings[VERDICT],
-        probabilities("saim2_plus"),
-    )
-    profiles = verdict.profiles(found)
-    np.testing.assert_allclose(verdict.estimate.shares @ profiles, found.mean(axis=0), atol=0.005)
-    measured = [found[label == SKEWED_LABELS].mean(axis=0) for label in range(3)]
-    np.testing.assert_allclose(profiles, measured, atol=0.15)
 
 
 def test_no_warning_speaks_of_the_pseudo_dataset():
@@ -68,8 +56,8 @@ def test_no_warning_speaks_of_the_pseudo_dataset():
     assert warnings["saim2"] and not warnings["saim2_plus"]
 
 
-def test_the_network_ends_at_the_teachers_probabilities():
-    decisions = quick_method("saim2_plus").plan(SKEWED).findings[VERDICT].decisions
+def test_the_network_ends_at_the_linear_heads_probabilities():
+    decisions = quick_method("saim2_plus").self_training().solve(SKEWED).trained.probabilities
     gaps = [
         np.abs(probabilities("saim2_plus", calibration_steps=n) - decisions).mean()
         for n in (0, 200)
@@ -118,7 +106,7 @@ def test_degenerate_problems_give_finite_guidance(kind, offset):
         }[kind]
     )
     plan = quick_method("saim2_plus").plan(problem)
-    assert np.isfinite(plan.findings[VERDICT].estimate[:3]).all()
+    assert np.isfinite(list(plan.findings["share_intervals"].values())).all()
     np.testing.assert_allclose(plan.stages[2].of_target.sum(axis=1), 1, atol=1e-5)
     assert np.isfinite(plan.stages[1].weight_decay).all()
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from saim2_jax.stats.differences import differences, differences_of_counts
-from saim2_jax.stats.groups import Drawn, Groups, group_shares
+from saim2_jax.stats.groups import Groups, group_shares
 from saim2_jax.stats.prediction_powered import Moments, prediction_powered_shares, wilson_interval
 
 
@@ -20,10 +20,10 @@ def table(rng, rates, size, labelled=200, styles=0.0, skill=4):
     logits[:, 0] += np.broadcast_to(styles, len(rates))[groups]
     scores, rows = softmax(logits, axis=1), rng.permutation(len(labels))[:labelled]
     sums, sizes = scores.reshape(-1, size, 2).sum(axis=1), np.full(len(rates), size)
-    drawn = Drawn(groups[rows], labels[rows], scores[rows])
+    drawn = groups[rows], labels[rows], scores[rows]
     overall = prediction_powered_shares(scores[rows], labels[rows], Moments.of(scores))
     tally = Groups(sizes, sums, scores.T @ scores, np.full(len(rates), 0.05))
-    return group_shares(tally, drawn, overall, None), 1 - labels.reshape(-1, size).mean(1), drawn
+    return group_shares(tally, *drawn, overall, None), 1 - labels.reshape(-1, size).mean(1), drawn
 
 
 def ends(found):
@@ -40,9 +40,9 @@ def verdicts(found, size, as_periods):
 def test_groups_borrow_strength_and_their_intervals_hold(rates):
     rng, records = np.random.default_rng(0), []
     for _ in range(30):
-        found, truth, drawn = table(rng, rates, 300)
-        (shares, low, high), labelled = ends(found), np.bincount(drawn.groups)
-        own = np.bincount(drawn.groups, drawn.labels == 0) / labelled
+        found, truth, (groups, labels, _) = table(rng, rates, 300)
+        (shares, low, high), labelled = ends(found), np.bincount(groups)
+        own = np.bincount(groups, labels == 0) / labelled
         own_low, own_high = wilson_interval(own, labelled, 0.95)
         holds = (low <= truth) & (truth <= high)
         records.append(

@@ -40,8 +40,8 @@ def test_the_interval_holds_however_bad_the_model_and_is_narrower_for_a_good_one
     assert np.mean(widths) < (0.97 if skill >= 2 else 1.02)
 
 
-def test_moments_add_up():
-    rows = np.random.default_rng(0).dirichlet([1, 1, 1], 50)
-    whole = Moments.of(rows[:20]).plus(Moments.of(rows[20:]))
+def test_a_weight_counts_as_so_many_rows_in_the_moments():
+    distinct, weights = np.random.default_rng(0).dirichlet([1, 1, 1], 50), np.arange(50) % 3 + 1
+    whole, rows = Moments.of(distinct, weights), np.repeat(distinct, weights, axis=0)
     np.testing.assert_allclose(whole.covariance, np.cov(rows.T, bias=True))
     np.testing.assert_allclose(whole.mean, rows.mean(axis=0))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from saim2_jax.features.contract import View
-from saim2_jax.features.problem import Examples, Inherited, TargetLabels
+from saim2_jax.features.problem import Examples, TargetLabels
 from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.identity import identity_of
 from saim2_jax.training.network import network_of
@@ -96,7 +96,7 @@ def test_every_field_that_training_can_read_is_in_a_problems_digest():
         "domains": PROBLEM.labels,
         "target_labels": TargetLabels(np.array([0]), np.array([1]), np.array([True])),
         "lacking": (1,),
-        "inherited": Inherited(np.full((120, 3), 1 / 3), np.eye(3), None, 0.5, 1.0),
+        "uncounted": PROBLEM.labels == 0,
         "examples": Examples(9, np.arange(3)),
     }
     names_only = {"classes", "kind", "view_name", "tuning"}  # A recipe has the last apart.

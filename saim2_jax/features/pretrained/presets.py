@@ -31,15 +31,23 @@ class EncoderSpec(NamedTuple):
 
 E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
 # An instruction prefix that makes the vectors stress sentiment. Other kinds of class go without it.
-QUESTION = E5_PREFIX + "is this review positive or negative? "
+INSTRUCTION_PREFIX = E5_PREFIX + "is this review positive or negative? "
 # Layers and lengths were chosen by how well logistic regression carries between development
 # domains. A text beyond the length keeps its two ends.
 PRESETS = {
     "english": EncoderSpec(
-        "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", QUESTION, 10, 256
+        "intfloat/e5-small-v2",
+        "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+        INSTRUCTION_PREFIX,
+        10,
+        256,
     ),
     "english-large": EncoderSpec(
-        "intfloat/e5-base-v2", "f52bf8ec8c7124536f0efb74aca902b2995e5bcd", QUESTION, 10, 256
+        "intfloat/e5-base-v2",
+        "f52bf8ec8c7124536f0efb74aca902b2995e5bcd",
+        INSTRUCTION_PREFIX,
+        10,
+        256,
     ),
     "multilingual": EncoderSpec(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",

@@ -7,9 +7,7 @@ import numpy as np
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import Featurizer, TuningRequest
 from saim2_jax.features.embeddings import CentredEmbeddings
-from saim2_jax.features.examples import examples_of
 from saim2_jax.features.joined import Joined
-from saim2_jax.features.preparing import Material
 from saim2_jax.features.pretrained import encoders
 from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.features.problem import Problem, Tuning
@@ -32,7 +30,7 @@ def embeddings_in(featurizer: Featurizer) -> CentredEmbeddings:
 def with_tuning(
     request: TuningRequest,
     featurizer: Featurizer,
-    material: Material,
+    domains: tuple[list[str], list[str]],
     problem: Problem,
     progress: Progress,
 ) -> Problem:
@@ -41,19 +39,15 @@ def with_tuning(
     Args:
         request: How many layers to train, for how long and at what rate.
         featurizer: Fitted, and beginning with a pretrained encoder.
-        material: The texts.
-        problem: What `prepare` made of them.
+        domains: The texts of the problem's source and target.
+        problem: Their features.
         progress: Is told of the frozen layers' work.
     """
     embeddings = embeddings_in(featurizer)
     encoder, params = encoders.bert_of(embeddings.spec).top(request.layers)
     factor = len(featurizer.parts) ** -0.5 if isinstance(featurizer, Joined) else 1.0
     centring = {"mean": embeddings.mean, "radius": embeddings.radius, "factor": factor}
-    examples = examples_of(len(problem.classes))[0] if problem.examples else []
-    source, target = (
-        token_states(featurizer, texts, request.layers, progress)
-        for texts in ([*material.source, *examples], material.target)
-    )
+    source, target = (token_states(featurizer, d, request.layers, progress) for d in domains)
     tuning = Tuning(encoder, params, centring, source, target, request.steps, request.rate)
     return problem.replace(tuning=tuning)
 

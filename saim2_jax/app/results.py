@@ -1,0 +1,74 @@
+"""The answer to "how many?": each class's share, overall and by group, and what it rests on."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from saim2_jax.io.crossed_groups import Group
+from saim2_jax.stats.differences import Difference
+from saim2_jax.stats.estimates import Estimate
+
+RESTS_ON = {
+    "labels": "{labels:,} labelled rows, taken to be a random sample. The intervals hold however"
+    " bad the model is.",
+    "part": "{labels:,} labelled rows for the texts that they were drawn from. For the other texts"
+    " it assumes that the model errs much as it does on those.",
+    "texts": "the model's predictions alone. It assumes that people praise and complain here much"
+    " as in the texts that the model learnt from. Labelled rows would check that.",
+    "fit": "the estimate for the model's own target, and on how these texts differ from those. It"
+    " assumes that the model errs here as it does there. Labelled rows would check that.",
+    "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
+    " For an interval, give labelled rows, or fit it on 20 target texts or more in a language that"
+    " its features know.",
+    "group": "its own texts and, where there are labelled rows, on those and on what the other"
+    " groups show.",
+}
+
+
+class Share(NamedTuple):
+    """In percent."""
+
+    estimate: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return "{:.1f}% ({:.1f} to {:.1f})".format(*self)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shares:
+    """Of a file, or of one of its groups."""
+
+    shares: dict[str, Share]  # by class
+    level: int  # of the intervals, in percent
+    basis: str  # a key of `RESTS_ON`
+    rows: int
+    labelled_rows: int = 0
+    groups: dict[Any, "Shares"] = dataclasses.field(default_factory=dict)
+    # By group and class: a period less the one before it, and any other group less the rest.
+    differences: dict[Any, dict[str, Difference]] = dataclasses.field(default_factory=dict)
+    layout: Sequence[Group] = ()  # of the groups, in their order
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    distance: float | None = None  # from what the model was fitted on: 0 is alike, 1 unrelated
+
+    @classmethod
+    def of(cls, estimate: Estimate, classes: Sequence[Any], rows: int, basis: str) -> "Shares":
+        """An estimate in percent, by name.
+
+        Args:
+            estimate: Of the shares.
+            classes: Their names.
+            rows: How many rows it is of.
+            basis: A key of `RESTS_ON`.
+        """
+        percent = np.round(100 * np.clip(estimate[:3], 0, 1), 2).T.tolist()
+        shares = dict(zip(map(str, classes), map(Share._make, percent), strict=True))
+        return cls(shares, round(100 * estimate.level), basis, rows, estimate.labels)
+
+    @property
+    def rests_on(self) -> str:
+        """Completes "It rests on ..."."""
+        return RESTS_ON[self.basis].format(labels=self.labelled_rows)

@@ -1,0 +1,1 @@
+"""Linear heads, self-training and the seed examples. Nothing here imports JAX."""
