@@ -225,7 +225,9 @@ def test_a_model_runs_no_code_that_was_not_named(saim2):
     use = "predict", "--model=m", "--input=t.csv", "--output=p.csv"
     assert_refused(saim2(*use), "gated.py", "--method=FILE.py")
     description, arrays = storage.read_model("m")
-    description["methods"]["adapted"] = {"name": "gated.py", "settings": {}}
+    network = description["classifiers"]["adapted"]["network"]
+    network |= {"name": "gated.py", "settings": {}}
+    del network["file"]
     storage.write_model("crafted", description, arrays, None, overwrite=False)
     assert_refused(saim2(*use, "--model=crafted"), "'gated.py'")
     assert not Path("ran").exists()
