@@ -9,13 +9,7 @@ from saim2_jax.io.documents import Documents, form_of
 from saim2_jax.io.tables.table import ReadOptions
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "none": ""}
-_TO_JOIN = " To join columns, write title+body."
-_ONE_VALUE_ONLY = {
-    "text_column": _TO_JOIN,
-    "target_text_column": _TO_JOIN,
-    "label_column": "",
-    "label_map": " Put all rules in one, with commas between them.",
-}
+TO_JOIN = "To join columns, write title+body."
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +31,10 @@ def add_label_flags(flags: Flags) -> None:
     """
     flags.add("label_column", None, "The label's column, given as for the text.")
     flags.add(
-        "label_map", None, "Renames, merges or drops labels: 1..2=negative,3=drop,4..5=positive."
+        "label_map",
+        None,
+        "Renames, merges or drops labels: 1..2=negative,3=drop,4..5=positive.",
+        if_twice="Put all rules in one, with commas between them.",
     )
 
 
@@ -52,6 +49,7 @@ def add_text_flag(flags: Flags) -> None:
         None,
         "The text's column: its name, its number from 1, or in JSON a path such as review.body."
         " title+body joins two. Needed only if several columns could be the text.",
+        if_twice=TO_JOIN,
     )
 
 
@@ -68,15 +66,12 @@ def add_format_flags(flags: Flags) -> None:
 
 
 def read_options(flags: Flags) -> ReadOptions:
-    """What the format flags say. It also refuses a column's flag that was given twice.
+    """What the format flags say.
 
     Args:
         flags: The command's flags, after parsing.
     """
     values = flags.values
-    for name, way_out in _ONE_VALUE_ONLY.items():
-        if name in values and values[name].present > 1:
-            raise InputError(f"--{name} was given more than once.{way_out}")
     separator = _SEPARATOR_NAMES.get(values.separator, values.separator)
     if separator and (len(separator) > 1 or separator in '"\r\n'):
         raise InputError(f"--separator must be one character, tab or none, and is {separator!r}.")

@@ -97,7 +97,7 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     new_model.add_label_flags(flags)
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)
-    flags.add("target_text_column", None, "The same for the target, if it differs.")
+    flags.add("target_text_column", None, "The same for the target, if it differs.", if_twice=file_flags.TO_JOIN)
     file_flags.add_label_flags(flags)
     file_flags.add_format_flags(flags)
     flags.heading("Training")

@@ -1,20 +1,43 @@
 """absl flags, on a registry of the command's own so that importing defines none."""
 
 import dataclasses
+import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from absl import flags
 
 from saim2_jax.errors import InputError
 
-_DEFINERS: dict[type, Any] = {
-    bool: flags.DEFINE_boolean,
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    str: flags.DEFINE_string,
+_PARSERS: dict[type, flags.ArgumentParser] = {
+    bool: flags.BooleanParser(),
+    int: flags.IntegerParser(),
+    float: flags.FloatParser(),
+    str: flags.ArgumentParser(),
 }
+
+
+class _SingleFlag(flags.Flag):
+    """A flag of one value. It refuses a second, other value, where absl would drop the first."""
+
+    def __init__(
+        self, name: str, default: Any, help: str, parser: flags.ArgumentParser, if_twice: str = ""
+    ) -> None:
+        is_switch = isinstance(parser, flags.BooleanParser)
+        super().__init__(parser, flags.ArgumentSerializer(), name, default, help, boolean=is_switch)
+        self.is_settled = False
+        self._if_twice = if_twice or "Keep one."
+
+    def parse(self, argument: Any) -> None:
+        earlier = self.value
+        super().parse(argument)
+        if self.is_settled and self.value != earlier:
+            raise InputError(
+                f"--{self.name} takes one value, and was given more than once: as {earlier!r} and"
+                f" as {self.value!r}. {self._if_twice}"
+            )
+        self.is_settled = True
 
 
 class Flags:
@@ -29,11 +52,18 @@ class Flags:
         self.values.set_gnu_getopt()
         self._usage = usage
         self._listed: list[tuple[str | None, str]] = []  # Flags with their help, and headings.
+        self._singles: list[_SingleFlag] = []
         self._rare: set[str] = set()
         self._settings: list[str] = []
 
     def add(
-        self, name: str, default: Any, help: str, kind: type | None = None, listed: bool = True
+        self,
+        name: str,
+        default: Any,
+        help: str,
+        kind: type | None = None,
+        listed: bool = True,
+        if_twice: str = "",
     ) -> None:
         """Defines a flag.
 
@@ -44,12 +74,15 @@ class Flags:
             kind: bool, int, float or str; or list for strings that may be given many times. None
                 takes the default's type, and str if that is None.
             listed: Whether `--help` shows it.
+            if_twice: What to tell a user who gives it two values, if it takes only one.
         """
         kind = kind or (str if default is None else type(default))
-        define = flags.DEFINE_multi_string if kind is list else _DEFINERS[kind]
         if name in self.values:
             raise InputError(f"A method's setting cannot be named {name}, as a flag here is.")
-        define(name, default, help, flag_values=self.values)
+        if kind is list:
+            flags.DEFINE_multi_string(name, default, help, flag_values=self.values)
+        else:
+            self._add_single(_SingleFlag(name, default, help, _PARSERS[kind], if_twice))
         if listed:
             self._listed.append((name, help))
 
@@ -61,8 +94,12 @@ class Flags:
             choices: Those words. The first is the default.
             help: Its text in `--help`.
         """
-        flags.DEFINE_enum(name, choices[0], choices, help, flag_values=self.values)
+        self._add_single(_SingleFlag(name, choices[0], help, flags.EnumParser(choices)))
         self._listed.append((name, f"{' or '.join(choices)}. {help}"))
+
+    def _add_single(self, flag: _SingleFlag) -> None:
+        flags.DEFINE_flag(flag, self.values)
+        self._singles.append(flag)
 
     def heading(self, title: str) -> None:
         """Starts a section of `--help`.
@@ -159,6 +196,17 @@ class Flags:
         return True
 
     def _parse(self, arguments: Sequence[str], known_only: bool = False) -> list[str]:
+        """Returns the arguments that are no flags. What follows a flagfile may overrule it."""
+        leftover = []
+        for typed, flagfile in _around_flagfiles(arguments):
+            leftover += self._parse_part(typed, known_only)
+            not_typed = [flag for flag in self._singles if not flag.is_settled]
+            leftover += self._parse_part(flagfile, known_only)
+            for flag in not_typed:
+                flag.is_settled = False
+        return leftover
+
+    def _parse_part(self, arguments: Sequence[str], known_only: bool) -> list[str]:
         try:
             return self.values(["saim2", *arguments], known_only)[1:]
         except flags.UnrecognizedFlagError as error:
@@ -187,3 +235,14 @@ class Flags:
         if self._rare and not in_full:
             lines += ["", "--helpfull also lists the method's other settings."]
         return "\n".join(lines)
+
+
+def _around_flagfiles(arguments: Sequence[str]) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+    """Each run of typed arguments, with the `--flagfile` after it. The last run has none."""
+    start = 0
+    for place, argument in enumerate(arguments):
+        if re.match(r"--?flagfile(=|$)", argument):
+            end = place + (1 if "=" in argument else 2)
+            yield arguments[start:place], arguments[place:end]
+            start = end
+    yield arguments[start:], []
