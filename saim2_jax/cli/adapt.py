@@ -9,7 +9,7 @@ from pathlib import Path
 
 from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file, new_model
-from saim2_jax.cli.console import show_progress
+from saim2_jax.cli.console import show, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import Corpus
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> None:
     columns = [file.text_column for file in target.files] + [*how.text.preferred]
     model.metadata_["text_columns"] = list(dict.fromkeys(columns))
     new_model.save(flags, model, values.new_model, (Corpus(), target), given)
-    print(new_model.summary(flags, model, values.new_model, "adapt"))
+    show(new_model.summary(flags, model, values.new_model, "adapt"))
 
 
 def _define_flags() -> Flags:

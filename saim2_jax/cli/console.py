@@ -1,8 +1,7 @@
-"""What the user sees while a command works. It all goes to stderr; results go to stdout."""
+"""What the user sees: a command's log and progress on stderr, and its results on stdout."""
 
 import contextlib
 import logging
-import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from saim2_jax.io.terminal import one_line, printable
 from saim2_jax.progress import Progress
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)  # Above any progress bar.
+        tqdm.write(prefix + one_line(record.getMessage()), file=sys.stderr)  # Above any bar.
 
 
 @contextlib.contextmanager
@@ -67,7 +67,7 @@ class _Bar:
         # The first units include compiling, so the bar starts its clock anew when they are done.
         if self._bar is None or what != self._what or self._bar.n == 0:
             self.close()
-            self._bar = tqdm(desc=what, total=total, initial=done, unit="", leave=False)
+            self._bar = tqdm(desc=one_line(what), total=total, initial=done, unit="", leave=False)
             self._what = what
         self._bar.update(done - self._bar.n)
         if done == total:
@@ -123,6 +123,7 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
     Args:
         rows: The cells, with the same number in each row.
     """
+    rows = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -130,13 +131,13 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def one_line(text: str) -> str:
-    """The text with spaces for its control characters, which could steer a terminal.
+def show(text: str) -> None:
+    """Prints a result. It may hold a user's words, so it loses its control characters.
 
     Args:
-        text: Text from a user's file.
+        text: One line or several.
     """
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+    print(printable(text))
 
 
 def format_shares(shares: "Shares") -> str:

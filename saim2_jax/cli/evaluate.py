@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from saim2_jax.app.report import describe_model
 from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file
-from saim2_jax.cli.console import format_table, show_progress
+from saim2_jax.cli.console import format_table, show, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.io.corpus import Corpus, read_labelled
 from saim2_jax.stats.evaluation import Evaluation, Scores
@@ -47,13 +47,13 @@ def main(arguments: Sequence[str]) -> None:
         result = model.evaluate(corpus.texts, model.classes_[truth], progress=progress)
     if flags.values.json:
         heading = {"format_version": JSON_VERSION, "model": describe_model(model.model_)}
-        print(json.dumps(heading | dataclasses.asdict(result), indent=2))
+        show(json.dumps(heading | dataclasses.asdict(result), indent=2))
         return
     left_out = f", without {result.left_out:,} that it was trained on" if result.left_out else ""
-    print(f"\n{describe_model(model.model_)}\nPercent, on {result.rows:,} rows{left_out}\n")
-    print(_tables(result))
+    show(f"\n{describe_model(model.model_)}\nPercent, on {result.rows:,} rows{left_out}\n")
+    show(_tables(result))
     verdict = _VERDICTS[result.accuracy_gain.verdict]
-    print(f"\n{verdict if result.was_adapted else 'This model was not adapted.'}")
+    show(f"\n{verdict if result.was_adapted else 'This model was not adapted.'}")
 
 
 def _define_flags() -> Flags:

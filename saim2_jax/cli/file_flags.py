@@ -1,11 +1,14 @@
-"""What `fit`, `predict` and `evaluate` share: the flags for reading files, and what they say."""
+"""What the practitioner's commands share: the flags for reading files, and what they say."""
 
+import contextlib
 import logging
+from collections.abc import Iterator, Sequence
 
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
-from saim2_jax.io.corpus import Corpus
+from saim2_jax.io.corpus import ColumnChoice, Corpus
 from saim2_jax.io.documents import Documents, form_of
+from saim2_jax.io.inputs import FILE, Inputs
 from saim2_jax.io.tables.table import ReadOptions
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "none": ""}
@@ -89,6 +92,25 @@ def announce(role: str, corpus: Corpus) -> None:
         _log.info("%s: %s", role, file)
         for note in file.notes:
             _log.warning("%s", note)
+
+
+@contextlib.contextmanager
+def open_inputs(flags: Flags, text: ColumnChoice, by: Sequence[str] = ()) -> Iterator[Inputs]:
+    """Opens the files of `--input`. It logs what was detected, and at the end any warnings.
+
+    Args:
+        flags: The command's flags, after parsing.
+        text: Which column holds the texts.
+        by: The names of the columns that group the rows.
+    """
+    with Inputs(flags.values.input, read_options(flags), text, by) as inputs:
+        for description in inputs.descriptions:
+            _log.info("Input: %s", description)
+        if len(flags.values.input) > 1 and (name := inputs.columns[-1]) != FILE:
+            _log.warning("An input has a column %r, so the files' names are in %r.", FILE, name)
+        yield inputs
+    for note in inputs.notes:
+        _log.warning("%s", note)
 
 
 def require_form(wanted: str, name: str, documents: Documents) -> None:

@@ -17,7 +17,7 @@ from saim2_jax.app.classes import with_middle_class
 from saim2_jax.app.options import DEFAULT_SEEDS, SELF_TRAINING
 from saim2_jax.app.text_classifier import SAIM2TextClassifier
 from saim2_jax.cli import file_flags, labels_file, new_model
-from saim2_jax.cli.console import show_progress
+from saim2_jax.cli.console import show, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, TUNING_FLAGS
@@ -79,7 +79,7 @@ def main(arguments: Sequence[str]) -> None:
         _log.info("For this target, a row of %s weighs %.2f.", file.name, weight)
     model.metadata_ |= fitted_with
     new_model.save(flags, model, values.model, (source, target), given)
-    print(new_model.summary(flags, model, values.model, "fit"))
+    show(new_model.summary(flags, model, values.model, "fit"))
 
 
 def _define_flags(arguments: Sequence[str]) -> Flags:
@@ -97,7 +97,12 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     new_model.add_label_flags(flags)
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)
-    flags.add("target_text_column", None, "The same for the target, if it differs.", if_twice=file_flags.TO_JOIN)
+    flags.add(
+        "target_text_column",
+        None,
+        "The same for the target, if it differs.",
+        if_twice=file_flags.TO_JOIN,
+    )
     file_flags.add_label_flags(flags)
     file_flags.add_format_flags(flags)
     flags.heading("Training")

@@ -230,6 +230,7 @@ class Flags:
             elif in_full or name not in self._rare:
                 flag = self.values[name]
                 shown = "" if flag.default in (None, []) else flag.default
+                shown = " ".join(shown) if isinstance(shown, list) else shown
                 title = f"--{name}" if flag.boolean and not flag.default else f"--{name}={shown}"
                 lines += [f"  {title}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
         if self._rare and not in_full:

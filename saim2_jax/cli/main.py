@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import saim2_jax
 from saim2_jax.cli.interrupts import stopping_on_interrupt
 from saim2_jax.errors import InputError
+from saim2_jax.io.terminal import one_line
 
 # Each is a module here with `main(arguments)`, imported only when called, so that help is instant.
 COMMANDS = {
@@ -74,5 +75,5 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 
 def _fail(message: str) -> int:
-    print(f"Error: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"Error: {one_line(message)}", file=sys.stderr)
     return _BAD_INPUT

@@ -2,7 +2,8 @@
 
 Writes every input row, in order, with its own columns and then the prediction, its confidence and
 a probability for each class; for stars, the expected rating too. A row with no text gets empty
-cells. Rows stream through, so the input may be of any length, or a pipe.
+cells. Rows stream through, so the input may be of any length, or a pipe. Several inputs give one
+table, with their names in a column `file`.
 """
 
 import collections
@@ -20,20 +21,18 @@ from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, runtime, streaming
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
+from saim2_jax.cli.outputs import OVERWRITE_HELP, Output
 from saim2_jax.errors import InputError
 from saim2_jax.features.joined import uses_encoder
-from saim2_jax.io.corpus import ColumnChoice, choose_text_column, expecting
+from saim2_jax.io.corpus import ColumnChoice
 from saim2_jax.io.documents import Document, is_blank
-from saim2_jax.io.tables.columns import text_of
-from saim2_jax.io.tables.reading import PIPE, open_table
-from saim2_jax.io.tables.table import ABSENT, Row, Table
-from saim2_jax.io.tables.writing import FORMATS, Block, format_of, unused_names, write_table
+from saim2_jax.io.files import PIPE
+from saim2_jax.io.inputs import Inputs, Rows
+from saim2_jax.io.tables.table import Table
+from saim2_jax.io.tables.writing import FORMATS, Block, format_of, unused_names, write_blocks
 from saim2_jax.progress import Progress, silent
 
 _DECIMALS = 6
-_ADDED = "prediction", "confidence", "probability_*"
-_OPTIONAL = "probability_*", "expected_rating", "deciding_words"
 _ARROW_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 _log = logging.getLogger(__name__)
 
@@ -49,45 +48,38 @@ def main(arguments: Sequence[str]) -> None:
         return
     values = flags.values
     _check_paths(flags)
+    output = Output(values.output, "predictions", values.overwrite)
+    output.check(values.input)
     model = load_model(values.model, values.method)
     assert model.featurizer is not None
     is_embedding = uses_encoder(model.featurizer)
     if is_embedding or "jax" in sys.modules:
         runtime.keep_compilations()
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
-    options = expecting(file_flags.read_options(flags), text)
-    with open_table(values.input, options) as table, show_progress() as progress:
-        column = choose_text_column(table, table.head, text)
-        for row in table.head[:1]:
-            first = text_of(table, column, row)
-            file_flags.require_form(model.featurizer.reads, table.name, [first])
-        _log.info("Input: %s (%s), text in %r", table.name, table.describe(), column.name)
-        output_format = _output_format(flags, table)
+    with file_flags.open_inputs(flags, text) as inputs, show_progress() as progress:
+        output_format = _output_format(flags, inputs.first.table)
         classes = list(model.classes)
         labels = classes if output_format in ("csv", "tsv") else _as_numbers_if_all_are(classes)
         labels = list(map(str, classes)) if values.unsure_below else labels  # One type a column.
         answers = _Answers(model, labels, values.unsure_below, values.explain)
-        added = answers.names(table.columns)
+        added = unused_names(list(answers.types()), inputs.columns)
         if added[0] != "prediction":
             _log.warning("The input has columns of the usual names, so see %r.", added[0])
         types = dict(zip(added, answers.types().values(), strict=True))
         counts: collections.Counter[Any] = collections.Counter()
         unread: collections.Counter[str] = collections.Counter()
         # Counting words is too quick to watch; embedding is not.
-        total = streaming.count_rows(table, values.input, options) if is_embedding else None
-        chunks = streaming.watched_chunks(
-            table, column, total, progress if is_embedding else silent
-        )
-        escaped = write_table(
-            values.output,
-            output_format,
-            _blocks(answers, table, chunks, counts, unread),
-            escape_formulas=values.escape_formulas,
-            labels=list(map(str, classes)),
-            types=table.types | types,
-        )
-    for note in table.notes:
-        _log.warning("%s", note)
+        total = inputs.count_rows() if is_embedding else None
+        chunks = streaming.watched_chunks(inputs, total, progress if is_embedding else silent)
+        with output.open() as file:
+            escaped = write_blocks(
+                file,
+                output_format,
+                _blocks(answers, inputs, chunks, counts, unread),
+                escape_formulas=values.escape_formulas,
+                labels=list(map(str, classes)),
+                types=inputs.types | types,
+            )
     if escaped:
         _log.warning(
             "%s cell(s) would run as formulas in a spreadsheet, and got a ' in front."
@@ -110,7 +102,7 @@ def main(arguments: Sequence[str]) -> None:
 def _define_flags() -> Flags:
     flags = Flags(__doc__)
     file_flags.add_model_flags(flags)
-    flags.add("input", PIPE, "The file or folder of texts; - is standard input.")
+    flags.add("input", [PIPE], "A file or folder of texts; may be repeated. - is standard input.")
     flags.add("output", PIPE, "The file to write, in its extension's format; - is standard output.")
     flags.add("overwrite", False, OVERWRITE_HELP)
     flags.add("output_format", None, f"One of {', '.join(FORMATS)}, where no extension says.")
@@ -130,7 +122,6 @@ def _check_paths(flags: Flags) -> None:
         raise InputError(f"--output_format must be one of {', '.join(FORMATS)}.")
     if not values.output_format:
         format_of(values.output)
-    check_replaceable(values.output, values.overwrite, [values.input], _ADDED, _OPTIONAL)
 
 
 def _output_format(flags: Flags, table: Table) -> str:
@@ -159,9 +150,6 @@ class _Answers(NamedTuple):
         types |= {} if ratings_of(classes) is None else {"expected_rating": "float64"}
         return types | ({"deciding_words": "string"} if self.explain else {})
 
-    def names(self, columns: Sequence[str]) -> list[str]:
-        return unused_names(list(self.types()), columns)
-
     def cells(self, texts: list[Document], probabilities: np.ndarray) -> list[list[Any]]:
         """A list for each text."""
         predictions = decisions(probabilities, np.array(self.labels, object), self.unsure_below)
@@ -176,26 +164,21 @@ class _Answers(NamedTuple):
 
 def _blocks(
     answers: _Answers,
-    table: Table,
-    chunks: Iterator[tuple[list[Row], list[Document], Progress]],
+    inputs: Inputs,
+    chunks: Iterator[tuple[Rows, Progress]],
     counts: collections.Counter[Any],
     unread: collections.Counter[str],
 ) -> Iterator[Block]:
     """The output rows. `counts` gathers the predictions, and `unread` those of unknown words."""
-    for rows, texts, progress in chunks:
-        added: list[list[Any]] = [[None] * len(answers.types())] * len(rows)
-        columns = list(table.columns)
-        if places := [place for place, text in enumerate(texts) if not is_blank(text)]:
-            texts = [texts[place] for place in places]
+    assert answers.model.featurizer is not None
+    for chunk, progress in chunks:
+        added: list[list[Any]] = [[None] * len(answers.types())] * len(chunk.rows)
+        if places := [place for place, text in enumerate(chunk.texts) if not is_blank(text)]:
+            texts = [chunk.texts[place] for place in places]
+            file_flags.require_form(answers.model.featurizer.reads, chunk.input.table.name, texts)
             probabilities, is_known, _ = answers.model.predict(texts, progress)
             for place, cells in zip(places, answers.cells(texts, probabilities), strict=True):
                 added[place] = cells
             unread["unknown"] += int((~is_known).sum())
         counts.update(prediction for prediction, *_ in added)
-        yield Block(
-            [*columns, *answers.names(columns)],
-            [
-                [*cells, *[ABSENT] * (len(columns) - len(cells)), *more]
-                for (_, cells), more in zip(rows, added, strict=True)
-            ],
-        )
+        yield inputs.block(chunk, list(answers.types()), added)

@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from saim2_jax.cli.console import format_table
+from saim2_jax.cli.console import format_table, show
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.report.choices import choose, is_grid, recorded_scorers
@@ -62,8 +62,8 @@ def main(arguments: Sequence[str]) -> None:
     )
     if bundle:
         write_bundle(collection, bundle)
-    print(*chosen, _summary(collection), sep="\n\n")
-    print(f"Wrote {page}, and its tables and figures to {folder}")
+    show("\n\n".join([*chosen, _summary(collection)]))
+    show(f"Wrote {page}, and its tables and figures to {folder}")
 
 
 def _chosen(collection: Collection, scorer: str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from saim2_jax.cli.console import format_table, show_progress
+from saim2_jax.cli.console import format_table, show, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.run_flags import DATASET_HELP, TASK_FLAGS, add_run_flags, options_of, seeds_of
 from saim2_jax.datasets.catalogue import all_tasks, find_dataset, find_domains, task_name
@@ -54,10 +54,10 @@ def main(arguments: Sequence[str]) -> None:
             run.task.transductive or on_pool,
             run.task.target_label_count,
         )
-        print(f"{title}: pretraining is saved in {workdir}. Go on with --stage=adapt.")
+        show(f"{title}: pretraining is saved in {workdir}. Go on with --stage=adapt.")
     else:
-        print(_summary(result))
-        print(f"\nWrote {RESULT}, {PREDICTIONS}, {LOSSES} and {FLAGS} to {workdir}")
+        show(_summary(result))
+        show(f"\nWrote {RESULT}, {PREDICTIONS}, {LOSSES} and {FLAGS} to {workdir}")
 
 
 def _define_flags(arguments: Sequence[str]) -> Flags:

@@ -1,8 +1,8 @@
 """The file of target texts that goes out to be labelled, and how its labels join the target."""
 
 import contextlib
+import io
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.hashes import NOT_FOUND, hashes_of, locate
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.labels_file import SAMPLE_COLUMNS
+from saim2_jax.cli.outputs import Output
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import Corpus
 from saim2_jax.io.documents import Document, form_of
-from saim2_jax.io.files import check_output, output_file
-from saim2_jax.io.tables.reading import open_table
-from saim2_jax.io.tables.table import cell_text
-from saim2_jax.io.tables.writing import Block, format_of, write_table
+from saim2_jax.io.files import check_output
+from saim2_jax.io.tables.writing import Block, format_of, write_blocks
 
+_KIND = "sample"
 _log = logging.getLogger(__name__)
 
 
@@ -73,14 +73,14 @@ def check_destination(name: str, size: int, overwrite: bool) -> None:
     Args:
         name: The sample's file.
         size: How many rows the sample has.
-        overwrite: Whether a sample without labels may be replaced.
+        overwrite: Whether a sample that nobody has changed may be replaced.
     """
     path = Path(name).expanduser()
     if size < 1:
         raise InputError(f"--sample_size must be 1 or more, and is {size}.")
     if format_of(path) is None:
         raise InputError(f"--sample_to_label={path} needs an extension such as .csv or .xlsx.")
-    if path.exists() and not (overwrite and _is_untouched(path)):
+    if path.exists() and (not overwrite or Output(name, _KIND).holds_other_work()):
         raise InputError(f"{path} exists and may hold your labels. Choose another name.")
     check_output(name)
 
@@ -98,27 +98,15 @@ def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iter
         given: What `new_model.read_given` returned.
         size: How many rows the sample has.
     """
-    path = Path(name).expanduser()
     is_labelled = np.array([label is not None for label in given["y_target"]])
     is_taken = is_labelled & ~np.array(given["hand_picked"])
     order = np.random.default_rng(1).permutation(given["uncounted"].count(False))
     cells = [[target.texts[row], "", target.place(row)] for row in order[~is_taken[order]][:size]]
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, path.name)
-        write_table(draft, format_of(path) or "csv", [Block(SAMPLE_COLUMNS, cells)])
-        yield
-        if path.exists() and not _is_untouched(path):
-            _log.warning("%s was changed during the fit, so it is kept and not drawn anew.", path)
-        else:
-            with output_file(name) as file:
-                file.write(draft.read_bytes())
-
-
-def _is_untouched(path: Path) -> bool:
-    """Whether it is a sample with no label, and nothing else of the user's."""
-    with contextlib.suppress(InputError), open_table(path) as table:
-        if table.sheets > 1:
-            return False
-        if table.columns == SAMPLE_COLUMNS:
-            return not any(cell_text(row.cells[1]).strip() for row in table.rows)
-    return False
+    draft, output = io.BytesIO(), Output(name, _KIND)
+    write_blocks(draft, format_of(name) or "csv", [Block(SAMPLE_COLUMNS, cells)])
+    yield
+    if output.holds_other_work():
+        _log.warning("%s was changed during the fit, so it is kept and not drawn anew.", name)
+    else:
+        with output.open() as file:
+            file.write(draft.getvalue())

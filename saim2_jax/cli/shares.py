@@ -15,19 +15,19 @@ from saim2_jax.app.model import Model
 from saim2_jax.app.results import Share, Shares
 from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, grouped_input, labels_file
-from saim2_jax.cli.console import format_shares, format_table, one_line, show_progress
+from saim2_jax.cli.console import format_shares, format_table, show, show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
+from saim2_jax.cli.outputs import OVERWRITE_HELP, Output
 from saim2_jax.errors import InputError
 from saim2_jax.io.documents import TEXTS
-from saim2_jax.io.files import output_file
-from saim2_jax.io.tables.reading import PIPE, open_table
+from saim2_jax.io.files import PIPE
 from saim2_jax.io.tables.writing import Block, write_table
 from saim2_jax.progress import Progress
 from saim2_jax.stats.differences import Difference
 
 JSON_VERSION = 1
 _ALL = "(all)"
+_MOST_NAMED = 3  # The title of a page on more files only counts them.
 _log = logging.getLogger(__name__)
 
 
@@ -50,12 +50,12 @@ def main(arguments: Sequence[str]) -> None:
     with show_progress() as progress:
         shares = _count(flags, model, place, progress)
     if values.json:
-        print(json.dumps(_as_json(shares), indent=2))
+        show(json.dumps(_as_json(shares), indent=2))
     elif values.csv:
         _log.info("This rests on %s", shares.rests_on)
         write_table(PIPE, "csv", [_as_block(shares)], labels=list(shares.shares))
     else:
-        print(_as_text(shares, " / ".join(values.by), str(model.classes[place])))
+        show(_as_text(shares, " / ".join(values.by), str(model.classes[place])))
 
 
 def _define_flags() -> Flags:
@@ -80,9 +80,19 @@ def _define_flags() -> Flags:
 
 
 def _check_report(flags: Flags) -> None:
-    if Path(flags.values.report).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report={flags.values.report} must end in .html.")
-    check_replaceable(flags.values.report, flags.values.overwrite, [flags.values.input])
+    values = flags.values
+    if Path(values.report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report={values.report} must end in .html.")
+    _page(flags).check([*values.input, *values.labels])
+
+
+def _page(flags: Flags) -> Output:
+    return Output(flags.values.report, "page", flags.values.overwrite)
+
+
+def _title(paths: Sequence[str]) -> str:
+    names = ["standard input" if path == PIPE else Path(path).name for path in paths]
+    return ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names):,} files"
 
 
 def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares:
@@ -94,21 +104,16 @@ def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares
     if texts:
         file_flags.require_form(model.featurizer.reads, "A file of labels", texts)
     given = model.with_probabilities(given, texts)
-    with open_table(values.input, grouped_input.read_options(flags, how.text)) as table:
-        rows = grouped_input.GroupedInput(flags, table, how.text)
-        predicted = rows.predict_sample(model, given, progress)
-    shares = model.shares(predicted, rows.grouping)
+    predicted, grouping = grouped_input.predict_sample(flags, how.text, model, given, progress)
+    shares = model.shares(predicted, grouping)
     if values.report:
         from saim2_jax.app.overview import render_overview  # Slow to import.
 
-        title, with_themes = (
-            Path(table.name).name,
-            values.themes and model.featurizer.reads == TEXTS,
-        )
+        with_themes = values.themes and model.featurizer.reads == TEXTS
         page = render_overview(
-            model, place, predicted, shares, rows.grouping, title, with_themes, progress
+            model, place, predicted, shares, grouping, _title(values.input), with_themes, progress
         )
-        with output_file(values.report) as file:
+        with _page(flags).open() as file:
             file.write(page.encode(errors="replace"))
         _log.info("Wrote %s", values.report)
     return shares
@@ -160,7 +165,7 @@ def _as_text(shares: Shares, by: str, of: str) -> str:
     for name, group in shares.groups.items():
         sizes = [f"{group.rows:,}", f"{group.labelled_rows:,}"][: len(counts)]
         change = grouped_input.difference_cells(shares.differences.get(name, {}).get(of))
-        rows.append([one_line(name), *sizes, *(str(group.shares[c]) for c in classes), *change])
+        rows.append([name, *sizes, *(str(group.shares[c]) for c in classes), *change])
     note = (
         f"A group's figures rest on {next(iter(shares.groups.values())).rests_on}\n"
         "A verdict means more than chance and style. If nothing differs, at most one table in ten"

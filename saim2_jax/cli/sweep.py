@@ -13,7 +13,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from saim2_jax.cli.console import show_progress
+from saim2_jax.cli.console import show, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.grid_flags import add_grid_flags, add_setting_flags, experiments_of
 from saim2_jax.cli.run_flags import add_run_flags, options_of
@@ -149,18 +149,18 @@ def _list(folder: SweepFolder, jobs: Sequence[Job], retrain: bool) -> None:
             state = "to run"
             to_run += 1
         reason = None if is_finished else job.unreadable or folder.why_unfinished(job.name)
-        print(f"{state:<10}{job.title}" + (f" ({reason})" if reason else ""))
-    print(f"\n{_runs(jobs)}: {len(jobs) - to_run} finished, {to_run} to run. This was a dry run.")
+        show(f"{state:<10}{job.title}" + (f" ({reason})" if reason else ""))
+    show(f"\n{_runs(jobs)}: {len(jobs) - to_run} finished, {to_run} to run. This was a dry run.")
 
 
 def _work(worker: Worker, folder: SweepFolder, jobs: Sequence[Job]) -> None:
     skipped = sum(folder.is_finished(job.name) for job in jobs)
     failures = worker.work(jobs)
     done = len(jobs) - skipped - len(failures)
-    print(f"{_runs(jobs)}: {skipped} skipped as finished, {done} done, {len(failures)} failed.")
-    print(f"For tables and figures: {shlex.join(['saim2', 'report', f'--workdir={folder.path}'])}")
+    show(f"{_runs(jobs)}: {skipped} skipped as finished, {done} done, {len(failures)} failed.")
+    show(f"For tables and figures: {shlex.join(['saim2', 'report', f'--workdir={folder.path}'])}")
     for job, reason in failures:
-        print(f"Failed: {job.title}: {reason}")
+        show(f"Failed: {job.title}: {reason}")
     if failures:
         raise InputError(f"{len(failures)} of {len(jobs)} runs failed. A rerun tries only those.")
 
@@ -174,7 +174,7 @@ def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
         or not all(folder.is_finished(job.name) for job in shard_of(jobs, shard, shards))
     ]
     if not elements:
-        print("Every run is finished. Nothing was submitted.")
+        show("Every run is finished. Nothing was submitted.")
         return
     arguments = flags.arguments(without=("slurm", "dry_run", "retrain", *_SLURM_FLAGS))
     if not any(job.unreadable for job in jobs):  # Else the nodes may see data that are not here.
@@ -182,10 +182,10 @@ def _submit(flags: Flags, folder: SweepFolder, jobs: Sequence[Job]) -> None:
     submission = slurm.prepare(arguments, elements, shards, folder.path, _resources(flags))
     if flags.values.dry_run:
         _list(folder, jobs, flags.values.retrain)
-        print(f"\n{shlex.join(submission.command)}\n\n{submission.script}", end="")
+        show(f"\n{shlex.join(submission.command)}\n\n{submission.script.rstrip()}")
     else:
-        print(f"Submitted job {slurm.submit(submission)}, an array of {len(elements)}.")
-        print(f"Its script and logs are in {submission.path.parent}")
+        show(f"Submitted job {slurm.submit(submission)}, an array of {len(elements)}.")
+        show(f"Its script and logs are in {submission.path.parent}")
 
 
 def _runs(jobs: Sequence[Job]) -> str:

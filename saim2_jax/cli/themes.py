@@ -9,21 +9,19 @@ import json
 import logging
 import textwrap
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from saim2_jax.app.serialization import load_model
 from saim2_jax.app.themes import Theme, Themes, find_themes, require_texts
 from saim2_jax.cli import file_flags, grouped_input, streaming
-from saim2_jax.cli.console import format_table, one_line, show_progress
+from saim2_jax.cli.console import format_table, show, show_progress
 from saim2_jax.cli.flags import Flags
-from saim2_jax.cli.outputs import OVERWRITE_HELP, check_replaceable
+from saim2_jax.cli.outputs import OVERWRITE_HELP, Output
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import ColumnChoice
-from saim2_jax.io.tables.columns import Column
-from saim2_jax.io.tables.reading import PIPE, open_table
-from saim2_jax.io.tables.table import ABSENT, Table
-from saim2_jax.io.tables.writing import Block, format_of, unused_names, write_table
+from saim2_jax.io.files import PIPE, is_stream
+from saim2_jax.io.inputs import Inputs
+from saim2_jax.io.tables.writing import Block, format_of, unused_names, write_blocks
 from saim2_jax.progress import Progress
 
 JSON_VERSION = 1
@@ -48,20 +46,12 @@ def main(arguments: Sequence[str]) -> None:
     require_texts(model)
     place = model.class_to_explain(values.of)
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
-    options = grouped_input.read_options(flags, text)
     with show_progress() as progress:
-        with open_table(values.input, options) as table:
-            rows = grouped_input.GroupedInput(flags, table, text)
-            predicted = rows.predict_sample(model, None, progress)
-        themes = find_themes(model, place, predicted, rows.grouping, progress)
+        predicted, grouping = grouped_input.predict_sample(flags, text, model, None, progress)
+        themes = find_themes(model, place, predicted, grouping, progress)
         if values.output:
-            with open_table(values.input, options) as table:
-                total = streaming.count_rows(table, values.input, options)
-                blocks = _blocks(themes, table, rows.column, total, progress)
-                types = table.types | dict.fromkeys(unused_names(_ADDED, table.columns), "string")
-                write_table(values.output, format_of(values.output) or "csv", blocks, types=types)
-            _log.info("Wrote %s", values.output)
-    print(json.dumps(_as_json(themes), indent=2) if values.json else _as_text(themes))
+            _write_rows(flags, text, themes, progress)
+    show(json.dumps(_as_json(themes), indent=2) if values.json else _as_text(themes))
 
 
 def _define_flags() -> Flags:
@@ -76,32 +66,33 @@ def _define_flags() -> Flags:
     return flags
 
 
+def _output(flags: Flags) -> Output:
+    return Output(flags.values.output, "themes", flags.values.overwrite)
+
+
 def _check_output(flags: Flags) -> None:
     values = flags.values
-    source = Path(values.input).expanduser()
-    if PIPE in (values.input, values.output) or source.is_fifo() or source.is_char_device():
+    if values.output == PIPE or any(map(is_stream, values.input)):
         raise InputError("--output reads the input twice, so both must be files and not pipes.")
     format_of(values.output)
-    check_replaceable(values.output, values.overwrite, [values.input], _ADDED)
+    _output(flags).check(values.input)
 
 
-def _blocks(
-    themes: Themes, table: Table, column: Column, total: int | None, progress: Progress
-) -> Iterator[Block]:
-    for rows, texts, of_chunk in streaming.watched_chunks(table, column, total, progress):
-        columns, found = list(table.columns), themes.of_texts(list(map(str, texts)), of_chunk)
-        yield Block(
-            [*columns, *unused_names(_ADDED, columns)],
-            [
-                [
-                    *cells,
-                    *[ABSENT] * (len(columns) - len(cells)),
-                    *(names[:1] or [""]),
-                    "; ".join(names[1:]),
-                ]
-                for (_, cells), names in zip(rows, found, strict=True)
-            ],
-        )
+def _write_rows(flags: Flags, text: ColumnChoice, themes: Themes, progress: Progress) -> None:
+    values = flags.values
+    inputs = Inputs(values.input, file_flags.read_options(flags), text, values.by)
+    with inputs, _output(flags).open() as file:
+        types = inputs.types | dict.fromkeys(unused_names(_ADDED, inputs.columns), "string")
+        blocks = _blocks(themes, inputs, progress)
+        write_blocks(file, format_of(values.output) or "csv", blocks, types=types)
+    _log.info("Wrote %s", values.output)
+
+
+def _blocks(themes: Themes, inputs: Inputs, progress: Progress) -> Iterator[Block]:
+    for chunk, of_chunk in streaming.watched_chunks(inputs, inputs.count_rows(), progress):
+        found = themes.of_texts(list(map(str, chunk.texts)), of_chunk)
+        added = [[names[0] if names else "", "; ".join(names[1:])] for names in found]
+        yield inputs.block(chunk, _ADDED, added)
 
 
 def _as_json(themes: Themes) -> dict[str, Any]:
@@ -127,12 +118,12 @@ def _as_text(themes: Themes) -> str:
     parts = [f"\n{themes.rows:,} texts are taken for {themes.of}{sampled}."]
     for theme in themes.themes:
         lines = [f"{theme.share.estimate:5.1f}%  {theme.name}"]
-        lines += [f'        "{one_line(quotation)}"' for quotation in theme.quotations]
+        lines += [f'        "{quotation}"' for quotation in theme.quotations]
         rows = []
         for name, share in theme.groups.items():
             change = theme.differences.get(name)
             if len(theme.groups) <= _MOST_LISTED or (change and change.verdict != "undecided"):
-                rows.append([one_line(name), str(share), *grouped_input.difference_cells(change)])
+                rows.append([name, str(share), *grouped_input.difference_cells(change)])
         lines += [textwrap.indent(format_table(rows), " " * 10)] if rows else []
         parts.append("\n".join(lines))
     parts.append(

@@ -1,6 +1,6 @@
 """Rows grouped by one column or two: the groups' names, their order, and which follows which."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from saim2_jax.errors import InputError
@@ -43,7 +43,11 @@ class Grouping(NamedTuple):
 
     @classmethod
     def of(
-        cls, first_cells: Mapping[str, Sequence[Any]], period: str | None, day_first: bool | None
+        cls,
+        first_cells: Mapping[str, Sequence[Any]],
+        period: str | None,
+        day_first: bool | None,
+        as_given: Collection[str] = (),
     ) -> Self:
         """Groups by a column's values, or by periods if it holds dates.
 
@@ -52,6 +56,7 @@ class Grouping(NamedTuple):
             period: One of `PERIODS`, for the columns that look like dates, or else for the first.
                 None decides by the cells.
             day_first: Whether 01/02/2024 is in February. None decides by the other dates.
+            as_given: Columns whose values are names, even if they hold a date, as a file's may.
         """
         if len(first_cells) > 2:
             raise InputError(f"Group by one column or two, not by {len(first_cells)}.")
@@ -59,13 +64,15 @@ class Grouping(NamedTuple):
             raise InputError(f"--period is one of {', '.join(PERIODS)}, and needs --by=DATES.")
         # First find out which columns look like dates, unless none is to be taken for dates.
         trial_period = "none" if period == "none" else None
-        columns = [
-            grouping(cells, trial_period, day_first, name) for name, cells in first_cells.items()
+        columns: list[_Column] = [
+            _AsGiven() if name in as_given else grouping(cells, trial_period, day_first, name)
+            for name, cells in first_cells.items()
         ]
-        if period:
+        if period and period != "none":
             dated = [place for place, column in enumerate(columns) if isinstance(column, ByPeriod)]
             for place in dated or [0]:
-                columns[place] = grouping(list(first_cells.values())[place], period, day_first)
+                name = list(first_cells)[place]
+                columns[place] = grouping(first_cells[name], period, day_first, name)
         return cls(tuple(first_cells), tuple(columns))
 
     @classmethod

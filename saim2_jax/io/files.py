@@ -192,8 +192,17 @@ def is_device(path: Path) -> bool:
     Args:
         path: An output, such as /dev/stdout.
     """
-    is_stream = path.parent in (Path("/dev"), Path("/dev/fd"))
-    return path.exists() and not path.is_dir() and (is_stream or not path.is_file())
+    is_in_dev = path.parent in (Path("/dev"), Path("/dev/fd"))
+    return path.exists() and not path.is_dir() and (is_in_dev or not path.is_file())
+
+
+def is_stream(path: str) -> bool:
+    """Whether an input is a pipe or a device, which can be read only once.
+
+    Args:
+        path: As the user gave it.
+    """
+    return path == PIPE or is_device(Path(path).expanduser())
 
 
 @contextlib.contextmanager

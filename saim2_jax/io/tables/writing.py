@@ -16,6 +16,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.io.files import output_file
 from saim2_jax.io.tables.names import name_key
 from saim2_jax.io.tables.table import ABSENT, Block, Nanoseconds, as_number, cell_text
+from saim2_jax.io.terminal import printable
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "xlsx", "parquet")
 
@@ -57,8 +58,21 @@ def unused_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
     return names
 
 
-def write_table(
-    path: str | Path,
+def write_table(path: str | Path, format: str, blocks: Iterable[Block], **options: Any) -> int:
+    """Writes a table, whole or not at all, and returns what `write_blocks` does.
+
+    Args:
+        path: A file, or "-" for standard output.
+        format: One of `FORMATS`.
+        blocks: The rows, in one block or more.
+        **options: Those of `write_blocks`.
+    """
+    with output_file(path) as file:
+        return write_blocks(file, format, blocks, **options)
+
+
+def write_blocks(
+    file: BinaryIO,
     format: str,
     blocks: Iterable[Block],
     *,
@@ -66,10 +80,10 @@ def write_table(
     labels: Collection[str] = (),
     types: Mapping[str, Any] | None = None,
 ) -> int:
-    """Writes a table, whole or not at all.
+    """Writes a table to an open file. A terminal gets no control characters, and no binary format.
 
     Args:
-        path: A file, or "-" for standard output.
+        file: Where to write.
         format: One of `FORMATS`.
         blocks: The rows, in one block or more.
         escape_formulas: Whether, in CSV and TSV, a cell that a spreadsheet would run gets a `'`.
@@ -79,21 +93,22 @@ def write_table(
     Returns:
         How many cells were escaped as formulas.
     """
+    if format in ("xlsx", "parquet") and file.isatty():
+        raise InputError(f"A terminal cannot show {format}. Name a file with --output.")
     if format in ("json", "jsonl", "parquet"):
         blocks = (Block(_distinct(columns), rows) for columns, rows in blocks)
-    with output_file(path) as file:
-        if format in ("json", "jsonl"):
-            _write_json(file, blocks, as_array=format == "json")
-        elif format == "xlsx":
-            _write_xlsx(file, _with_header(blocks))
-        elif format == "parquet":
-            from saim2_jax.io.tables.parquet import write_parquet  # pyarrow is slow to import.
+    if format in ("json", "jsonl"):
+        _write_json(file, blocks, as_array=format == "json")
+    elif format == "xlsx":
+        _write_xlsx(file, _with_header(blocks))
+    elif format == "parquet":
+        from saim2_jax.io.tables.parquet import write_parquet  # pyarrow is slow to import.
 
-            write_parquet(file, blocks, types or {})
-        else:
-            harmless = {label for label in labels if re.fullmatch(r"[+-]+\w*", label)}
-            separator = "," if format == "csv" else "\t"
-            return _write_csv(file, _with_header(blocks), separator, escape_formulas, harmless)
+        write_parquet(file, blocks, types or {})
+    else:
+        harmless = {label for label in labels if re.fullmatch(r"[+-]+\w*", label)}
+        separator = "," if format == "csv" else "\t"
+        return _write_csv(file, _with_header(blocks), separator, escape_formulas, harmless)
     return 0
 
 
@@ -142,7 +157,8 @@ def _write_csv(
     for rows in blocks:
         text = io.StringIO()
         csv.writer(text, delimiter=separator).writerows(map(field, row) for row in rows)
-        file.write(text.getvalue().encode(errors="replace"))
+        lines = printable(text.getvalue()) if file.isatty() else text.getvalue()
+        file.write(lines.encode(errors="replace"))
         file.flush()
     return escaped
 
@@ -150,12 +166,13 @@ def _write_csv(
 def _write_json(file: BinaryIO, blocks: Iterable[Block], as_array: bool) -> None:
     before, between, after = (b"[\n", b",\n", b"\n]\n") if as_array else (b"", b"\n", b"\n")
     encode = json.JSONEncoder(ensure_ascii=False, default=cell_text).encode
-    written = False
+    is_terminal, written = file.isatty(), False
     for keys, rows in blocks:
         for row in rows:
             record = {key: cell for key, cell in zip(keys, row, strict=True) if cell is not ABSENT}
             file.write(between if written else before)
-            file.write(encode(_finite(record)).encode(errors="backslashreplace"))
+            line = encode(_finite(record))
+            file.write((printable(line) if is_terminal else line).encode(errors="backslashreplace"))
             written = True
         file.flush()
     if written:
