@@ -1,9 +1,11 @@
 """Rows grouped by one column or two: the groups' names, their order, and which follows which."""
 
+import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from saim2_jax.errors import InputError
+from saim2_jax.io.dates import calendar_order
 from saim2_jax.io.groups import NO_VALUE, PERIODS, ByPeriod, grouping
 from saim2_jax.io.labels import class_order
 
@@ -108,9 +110,10 @@ class Grouping(NamedTuple):
             keys: What `key` returned, once all rows have been read.
         """
         named = [tuple(c.name(k) for c, k in zip(self.columns, key, strict=True)) for key in keys]
+        ranks = [_ranks(values) for values in zip(*named, strict=True)]
         order = sorted(
             dict.fromkeys(named),
-            key=lambda parts: [(part == NO_VALUE, class_order(str(part))) for part in parts],
+            key=lambda parts: [of[part] for of, part in zip(ranks, parts, strict=True)],
         )
         time = self.time
         groups: list[Group] = []
@@ -125,3 +128,12 @@ class Grouping(NamedTuple):
             last[series] = place
         places = {parts: place for place, parts in enumerate(order)}
         return groups, [places[parts] for parts in named]
+
+
+def _ranks(values: Sequence[Any]) -> dict[Any, tuple]:
+    """A sort key for each of a column's groups. Months and weekdays go by the calendar."""
+    places = calendar_order({str(value) for value in values} - {NO_VALUE})
+    return {
+        value: (value == NO_VALUE, places.get(str(value), math.inf), class_order(str(value)))
+        for value in values
+    }

@@ -1,5 +1,8 @@
 """The groups that a column's cells stand for: its values, or the periods that its dates fall in."""
 
+import calendar
+import collections
+import dataclasses
 import datetime
 import logging
 from collections.abc import Hashable, Sequence
@@ -8,7 +11,15 @@ from typing import Any
 import regex
 
 from saim2_jax.errors import InputError
-from saim2_jax.io.dates import FIXED, Day, month_names, possible_dates
+from saim2_jax.io.dates import (
+    FIXED,
+    Day,
+    incomplete_dates,
+    may_be_month_and_day,
+    month_numbers,
+    possible_dates,
+    why_no_date,
+)
 from saim2_jax.io.labels import folded, means_no_label, spelling
 from saim2_jax.io.tables.names import is_count_or_id_name, is_date_name
 from saim2_jax.io.tables.table import as_number, is_missing, shorten
@@ -16,6 +27,12 @@ from saim2_jax.io.tables.table import as_number, is_missing, shorten
 PERIODS = ("day", "week", "month", "quarter", "year", "none")
 NO_VALUE = "(none)"
 _AS_VALUES = "--period=none takes the values as they are."
+_AS_ISO = "Write the dates as 2024-03-05"
+_NO_DATE, _OTHER_ORDER = "is no date", "has day and month in another order"
+# A cell with day and month swapped is a slip, if there is at most one for 50 that show the order.
+_MOST_SLIPS = 0.02
+_MOST_TRIED = 20  # The commonest values of a column, which are asked why they are no dates.
+_MONTH_NAME = regex.compile(r"(?i)month|period|monat|mois")  # Of a column that has no days.
 _NO_DATES = ("0000-00-00", "0001-01-01")  # MySQL's and .NET's.
 _VERSION = regex.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
 _YEAR = r"(?P<y>(19|20)\d\d)"
@@ -51,15 +68,29 @@ class ByValue:
         return key
 
 
+@dataclasses.dataclass
+class _Unread:
+    """The cells that are left out for one kind of fault."""
+
+    example: str
+    count: int = 0
+
+
 class ByPeriod:
     """Dates that fall in one period are one group.
 
     Whether 01/02/2024 is in January may show only in the last row. So a key holds each possible
-    period, and `name` chooses among them once all rows have been read.
+    period, and `name` chooses among them once all rows have been read. It is also then that cells
+    which could not be read get a warning, or are refused if they are too many.
+
+    Args:
+        period: One of `PERIODS`.
+        day_first: Whether 01/02/2024 is in February. None decides by the other dates.
+        column: The column's name.
     """
 
-    def __init__(self, period: str, day_first: bool | None) -> None:
-        self._period = period
+    def __init__(self, period: str, day_first: bool | None, column: str = "") -> None:
+        self._period, self._column = period, column
         self._is_order_given = day_first is not None
         # The parts that may come first in a date. Each cell may rule some of them out.
         self._orders = ["day", "month", "year"]
@@ -69,44 +100,50 @@ class ByPeriod:
         self._keys: dict[tuple, tuple] = {}  # The key for those candidates.
         self._texts: dict[tuple, str] = {}  # The first cell with those candidates.
         self._examples: dict[tuple, str] = {}  # The first cell with each key.
-        self._decided: tuple[list[str], list[str]] | None = None
+        self._read = 0
+        self._showing_order = 0  # The cells that were read, and have a day beyond 12.
+        self._unread: dict[str, _Unread] = {}  # By the fault.
+        self._decided: tuple[list[str], dict[str, int]] | None = None
 
     def key(self, cell: Any) -> Hashable:
-        """The key of the cell's period under each order that is still possible; None if empty.
+        """The key of the cell's period under each order that is still possible, or else None.
 
         Args:
-            cell: A date in any form. Anything else is refused.
+            cell: A date in any form.
         """
         text = _text(cell)
         if _is_no_date(text):
             return None
+        self._decided = None
         for period, whole in _WHOLE.items():
             if self._period in (period, "year") and (found := whole.fullmatch(text)):
                 text = f"{found['y']}-{3 * int(found['q'] or 1):02}"  # A month within it.
         days = possible_dates(text)
+        if fault := self._fault(days):
+            self._unread.setdefault(fault, _Unread(text)).count += 1
+            return None
+        self._read += 1
+        self._showing_order += ("day" in days) != ("month" in days)
         candidates = tuple(days.items())
         if candidates not in self._keys:
-            self._check(text, days)
+            if FIXED not in days:
+                self._orders = [order for order in self._orders if order in days]
             # All of a period's days get one key, so that a long file has few keys.
             orders = [order for order in (FIXED, *self._orders) if order in days]
             key = tuple((order, self._start(days[order])) for order in orders)
             self._keys[candidates] = key
             self._texts[candidates] = text
             self._examples.setdefault(key, text)
-            self._decided = None
         return self._keys[candidates]
 
-    def _check(self, text: str, days: dict[str, Day]) -> None:
-        """Refuses a cell that is no fitting date, and rules out the orders that it contradicts."""
+    def _fault(self, days: dict[str, Day]) -> str | None:
         if not days:
-            raise InputError(f"{shorten(text)} is no date. Correct or empty it, or {_AS_VALUES}")
+            return _NO_DATE
         if self._period in ("day", "week") and next(iter(days.values())).day is None:
-            raise InputError(f"{shorten(text)} has no day, so it is in no one {self._period}.")
-        if FIXED not in days:
-            self._orders = [order for order in self._orders if order in days]
-        if not self._orders:
-            others = "--day_first says" if self._is_order_given else "the others"
-            raise InputError(f"{shorten(text)} has day and month in another order than {others}.")
+            return f"has no day, so it is in no one {self._period}"
+        if not any(order in days for order in (FIXED, *self._orders)):
+            return _OTHER_ORDER
+        return None
 
     def _start(self, day: Day) -> Day:
         if self._period == "week" and isinstance(day.month, int):
@@ -121,13 +158,13 @@ class ByPeriod:
         Args:
             key: What `key` returned.
         """
-        if key is None:
-            return NO_VALUE
         if self._decided is None:
             self._decided = self._decide()
-        orders, languages = self._decided
+        if key is None:
+            return NO_VALUE
+        orders, months = self._decided
         days = dict(key)
-        names = {self._period_of(days.get(FIXED) or days[order], languages) for order in orders}
+        names = {self._period_of(days.get(FIXED) or days[order], months) for order in orders}
         if len(names) > 1:
             raise InputError(
                 f"In dates such as {shorten(self._examples[key])}, the {' or the '.join(orders)}"
@@ -135,8 +172,8 @@ class ByPeriod:
             )
         return names.pop()
 
-    def _decide(self) -> tuple[list[str], list[str]]:
-        """The orders that are still possible, and the languages that the months' names fit."""
+    def _decide(self) -> tuple[list[str], dict[str, int]]:
+        """The orders that are still possible, and the number of each month that is named."""
         fixed: dict[Day, str] = {}  # The dates that can be read in one way, with their cells.
         in_digits: list[dict[str, Day]] = []  # The others, by order.
         for candidates, text in self._texts.items():
@@ -154,13 +191,30 @@ class ByPeriod:
             spans = {order: _span([days[order] for days in in_digits]) for order in self._orders}
             if all(spans["year"] <= spans[order] for order in orders):
                 orders.append("year")
-        return orders, _languages_of([day.month for day in fixed if isinstance(day.month, str)])
+        months = _months_of(fixed)
+        if not _MONTH_NAME.search(self._column):
+            _refuse_days_as_years(fixed, months)
+        self._account_for_unread()
+        return orders, months
 
-    def _period_of(self, day: Day, languages: list[str]) -> str:
+    def _account_for_unread(self) -> None:
+        """Warns of the cells that were left out, or refuses them if they cast doubt on the rest."""
+        total = self._read + sum(unread.count for unread in self._unread.values())
+        for fault, unread in sorted(self._unread.items(), key=lambda item: -item[1].count):
+            if fault == _OTHER_ORDER and unread.count > _MOST_SLIPS * self._showing_order:
+                others = "--day_first says" if self._is_order_given else "the others"
+                raise InputError(f"{shorten(unread.example)} {fault} than {others}.")
+            cause = (why_no_date(unread.example) or fault) if fault == _NO_DATE else fault
+            cells = f"{unread.count:,} of {total:,} dates"
+            cells += f" in {shorten(self._column)}" if self._column else ""
+            problem = f"{cells} cannot be read: {shorten(unread.example)} {cause}."
+            if self._read < total / 2:
+                raise InputError(f"{problem} {_AS_ISO}; or {_AS_VALUES}")
+            _log.warning("%s Their rows are in the group %s.", problem, NO_VALUE)
+
+    def _period_of(self, day: Day, months: dict[str, int]) -> str:
         """The name of the day's period. In alphabetical order, such names are in order of time."""
-        months = month_names()[day.month] if isinstance(day.month, str) else {"": day.month}
-        month = next(months[name] for name in (*languages, *months) if name in months)
-        date = datetime.date(day.year, month, day.day or 1)
+        date = datetime.date(day.year, _month(day, months), day.day or 1)
         if self._period == "week":
             return "{}-W{:02}".format(*date.isocalendar())
         if self._period == "quarter":
@@ -186,15 +240,43 @@ def grouping(
             period = "quarter"
         elif all(map(_WHOLE["year"].fullmatch, filled)) and is_date_name(column):
             period = "year"
-    if period != "none" and (period or _are_dates(filled, column)):
-        return ByPeriod(period or "month", day_first)
+    if period == "none":
+        return ByValue(texts)
+    if period or _are_dates(filled, column):
+        return ByPeriod(period or "month", day_first, column)
+    if is_date_name(column) and (unread := _mostly_unread(filled)):
+        _log.warning("%s is no date, so each value of %r is a group.", shorten(unread), column)
     return ByValue(texts)
 
 
+def _mostly_unread(texts: list[str]) -> str | None:
+    """An example, if most cells have two numbers or more, as a date has, and yet are none."""
+    unread = [t for t in texts if len(regex.findall(r"\d+", t)) > 1 and not possible_dates(t)]
+    unread = [text for text in unread if as_number(text) is None]
+    return unread[0] if len(unread) > len(texts) / 2 else None
+
+
 def _are_dates(texts: list[str], column: str) -> bool:
-    dates = [text for text in texts if possible_dates(text)]
-    if len(dates) <= len(texts) / 2 or is_count_or_id_name(column):
+    """Whether most cells are meant as dates, even if they cannot be read."""
+    if is_count_or_id_name(column):
         return False
+    dates = [text for text in texts if possible_dates(text)]
+    if len(dates) > len(texts) / 2:
+        return _are_no_lookalikes(dates, len(texts), column)
+    others = collections.Counter(text for text in texts if not possible_dates(text))
+    if is_date_name(column) or dates:
+        tried = others.most_common(_MOST_TRIED)
+        meant = sum(count for text, count in tried if why_no_date(text))
+        meant_share = meant / max(sum(count for _, count in tried), 1)
+        return len(dates) + meant_share * others.total() > len(texts) / 2
+    # "Gen 2" and "4/5" could be dates without a year, so nothing less than several months shows it.
+    days = {text: incomplete_dates(text)[1].get(FIXED) for text in others}
+    months = {day.month for day in days.values() if day}
+    return len(months) > 1 and sum(others[text] for text in days if days[text]) > len(texts) / 2
+
+
+def _are_no_lookalikes(dates: list[str], cells: int, column: str) -> bool:
+    """False of names, versions and numbers that could be read as dates."""
     days = {next(iter(possible_dates(text).values())) for text in dates}
     if not any(day.day for day in days):
         # Two values with one month, such as "Sale March 2024" and "Ad March 2024", are names.
@@ -205,7 +287,7 @@ def _are_dates(texts: list[str], column: str) -> bool:
         _log.warning("%s is taken for a version. For dates, give --period.", shorten(dates[0]))
         return False
     if all(as_number(text) is not None for text in dates):
-        if len(dates) < len(texts) or max(days).year > datetime.date.today().year + 1:
+        if len(dates) < cells or max(days).year > datetime.date.today().year + 1:
             return False
         _log.warning("Numbers such as %s are taken for dates. %s", dates[0], _AS_VALUES)
     return True
@@ -230,12 +312,37 @@ def _refuse_half_converted(fixed: dict[Day, str], in_digits: list[dict[str, Day]
         )
 
 
-def _languages_of(months: list[str]) -> list[str]:
-    """The languages that have all of these names of months, the commonest first."""
-    if not months:
-        return []
-    names = month_names()
-    return [language for language in names[months[0]] if all(language in names[m] for m in months)]
+def _months_of(fixed: dict[Day, str]) -> dict[str, int]:
+    """The number of each month that is named. It is refused if that depends on the language."""
+    examples = {day.month: text for day, text in fixed.items() if isinstance(day.month, str)}
+    numbers = month_numbers(examples)
+    for name, possible in numbers.items():
+        if len(possible) > 1:
+            months = " or ".join(calendar.month_name[number] for number in sorted(possible))
+            raise InputError(
+                f"{shorten(examples[name])} is ambiguous: its month is {months}, by the language,"
+                f" and no other date shows which. {_AS_ISO}; or {_AS_VALUES}"
+            )
+    return {name: min(possible) for name, possible in numbers.items()}
+
+
+def _refuse_days_as_years(fixed: dict[Day, str], months: dict[str, int]) -> None:
+    """Refuses cells such as "Jan-13", unless they make a run of months when 13 is the year."""
+    doubtful = [text for text in fixed.values() if may_be_month_and_day(text)]
+    if not doubtful:
+        return
+    counts = {12 * day.year + _month(day, months) for day in fixed}
+    is_run = len(counts) > 1 and 2 * len(counts) > max(counts) - min(counts)
+    # Days of several months include a first, and reviews seldom go back to 2001.
+    if not is_run or any(text.endswith("-01") for text in doubtful):
+        raise InputError(
+            f"{shorten(doubtful[0])} is ambiguous: its number may be the day or the year."
+            f" Write the year in four digits; or {_AS_VALUES}"
+        )
+
+
+def _month(day: Day, months: dict[str, int]) -> int:
+    return months[day.month] if isinstance(day.month, str) else day.month
 
 
 def _span(days: list[Day]) -> int:

@@ -21,13 +21,20 @@ _LABEL = re.compile(
 _REVIEWS = re.compile("reviews?list|reviews|comments|tweets|feedbacks?|texts|messages|posts")
 _DATE = re.compile(
     r"""\b(dates?|(date)?time|timestamp|created|updated|posted|published|when|(week)?day|week|month
-    |quarter|year|datum|fecha|tarih|tanggal|дата)\b|\ (at|on)$|日期|时间|日付|날짜""",
+    |quarter|year|datum|dato|fecha|tarih|tanggal|ngày|дата|تاریخ|تاريخ)\b|\ (at|on)$
+    |日期|时间|日付|날짜|วันที่""",
     re.VERBOSE,
 )
 _COUNT_OR_ID = re.compile(
     r"""\b(ids?|uuid|index|key|no|nr|num(ber)?|asin|sku|isbn|zip|(post|zip)?code|postal|plz|phone
     |version|build|page|counts?|total|likes|(up|down)?votes|helpful(ness)?|useful|funny|cool|thumbs
     |retweets|favou?rites|replies|shares|views|followers|length|age|price|quantity|anzahl)\b|数$""",
+    re.VERBOSE,
+)
+_NAME_OR_PLACE = re.compile(
+    """(user|nick|sur)?names?|author|reviewer|address|street|city|town|location|country|categor(y|ies)
+    |nom|adresse|ville|nombre|nome|direcci[oó]n|ciudad|naam|nama|alamat|isim|adres|имя|название|адрес
+    |店名|名称|姓名|名前|地址|住所|이름|주소""",
     re.VERBOSE,
 )
 _REPLY = re.compile(
@@ -93,6 +100,16 @@ def is_count_or_id_name(name: str) -> bool:
         name: A column's name.
     """
     return bool(_COUNT_OR_ID.search(" ".join(_words(name)))) and not is_date_name(name)
+
+
+def is_name_or_place_name(name: str) -> bool:
+    """Whether the column says who or where, such as `business_name` or `Street Address`.
+
+    Args:
+        name: A column's name.
+    """
+    is_question = "?" in name or len(_words(name)) > 3  # As "What do you think of our location".
+    return bool(_NAME_OR_PLACE.fullmatch(_last_word(name))) and not is_question
 
 
 def is_title_name(name: str) -> bool:
