@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from saim2_jax.errors import InputError
+from saim2_jax.io.tables.columns import mean_words
 from saim2_jax.io.tables.header import split_header
 from saim2_jax.io.tables.names import SPLITS, is_text_name, is_usual_name
 from saim2_jax.io.tables.nested import (
@@ -15,6 +16,7 @@ from saim2_jax.io.tables.nested import (
     holds_records,
     lists_of_records,
     path_to_reviews,
+    unpaged,
 )
 from saim2_jax.io.tables.table import ABSENT, MAX_COLUMNS, ReadOptions, Row, Table, peek
 from saim2_jax.io.tables.text_stream import TextStream
@@ -26,6 +28,9 @@ _PIECE = 65_536  # Characters that are read at once.
 # A value or an error this near the buffer's end may only be a number or a literal cut in two.
 _END_MARGIN = 16
 _BETWEEN_VALUES: Any = re.compile(r"[\s,]*")
+_PAGE_START = re.compile(r"(\s*\[\s*\])*\s*\[\s*\{")  # A list of objects, after any empty ones.
+# Lists of strings are pages if they differ in length or are this long, and all hold so many words.
+_SHORTEST_PAGE, _PAGE_WORDS = 5, 3
 # Unlike ijson, it takes the NaN that Python writes, and a raw line break or tab in a string.
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -127,13 +132,26 @@ def _rows(name: str, records: Iterator[Any], columns: list[str]) -> Iterator[Row
 
 def _records(stream: TextStream, suffix: str) -> Records:
     is_json_lines = suffix in (".jsonl", ".ndjson")
-    # In JSON Lines a "[" may open the first row's cells, so only "[{" shows one large array.
-    array_start = r"\s*\[\s*\{" if is_json_lines else r"\s*\["
-    in_array = re.match(array_start, stream.start) is not None
-    head, values = peek(_values(stream, in_array))
-    if len(head) == 1 and isinstance(head[0], dict) and not in_array and not is_json_lines:
+    # In JSON Lines a "[" may open the first row's cells, so only a page counts as an array there.
+    in_array = stream.start.lstrip().startswith("[") and not is_json_lines
+    is_page = _PAGE_START.match(stream.start) is not None
+    head, values = peek(unpaged(_values(stream, in_array or is_page, is_page)))
+    if len(head) == 1 and stream.start.lstrip().startswith("{") and not is_json_lines:
         return _records_in_object(stream.name, head[0])
-    return Records((), values)
+    return Records((), itertools.chain.from_iterable(values) if _are_text_pages(head) else values)
+
+
+def _are_text_pages(values: list[Any]) -> bool:
+    """Whether lists hold one text after another, and are not rows with a title and a body, say."""
+    if not values or not all(isinstance(value, list) for value in values):
+        return False
+    lengths = set(map(len, values))
+    if len(lengths) == 1 and max(lengths) < _SHORTEST_PAGE:
+        return False
+    if not all(isinstance(cell, str) for value in values for cell in value):
+        return False
+    by_place = [[v[place] for v in values if place < len(v)] for place in range(min(lengths))]
+    return all(mean_words(cells) >= _PAGE_WORDS for cells in [values[0], *by_place])
 
 
 class _Buffer:
@@ -175,14 +193,19 @@ class _Buffer:
         self.has_more = wanted <= 0
 
 
-def _values(stream: TextStream, in_array: bool) -> Iterator[Any]:
-    """Each item of the outer array, or else each top-level value, with little held in memory."""
+def _values(stream: TextStream, in_array: bool, is_page: bool) -> Iterator[Any]:
+    """Each item of the outer array, or else each top-level value, with little held in memory.
+
+    More pages may follow an array that is one, as when a script appends each to the file.
+    """
     buffer = _Buffer(stream)
     awaited_brackets = ["[", "]"] if in_array else []
     while True:
         buffer.skip_separators()
         if buffer.is_exhausted() and not awaited_brackets:
             return
+        if is_page and not awaited_brackets and buffer.text.startswith("[", buffer.position):
+            awaited_brackets = ["[", "]"]
         if awaited_brackets and buffer.text.startswith(awaited_brackets[0], buffer.position):
             del awaited_brackets[0]
             buffer.position += 1
@@ -278,10 +301,10 @@ def _from_objects_by_key(document: dict[str, Any]) -> Records | None:
 
 def _from_lists_by_key(document: dict[str, Any]) -> Records | None:
     """{shop: [review, …]}, where the reviews of all shops have the same keys."""
-    values = list(document.values())
+    values = [value for value in document.values() if value != []]
     if len(values) < 2 or _has_splits(document) or not all(map(holds_records, values)):
         return None
-    if any(reviews[0].keys() != values[0][0].keys() for reviews in values):
+    if len({frozenset(next(unpaged(reviews))) for reviews in values}) > 1:
         return None
     return Records(("reviews",), [{"key": key, "reviews": rows} for key, rows in document.items()])
 

@@ -1,6 +1,7 @@
 """Reviews within a parent record, such as a shop's: each is a row, with its parent's fields."""
 
 import collections
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -85,8 +86,10 @@ class Unnesting:
             value: A record, or a list or an iterator of them.
             depth: How many keys of the path have been followed to reach it.
         """
-        if isinstance(value, list | Iterator):
-            for item in value or [None]:
+        if isinstance(value, list):
+            yield from self.rows(iter(list(unpaged(value)) or [None]), depth)
+        elif isinstance(value, Iterator):
+            for item in value:
                 yield from self.rows(item, depth)
         elif not isinstance(value, dict):
             yield {} if value is None else {"text": value}
@@ -103,12 +106,33 @@ class Unnesting:
 
 
 def holds_records(value: Any) -> bool:
-    """Whether `value` is a list that starts with an object.
+    """Whether `value` is a list that starts with an object, or with a page of them.
 
     Args:
         value: Any JSON value.
     """
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+    return isinstance(value, list) and isinstance(next(unpaged(value), None), dict)
+
+
+def unpaged(items: Iterable[Any]) -> Iterator[Any]:
+    """The items, with each page replaced by its records. A page is a list of objects, or of pages.
+
+    Args:
+        items: Those of a JSON list.
+    """
+    for item in items:
+        if _is_page(item):
+            yield from unpaged(item)
+        else:
+            yield item
+
+
+def _is_page(value: Any) -> bool:
+    if not isinstance(value, list):
+        return False
+    filled = [item for item in value if item is not None]
+    # A list of nothing but nulls is a row of empty cells.
+    return not value or (bool(filled) and all(isinstance(i, dict) or _is_page(i) for i in filled))
 
 
 def lists_of_records(value: Any, path: Path = ()) -> Iterator[tuple[Path, list[Any]]]:
@@ -119,7 +143,7 @@ def lists_of_records(value: Any, path: Path = ()) -> Iterator[tuple[Path, list[A
         path: The keys that led to `value`.
     """
     if holds_records(value):
-        yield path, value
+        yield path, list(unpaged(value))
     elif isinstance(value, dict):
         for key, inner in value.items():
             yield from lists_of_records(inner, (*path, key))
@@ -137,7 +161,7 @@ def _strings(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
     elif isinstance(value, list) and path:
         is_rows = holds_records(value) or is_reviews_name(path[-1])
         is_rows &= not _PARTS_OF_A_TEXT.fullmatch(name_key(path[-1]))
-        for item in value[:20]:
+        for item in itertools.islice(unpaged(value), 20):
             yield from _strings(item, (*path, EVERY) if is_rows else path)
     elif isinstance(value, str) and path:
         yield path, value

@@ -26,7 +26,9 @@ COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
 
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*["\d]|"[^\n]*"\s*(,|\]\s*$)|\]\s*$))')
+_JSON_START = re.compile(
+    r'\s*(\[[\s\[\],]*)?\{\s*["}]|\s*\[\s*(\[\s*["\d]|"[^\n]*"\s*(,|\]\s*$)|\]\s*$)'
+)
 _OTHER_FORMATS = {
     r"<(\?xml|!doctype|html)": "is HTML or XML, not a table. Export it as CSV, XLSX or JSON.",
     r"%PDF-": "is a PDF, not a table. Export it as CSV, XLSX or JSON.",

@@ -26,6 +26,7 @@ from saim2_jax.io.tables.names import (
     may_be_reply_name,
     name_key,
 )
+from saim2_jax.io.tables.prose import may_be_text
 from saim2_jax.io.tables.table import Row, Table, as_number
 
 _MAX_UNNAMED_CLASSES = 20  # In a column whose name does not say that it holds labels.
@@ -54,15 +55,18 @@ def guess_text_column(
     if table.text_position is not None:
         return Column(table.columns[table.text_position], table.text_position)
     columns = leaf_columns(table, sample) or [Column("text", 0)]
-    if len(columns) == 1:
-        return columns[0]
-    if column := _preferred_text_column(table, sample, preferred):
+    if len(columns) > 1 and (column := _preferred_text_column(table, sample, preferred)):
         return column
 
     cells = {column: filled_cells(column, sample) for column in _not_inherited(table, columns)}
-    candidates = _TextColumns(_without_lists(table, cells), len(sample)).candidates()
+    cells = {
+        c: filled for c, filled in cells.items() if may_be_text(c.name, filled[:_STUDIED_CELLS])
+    }
+    candidates = list(cells)
+    if len(columns) > 1:
+        candidates = _TextColumns(_without_lists(table, cells), len(sample)).candidates()
     if not candidates:
-        cause = "no column looks like the text"
+        cause = "no column holds text, such as reviews or comments"
         raise InputError(_asking_to_choose(table, sample, cause, flag, columns))
     if len(candidates) > 1:
         cause = "several columns could be the text"
@@ -80,7 +84,8 @@ def _preferred_text_column(
 ) -> Column | None:
     for name in preferred:
         column = look_up(table, sample, name)
-        if column and mean_words(filled_cells(column, sample)) > 1:
+        cells = filled_cells(column, sample) if column else []
+        if mean_words(cells) > 1 and may_be_text(name, cells[:_STUDIED_CELLS]):
             return column
     if joined := [name for name in preferred if "+" in name]:
         table.notes.append(f"{table.name} lacks a part of {joined[0]!r}, so one column was read.")
@@ -302,7 +307,7 @@ def _not_inherited(table: Table, columns: list[Column]) -> list[Column]:
 
 
 def _is_inherited(table: Table, column: Column) -> bool:
-    return table.columns[column.position] in table.inherited
+    return bool(table.inherited) and table.columns[column.position] in table.inherited
 
 
 def _has_few_values(cells: Sequence[str]) -> bool:
