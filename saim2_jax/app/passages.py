@@ -1,10 +1,12 @@
-"""Cuts a review into passages that each make one point, and takes the names out of them."""
+"""Cuts a review into passages that each make one point, without boilerplate or names."""
 
 import collections
 import html
+import itertools
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
 
 from saim2_jax.io.tokens import WRITTEN_WORD
 
@@ -16,6 +18,62 @@ _WITHIN_A_SENTENCE = re.compile(r"(?<=[^\W\d_] |, )[^\W\d_]{2,}")
 # With more capitalised words than this, both in number and as a share, the language is one that
 # capitalises its nouns, as German does. Capitals then show no names.
 _MOST_NAMES, _MOST_CAPITALS = 50, 0.15
+_PIECE_END = re.compile(r"(?<=[|:.!?\])。\n])|(?<= [-–—] )|(?<=>)")
+_ADDRESSEES = re.compile(r"^\s*(RT )?(\.?@\w+[:,]?\s+)+")  # As a tweet starts with.
+_WORD_START = re.compile(r"(?<=\s)(?=\S)")
+# Boilerplate is a piece that this share of each class's texts has, or an opening of nearly all.
+_OF_EACH_CLASS, _NEARLY_ALL, _FEWEST_TEXTS = 0.25, 0.9, 10
+
+
+class Boilerplate(NamedTuple):
+    """What a site or a form puts into texts of every class, such as "Verified purchase |"."""
+
+    pieces: frozenset[str]  # as `_key` gives them
+    opening: list[str]  # the keys of the words that start nearly every text, without those pieces
+
+    @classmethod
+    def of(cls, texts: Sequence[str], others: Sequence[str]) -> Self:
+        """Finds it.
+
+        Args:
+            texts: Those of one class.
+            others: Those of the other classes. What they lack may be a common complaint.
+        """
+        pieces = _common_pieces(texts, _NEARLY_ALL)
+        if len(others) >= _FEWEST_TEXTS:
+            pieces = _common_pieces(texts, _OF_EACH_CLASS) & _common_pieces(others, _OF_EACH_CLASS)
+        rests = [cls(pieces, []).removed_from(text) for text in (*texts, *others)]
+        opening: list[str] = []
+        for words in itertools.zip_longest(*map(_WORD_START.split, rests), fillvalue=""):
+            [(word, count)] = collections.Counter(map(_key, words)).most_common(1)
+            if not word or count < _NEARLY_ALL * len(rests):
+                break
+            opening.append(word)
+        return cls(pieces, opening if len(opening) > 1 else [])  # One word may be a mere "The".
+
+    def removed_from(self, text: str) -> str:
+        """The text without it and its opening handles, or as it is if that would leave nothing.
+
+        Args:
+            text: A review.
+        """
+        pieces = _PIECE_END.split(_ADDRESSEES.sub("", text))
+        rest = "".join(piece for piece in pieces if _key(piece) not in self.pieces)
+        words = _WORD_START.split(rest.strip())
+        if list(map(_key, words[: len(self.opening)])) == self.opening:
+            words = words[len(self.opening) :]
+        return "".join(words) or text
+
+
+def _common_pieces(texts: Sequence[str], share: float) -> frozenset[str]:
+    keys = (key for text in texts for key in set(map(_key, _PIECE_END.split(text))))
+    counts = collections.Counter(key for key in keys if WRITTEN_WORD.search(_END.sub(" ", key)))
+    return frozenset(key for key, count in counts.items() if count >= share * len(texts))
+
+
+def _key(piece: str) -> str:
+    """The same for pieces that differ only in numbers, as "Rated 2 of 5" and "Rated 5 of 5" do."""
+    return re.sub(r"\d+", "0", piece.strip().casefold())
 
 
 def passages(text: str) -> list[str]:

@@ -10,12 +10,12 @@ import numpy as np
 
 from saim2_jax.app import topics as topic_model
 from saim2_jax.app.model import Model
-from saim2_jax.app.passages import LONGEST_TEXT, passages
+from saim2_jax.app.passages import LONGEST_TEXT, Boilerplate, passages
 from saim2_jax.app.results import Share
 from saim2_jax.app.shares import Predictions
 from saim2_jax.app.topics import NO_TOPIC, Topics
 from saim2_jax.errors import InputError
-from saim2_jax.features.privacy import without_contacts
+from saim2_jax.features.privacy import has_unexplained_number, may_hold_contact
 from saim2_jax.io.crossed_groups import Grouping
 from saim2_jax.io.documents import TEXTS
 from saim2_jax.progress import Progress, silent
@@ -62,7 +62,8 @@ class Themes:
         rows = [row for row, text in enumerate(texts) if text.strip()]
         classes = reader.model.predict([texts[row] for row in rows]).probabilities.argmax(axis=1)
         rows = list(itertools.compress(rows, classes == reader.place))
-        said = _telling(reader.model, reader.place, [texts[row] for row in rows], progress)
+        own = [reader.boilerplate.removed_from(texts[row][:LONGEST_TEXT]) for row in rows]
+        said = _telling(reader.model, reader.place, own, progress)
         for row, topics in zip(
             rows, _by_text(said, *reader.topics.assign(said.texts)), strict=True
         ):
@@ -73,6 +74,7 @@ class Themes:
 class _Reader(NamedTuple):
     model: Model
     place: int
+    boilerplate: Boilerplate
     topics: Topics
     titles: list[str]
 
@@ -123,10 +125,12 @@ def find_themes(
             f" are {name}."
         )
     texts = [sample.documents[row][:LONGEST_TEXT] for row in rows]
+    others = [sample.documents[row][:LONGEST_TEXT] for row in other_rows[:_MOST_OTHERS]]
+    boilerplate = Boilerplate.of(texts, others)
+    texts, others = (list(map(boilerplate.removed_from, each)) for each in (texts, others))
     is_read = np.cumsum([len(passages(text)) for text in texts]) <= _MOST_PASSAGES
     texts, rows = list(itertools.compress(texts, is_read)), rows[is_read]
     said = _telling(model, place, texts, progress)
-    others = [sample.documents[row][:LONGEST_TEXT] for row in other_rows[:_MOST_OTHERS]]
     false_alarms = [passage for text in others for passage in passages(text)]
     sounds_like = model.predict(false_alarms, progress).probabilities.argmax(axis=1)
     false_alarms = list(itertools.compress(false_alarms, sounds_like == place))
@@ -143,7 +147,7 @@ def find_themes(
         Theme(
             titles[topic],
             _share(holds[:, topic]),
-            _quotations(said, np.flatnonzero(assigned == topic), cosines),
+            _quotations(texts, said, np.flatnonzero(assigned == topic), cosines),
             {group: _share(of_group[:, topic]) for group, of_group in groups.items()},
             {group: change[topic] for group, change in changes.items()},
         )
@@ -151,7 +155,7 @@ def find_themes(
         if holds[:, topic].any()
     ]
     without_theme, of_class = _share(holds.sum(axis=1) == 0).estimate, sample.weights @ is_of_class
-    reader = _Reader(model, place, topics, titles)
+    reader = _Reader(model, place, boilerplate, topics, titles)
     return Themes(name, round(of_class), len(texts), themes, without_theme, reader)
 
 
@@ -200,13 +204,22 @@ def _share(holds: np.ndarray) -> Share:
     return Share(*(round(100 * float(end), 2) for end in ends))
 
 
-def _quotations(said: _Passages, of_theme: np.ndarray, cosines: np.ndarray) -> list[str]:
-    """The most typical passages of a readable length: from different texts, in different words."""
-    quotable = {passage: without_contacts(said.texts[passage]) for passage in of_theme}
+def _quotations(
+    texts: Sequence[str], said: _Passages, of_theme: np.ndarray, cosines: np.ndarray
+) -> list[str]:
+    """The most typical passages of a readable length: from different texts, in different words.
+
+    Nothing of a text with a contact is quoted, since the end of a passage may cut that in two.
+    """
     chosen: dict[int, str] = {}
-    for passage in sorted(of_theme, key=lambda n: (len(quotable[n]) not in _QUOTABLE, -cosines[n])):
-        words = set(quotable[passage].lower().split())
+    for n in sorted(of_theme, key=lambda n: (len(said.texts[n]) not in _QUOTABLE, -cosines[n])):
+        passage, row = said.texts[n], said.rows[n]
+        words = set(passage.lower().split())
         overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
-        if len(chosen) < _QUOTATIONS and max(overlaps, default=0) <= 0.6 * len(words):
-            chosen.setdefault(said.rows[passage], quotable[passage])
+        if row in chosen or max(overlaps, default=0) > 0.6 * len(words):
+            continue
+        if not (has_unexplained_number(passage) or may_hold_contact(texts[row])):
+            chosen[row] = passage
+        if len(chosen) == _QUOTATIONS:
+            break
     return list(chosen.values())

@@ -15,6 +15,7 @@ from saim2_jax.app.passages import names_in, without
 from saim2_jax.features.embeddings import embed
 from saim2_jax.features.languages import Languages
 from saim2_jax.features.pretrained.presets import PRESETS, EncoderSpec
+from saim2_jax.features.privacy import may_hold_contact
 from saim2_jax.io.tokens import WRITTEN_WORD
 from saim2_jax.progress import Progress
 
@@ -160,7 +161,9 @@ class Topics:
         """
         counts = collections.defaultdict[int, collections.Counter[str]](collections.Counter)
         for passage, topic in dict(zip(passages, topics.tolist(), strict=True)).items():
-            counts[topic].update(_phrases(without(self.names, passage)))
+            # A title must no more give away an address than a quotation may.
+            clauses = without(self.names, passage).split(", ")
+            counts[topic].update(_phrases(", ".join(c for c in clauses if not may_hold_contact(c))))
         totals, titles = sum(counts.values(), collections.Counter[str]()), list[str]()
         for topic, centre in enumerate(self.centres):
             fewest = min(_FEWEST_USES, max(counts[topic].values(), default=0))

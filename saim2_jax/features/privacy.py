@@ -1,9 +1,13 @@
-"""Counts terms for a vocabulary, so that a saved model gives away nothing private."""
+"""What is private in a text, and must be neither in a model's vocabulary nor in a quotation."""
 
+import html
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
+
+import regex
 
 from saim2_jax.errors import InputError
 
@@ -24,6 +28,31 @@ _CONTACT = re.compile(
     re.VERBOSE,
 )
 _MAY_HOLD_CONTACT = re.compile(r"[0-9@]|://|www\.", re.IGNORECASE)
+_DIGIT_WORD = "zero|oh|one|two|three|four|five|six|seven|eight|nine|double|triple"
+_WAYS = f"{_STREETS}|way|close|crescent|gardens|grove|square|row|mews|parade|highway|circle|trail"
+_SIGN_OF_CONTACT = regex.compile(
+    rf"""@|://|[^\W_]_[^\W_]|(?i:\bwww\b)  # a mailbox, a handle or a link
+    |[\pL\d]\.[a-z]{{2,}}+(?<!\.(?:and|but|the|so|not|it|this|they|very))(?!['’])  # a domain
+    |(?i:\.(com|org|net|edu|gov|info)\b|[(\[{{<]\ ?(at|dot|\.)\ ?[)\]}}>]  # also in disguise
+        |\b(dot|punkt|point|punto)\ (com|org|net|co|edu|de|fr|es|uk)\b|\ \.\ ?(com|org|net)\b
+        |\b(gmail|hotmail|yahoo|gmx|protonmail)\b|\bat\ [\w-]++\ dot\b)
+    |\d([^\pL\d]{{0,3}}\d){{6}}|\d{{3}}\p{{Pd}}\p{{Lu}}{{3}}  # a number to call, even 800-FLOWERS
+    |(?i:\b(({_DIGIT_WORD})\W{{1,3}}){{3}}({_DIGIT_WORD})\b)
+    |\b\p{{Lu}}[\pL'’]++\ (?=\p{{Lu}})(?i:{_WAYS})\b(?<!Way|Close)  # a street with no number
+    |(?i:\b(?>\d\w*+,?)(\ [\w'’.]++){{1,3}}\ ({_WAYS})\b|\bp\.?\ ?o\.?\ box\b
+        |\b(rue|calle|avenida|rua|piazza|jalan|улица)\ \pL|\pL(straße|strasse|straat|gatan)\b
+        |\b(live|living|reside)\ (at|on)\b
+        |\bmy\ (\pL++\ )?(address|number|handle|username)(:|\ is\b)
+        |\b(call|ring|text|phone|reach|contact|find|dm)\ me\ (at|on)\b)
+    |丁目|番地|[路街巷弄].{{1,6}}[号號]""",
+    regex.VERBOSE,
+)
+_AMOUNT = regex.compile(
+    r"""(?<![\d.,])(\p{Sc}\ ?\d{1,4}([.,]\d\d)?(?!\d)|\b([0-9]|10)(/|\ out\ of\ )(5|10)\b
+    |\d{1,3}([.,-]\d\d?)?\+?[ -]?(%|\p{Sc}|((sec(ond)?|min(ute)?|hour|hr|day|night|week|month|year
+        |time|star|dollar|euro|pound|lb|size|wash|use)(e?s)?|[mk]g|[cm]m|[gm]b|ml|oz|inch(es)?)\b))""",
+    regex.VERBOSE | regex.IGNORECASE,
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?。\n])")
 _NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 
@@ -67,13 +96,27 @@ def texts_with_terms(
     return [Counter(itertools.chain.from_iterable(map(counted_terms, texts))) for texts in domains]
 
 
-def without_contacts(text: str) -> str:
-    """The text with […] in place of each long number, address or link.
+def may_hold_contact(text: str) -> bool:
+    """Whether a text shows any sign of an address, a number to call, a handle or a link.
+
+    It errs towards yes, since it only decides what is not quoted.
 
     Args:
-        text: A text that is to be quoted.
+        text: A text, or a part of one.
     """
-    return re.sub(_CONTACT.pattern, "[…]", text, flags=re.VERBOSE | re.IGNORECASE)
+    text = unicodedata.normalize("NFKC", html.unescape(text))
+    return bool(_CONTACT.search(text.lower()) or _SIGN_OF_CONTACT.search(text))
+
+
+def has_unexplained_number(text: str) -> bool:
+    """Whether it has a number that is no plain amount, such as "3 days" or "$20".
+
+    No list of words knows every way to write an address, but nearly all have a number.
+
+    Args:
+        text: A text, or a part of one.
+    """
+    return regex.search(r"\pN", _AMOUNT.sub(" ", text)) is not None
 
 
 def common_terms(counts: Counter[str], fewest: int, is_private: bool) -> list[str]:
