@@ -12,6 +12,7 @@ from saim2_jax.io.tokens import WRITTEN_WORD
 
 LONGEST_TEXT = 3_000  # In characters. The rest is not read.
 _LONGEST_PASSAGE, _SHORTEST_PASSAGE, _MOST_PASSAGES = 280, 16, 20
+_LEAD_IN = 30  # In characters.
 _END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|(?<=[a-z]{2}[.!?])(?=[A-Z])|\n|<br\s*/?>")
 _NOT_PROSE = re.compile(r"https?://\S+|www\.\S+|[\w.+-]{0,64}@[\w.]+|<[A-Z_]+>")
 _WITHIN_A_SENTENCE = re.compile(r"(?<=[^\W\d_] |, )[^\W\d_]{2,}")
@@ -88,6 +89,17 @@ def passages(text: str) -> list[str]:
     pieces = [piece for each in sentences for piece in textwrap.wrap(each, _LONGEST_PASSAGE)]
     whole = [piece for piece in pieces if len(piece.encode(errors="replace")) >= _SHORTEST_PASSAGE]
     return (whole or [" ".join(pieces)[:_LONGEST_PASSAGE]])[:_MOST_PASSAGES]
+
+
+def with_lead_in(passage: str, text: str) -> str:
+    """The passage with the few words before it. "12 St. Mary's Road" is cut after "St.".
+
+    Args:
+        passage: One of the text's `passages`.
+        text: The review.
+    """
+    before, _, _ = " ".join(html.unescape(text).split()).partition(passage)
+    return before[-_LEAD_IN:] + passage
 
 
 def names_in(texts: Iterable[str]) -> frozenset[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from saim2_jax.app import topics as topic_model
 from saim2_jax.app.model import Model
-from saim2_jax.app.passages import LONGEST_TEXT, Boilerplate, passages
+from saim2_jax.app.passages import LONGEST_TEXT, Boilerplate, passages, with_lead_in
 from saim2_jax.app.results import Share
 from saim2_jax.app.shares import Predictions
 from saim2_jax.app.topics import NO_TOPIC, Topics
@@ -209,7 +209,7 @@ def _quotations(
 ) -> list[str]:
     """The most typical passages of a readable length: from different texts, in different words.
 
-    Nothing of a text with a contact is quoted, since the end of a passage may cut that in two.
+    One that may hold a contact is passed over, since masking would miss what it does not know.
     """
     chosen: dict[int, str] = {}
     for n in sorted(of_theme, key=lambda n: (len(said.texts[n]) not in _QUOTABLE, -cosines[n])):
@@ -218,7 +218,7 @@ def _quotations(
         overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
         if row in chosen or max(overlaps, default=0) > 0.6 * len(words):
             continue
-        if not (has_unexplained_number(passage) or may_hold_contact(texts[row])):
+        if not (has_unexplained_number(passage) or may_hold_contact(with_lead_in(passage, texts[row]))):
             chosen[row] = passage
         if len(chosen) == _QUOTATIONS:
             break

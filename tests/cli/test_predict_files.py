@@ -9,7 +9,6 @@ import pyarrow.parquet
 import pytest
 
 from saim2_jax import InputError, SAIM2TextClassifier
-from saim2_jax.cli.outputs import check_replaceable
 from saim2_jax.io import corpus
 from saim2_jax.io.tables.reading import open_table
 from saim2_jax.io.tables.table import cell_text
