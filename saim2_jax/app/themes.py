@@ -218,7 +218,9 @@ def _quotations(
         overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
         if row in chosen or max(overlaps, default=0) > 0.6 * len(words):
             continue
-        if not (has_unexplained_number(passage) or may_hold_contact(with_lead_in(passage, texts[row]))):
+        if not (
+            has_unexplained_number(passage) or may_hold_contact(with_lead_in(passage, texts[row]))
+        ):
             chosen[row] = passage
         if len(chosen) == _QUOTATIONS:
             break

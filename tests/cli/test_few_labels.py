@@ -149,7 +149,7 @@ def test_shares_by_date(saim2, shares, folder):
     assert list(shares("plain", "--json", "--by=day")["groups"]) == ["2024-01", "2024-02"]
     assert "2024-W05" in shares("plain", "--by=day", "--period=week")
     command = "shares", f"--model={folder / 'plain'}", f"--input={folder / 't.csv'}"
-    assert_refused(saim2(*command, "--by=shop", "--period=day"), "t.csv, line 2", "is no date")
+    assert_refused(saim2(*command, "--by=shop", "--period=day"), "in 'shop'", "is no date")
     assert_refused(saim2(*command, "--by=town"), "no column 'town'")
     assert_refused(saim2(*command, "--period=day"), "--by")
 

@@ -13,6 +13,7 @@ import pytest
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.cli.main import main
 from saim2_jax.io import corpus
+from tests.cli.arguments import overruled
 from tests.reviews import (
     LABELS,
     SOURCE,
@@ -52,7 +53,7 @@ def fit(saim2, folder):
     def fit(*flags, source=folder / "source.csv", target=folder / "target.csv"):
         files = f"--source={source}", f"--target={target}", "--model=m"
         # Every new shape compiles anew, so tests that are not about adaptation go without it.
-        return saim2("fit", "--features=tfidf", *files, *flags)
+        return saim2(*overruled(["fit", "--features=tfidf", *files], *flags))
 
     return fit
 

@@ -8,11 +8,13 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 
-from saim2_jax import InputError, SAIM2TextClassifier
+from saim2_jax import SAIM2TextClassifier
+from saim2_jax.app.model import Model
 from saim2_jax.io import corpus
 from saim2_jax.io.tables.reading import open_table
 from saim2_jax.io.tables.table import cell_text
 from saim2_jax.io.tables.writing import FORMATS, Block, write_table
+from tests.cli.arguments import overruled
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import ROOT, assert_refused, python
 
@@ -23,7 +25,7 @@ SAMPLE = ["text", "label", "origin"]
 def predict(saim2):
     shutil.copytree(ROOT / "tests/stored_v1/model", "m")
     write_csv(Path("in.csv"), text=TARGET[:3])
-    return lambda *flags: saim2("predict", "--model=m", "--input=in.csv", *flags)
+    return lambda *flags: saim2(*overruled(["predict", "--model=m", "--input=in.csv"], *flags))
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -56,16 +58,44 @@ def test_predictions_of_predictions_can_be_written_again(predict):
     assert [predict("--input=first.csv", "--output=second.csv")[0] for _ in range(2)] == [0, 0]
 
 
-def test_a_page_and_a_table_of_common_names_are_told_from_the_users(tmp_path):
-    (page := tmp_path / "a.html").write_text('<meta name="generator" content="saim2-jax 9">')
-    check_replaceable(page, overwrite=False)
-    page.write_text("<p>Mine</p>")
-    with pytest.raises(InputError, match="--overwrite"):
-        check_replaceable(page, overwrite=False)
-    table = write_csv(tmp_path / "a.csv", text=["so so"], shop=["North"], theme=["price"])
-    check_replaceable(table, False, added=["theme"], after=["text", "shop"])
-    with pytest.raises(InputError, match="--overwrite"):
-        check_replaceable(table, False, added=["theme"], after=["text"])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda lines: [f"note,{line}" for line in lines],
+        lambda lines: [lines[0], "corrected " + lines[1], *lines[2:]],
+        lambda lines: lines[:-1],
+        lambda lines: [lines[0], *lines[:0:-1]],
+    ],
+    ids=["a column on the left", "a cell", "a row less", "sorted"],
+)
+def test_an_output_that_was_changed_in_any_way_is_kept(predict, edit):
+    path = Path("out.csv")
+    assert predict("--output=out.csv")[0] == 0
+    path.write_bytes(mine := b"".join(map(str.encode, edit(path.read_text().splitlines(True)))))
+    assert_refused(predict("--output=out.csv"), "--overwrite")
+    assert path.read_bytes() == mine
+    assert predict("--output=out.csv", "--overwrite")[0] == predict("--output=out.csv")[0] == 0
+
+
+def test_an_output_that_is_changed_during_the_work_is_kept(predict, monkeypatch):
+    assert predict("--output=out.csv")[0] == 0
+    unpatched = Model.predict
+
+    def edit_and_predict(*arguments):
+        Path("out.csv").write_text("mine")
+        return unpatched(*arguments)
+
+    monkeypatch.setattr(Model, "predict", edit_and_predict)
+    assert_refused(predict("--output=out.csv"), "--overwrite")
+    assert Path("out.csv").read_text() == "mine"
+
+
+def test_an_output_is_known_in_a_moved_folder_and_under_a_long_name(predict):
+    names = [f"{'long' * 60}{number}.csv" for number in (1, 2)]
+    assert predict(f"--output=a/{names[0]}")[0] == 0
+    assert predict(f"--output=a/{names[1]}", "--explain")[0] == 0
+    Path("a").rename("b")
+    assert [predict(f"--output=b/{name}")[0] for name in names] == [0, 0]
 
 
 @pytest.mark.parametrize("format", FORMATS)

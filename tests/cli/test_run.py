@@ -16,6 +16,7 @@ from saim2_jax.datasets.synthetic import SYNTHETIC
 from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
 from saim2_jax.methods.saim2 import TERMS
+from tests.cli.arguments import overruled
 from tests.support import ROOT, assert_refused, python, quick_flags, toy_problem
 
 QUICK = ["run", "--seeds=2", "--workdir=out", *quick_flags()]
@@ -41,7 +42,7 @@ def test_with_no_flags_it_adapts_on_synthetic_reviews_and_says_so(tmp_path):
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     reader, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
-    command = [sys.executable, "-m", "launch.main", *QUICK[1:], f"--workdir={tmp_path}"]
+    command = [sys.executable, "-m", "launch.main", *overruled(QUICK[1:], f"--workdir={tmp_path}")]
     subprocess.run([*command, "--stage=pretrain"], cwd=ROOT, stderr=terminal, check=True)
     assert b"%|" in os.read(reader, 1 << 16)
 
@@ -80,7 +81,7 @@ def test_the_control_is_the_method_with_every_term_but_the_sources_gone(saim2):
         "        first = self.pretraining()\n"
         "        return [first, self.make_stage(type(first))]"
     )
-    assert saim2(*QUICK, "--depth=2", "--activation=tanh", "--method=bare.py")[0] == 0
+    assert saim2(*overruled(QUICK, "--depth=2", "--activation=tanh", "--method=bare.py"))[0] == 0
     assert result()["accuracy"] == result()["control"] == control
 
 
@@ -105,7 +106,7 @@ def test_two_jobs_give_the_result_of_one(saim2):
     assert saim2(*QUICK, "--stage=pretrain")[0] == 0
     assert not Path("out/result.json").exists()
     assert "Reusing the checkpoint pretrain" in saim2(*QUICK, "--stage=adapt")[2]
-    saim2(*QUICK, "--workdir=whole")
+    saim2(*overruled(QUICK, "--workdir=whole"))
     split, whole = (
         np.load(f"{name}/predictions.npz")["probabilities"] for name in ("out", "whole")
     )
@@ -126,7 +127,7 @@ def test_a_damaged_checkpoint_is_named_and_the_way_out_works(saim2):
 
 
 def test_no_sample_above_tau_is_told_and_recorded(saim2):
-    status, _, log = saim2(*QUICK, "--tau=0.9999999")
+    status, _, log = saim2(*overruled(QUICK, "--tau=0.9999999"))
     assert status == 0
     assert "Warning: No sample of class" in log
     assert "No sample of class" in result()["warnings"][0]
@@ -169,7 +170,7 @@ def test_a_folder_in_use_is_left_alone(saim2):
     ],
 )
 def test_bad_input_gets_one_line(saim2, flags, phrases):
-    assert_refused(saim2(*QUICK, *flags), *phrases)
+    assert_refused(saim2(*overruled(QUICK, *flags)), *phrases)
     assert not Path("out/result.json").exists()
 
 

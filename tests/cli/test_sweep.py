@@ -20,6 +20,7 @@ from saim2_jax.experiments.definitions import grid_axis, grid_rows
 from saim2_jax.experiments.sweep import worker
 from saim2_jax.experiments.sweep.folder import SweepFolder
 from saim2_jax.training.trainer import Trainer
+from tests.cli.arguments import overruled
 from tests.support import ROOT, assert_refused, quick_flags
 
 TASK = ["--dataset=synthetic", "--task=novels:gadgets", "--seeds=2"]
@@ -81,12 +82,12 @@ def test_a_grid_shares_its_work_equals_single_runs_and_is_not_repeated(saim2, st
 @pytest.mark.slow
 def test_an_added_seed_is_trained_alone_and_the_run_is_as_if_made_at_once(saim2, monkeypatch):
     sweep = *SWEEP, "--tau=0.9999999", "--analysis=geometry"
-    assert saim2(*sweep)[0] == saim2(*sweep, "--seeds=3", "--workdir=whole")[0] == 0
+    assert saim2(*sweep)[0] == saim2(*overruled(sweep, "--seeds=3", "--workdir=whole"))[0] == 0
     asked, measure = [], worker.measure
     monkeypatch.setattr(
         worker, "measure", lambda run, *r: asked.append(run.seeds) or measure(run, *r)
     )
-    assert saim2(*sweep, "--seeds=3")[0] == 0 and asked == [range(2, 3)] * 2
+    assert saim2(*overruled(sweep, "--seeds=3"))[0] == 0 and asked == [range(2, 3)] * 2
     for name, whole in results("whole").items():
         joined = results()[name]
         for key in ("config", "warnings"):
@@ -98,7 +99,9 @@ def test_an_added_seed_is_trained_alone_and_the_run_is_as_if_made_at_once(saim2,
         for file in ("losses.csv", "flags.txt"):
             assert (ours / file).read_text() == (theirs / file).read_text()
         np.testing.assert_equal(*(dict(np.load(f / "predictions.npz")) for f in (ours, theirs)))
-    assert saim2(*sweep, "--seeds=3", "--retrain")[0] == 0 and asked[2:] == [range(3)] * 2
+    assert (
+        saim2(*overruled(sweep, "--seeds=3", "--retrain"))[0] == 0 and asked[2:] == [range(3)] * 2
+    )
 
 
 def test_a_dry_run_lists_the_combinations_and_writes_nothing(saim2):

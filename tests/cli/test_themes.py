@@ -18,9 +18,14 @@ from tests.support import Page, assert_refused
 MARKUP = '<script src="x.js"></script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
 LATE, FLAT = "the awful parcel arrived very late", "the awful battery drains overnight"
 WHEN = [f"{when} {day}" for when in ("on", "last", "since") for day in ("friday", "sunday")]
+ENDINGS = ".", ", at 4 elm rise.", ".", ", tell elm.rise (at) example.org.", "."
 # In May, all who complain do so of the delivery.
 ROWS = [
-    (f"2026-0{month}-1{n % 10}", ("north", MARKUP)[n % 2], f"{text} {WHEN[n % 6]}, order AB{n:05}.")
+    (
+        f"2026-0{month}-1{n % 10}",
+        ("north", MARKUP)[n % 2],
+        f"{text} {WHEN[n % 6]}{ENDINGS[n % 5]} Order AB{n:05}.",
+    )
     for month in (4, 5)
     for n in range(60)
     for text in ["a great and lovely gadget", LATE if month == 5 or n % 4 == 0 else FLAT]
@@ -61,7 +66,7 @@ def test_themes_have_names_shares_quotations_and_changes(command, folder):
     assert (found["class"], found["rows"], late["share"]["estimate"]) == ("negative", 120, 62.5)
     assert "parcel" in late["name"] and "battery" in flat["name"]
     assert late["quotations"] and all(LATE in each for each in late["quotations"])
-    assert all(each.endswith("order […].") for each in late["quotations"])
+    assert not re.search(r"elm|example|AB\d", str([late["quotations"], flat["quotations"]]))
     assert late["differences"]["2026-05"]["points"] == 75
     assert flat["differences"]["2026-05"]["verdict"] == "lower"
     assert command("themes", "--by=date", "--json")[1] == stdout
@@ -81,10 +86,32 @@ def test_the_output_has_every_row_and_replaces_only_its_own_kind(command, folder
     for row in rows:
         assert ("parcel" in row["theme"]) == (LATE in row["text"])
         assert bool(row["theme"]) == ("awful" in row["text"])
+    Path("out.csv").write_text(Path("out.csv").read_text().replace("north", "west"))
+    assert_refused(command("themes", "--output=out.csv"), "--overwrite")
+    assert command("predict", "--output=predicted.csv")[0] == 0
+    assert_refused(command("themes", "--output=predicted.csv"), "--overwrite")
     write_csv(Path("mine.csv"), text=["a"], theme=["my own"])
     assert_refused(command("themes", "--output=mine.csv"), "--overwrite")
     assert_refused(command("themes", f"--output={folder / 'in.csv'}", "--overwrite"), "the input")
     assert_refused(command("themes", "--of=cross"), "negative, positive")
+
+
+def test_several_inputs_are_compared_and_written_as_one(command):
+    write_csv(Path("more.csv"), review=[f"{FLAT} {when}" for when in WHEN])
+    status, stdout, stderr = command(
+        "themes", "--input=more.csv", "--by=file", "--output=out.csv", "--json"
+    )
+    assert status == 0, stderr
+    flat = next(theme for theme in json.loads(stdout)["themes"] if "battery" in theme["name"])
+    assert flat["groups"]["more.csv"]["estimate"] == 100
+    last = read_csv(Path("out.csv"))[-1]
+    assert (last["file"], last["theme"]) == ("more.csv", flat["name"])
+
+
+def test_boilerplate_is_in_no_name_and_no_quotation(command, saim2, folder):
+    write_csv(Path("in.csv"), text=[f"Verified purchase | {text}" for text in TEXTS])
+    stdout = saim2("themes", f"--model={folder / 'model'}", "--input=in.csv")[1]
+    assert LATE in stdout and not re.search("(?i)verified|purchase", stdout)
 
 
 def test_the_sample_is_bounded(command, monkeypatch):
@@ -116,6 +143,8 @@ def test_the_page_replaces_only_its_own_kind(command, folder):
     assert command("shares", "--report=a.html")[0] == 0
     assert command("shares", "--report=a.html", "--nothemes")[0] == 0
     assert LATE not in Path("a.html").read_text("utf-8")
+    Path("a.html").write_bytes(Path("a.html").read_bytes() + b"<p>My remark</p>")
+    assert_refused(command("shares", "--report=a.html"), "--overwrite")
     Path("mine.html").write_text("<p>My own page</p>")
     assert_refused(command("shares", "--report=mine.html"), "--overwrite")
     report = f"--report={folder / 'model' / 'report.html'}"

@@ -6,7 +6,7 @@ import pytest
 
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest
-from saim2_jax.features.privacy import without_contacts
+from saim2_jax.features.privacy import has_unexplained_number, may_hold_contact
 from saim2_jax.features.registry import fit_features
 from saim2_jax.features.token_limits import TokenLimits
 from tests.reviews import LABELS, SOURCE, TARGET, write_csv
@@ -55,11 +55,33 @@ def test_numbers_and_addresses_are_not_kept_however_common(contact):
     assert "flimsy" in extended and not {CONTACTS[contact], "varnhagen"} & extended
 
 
-@pytest.mark.parametrize("contact", CONTACTS)
-def test_a_quotation_loses_numbers_and_addresses_and_nothing_else(contact):
-    quoted = without_contacts(f"Broke in 2 Days! Write to {contact}; Thanks.")
-    assert quoted.startswith("Broke in 2 Days! Write to ") and quoted.endswith(" Thanks.")
-    assert "[…]" in quoted and not any(map(str.isalnum, quoted[26:-8]))
+@pytest.mark.parametrize(
+    "contact",
+    [
+        *CONTACTS,
+        *("0151–555–0173", "０９０－５５５５－０１７３", "٠٥٥٥٠١٤٢٧٣", "1-800-EXAMPLE"),
+        *("five five five oh one four two", "odile (at) example.org", "odile[at]example[.]org"),
+        *("odile at example dot com", "odile＠example．org", "example.org/u/odile", "Example.Com"),
+        *("odile_v", "bit.ly/abc", "31 Fern Way", "31 fern rise", "Flat 2b", "5 Star Lane"),
+        *("Rose Cottage, Fern Lane", "P.O. Box seven", "Kerkstraat", "Am Hang 3", "中山路八号"),
+    ],
+)
+def test_a_passage_with_any_sign_of_a_contact_is_doubtful(contact):
+    passage = f"It broke, so ask {contact} about it."
+    assert may_hold_contact(passage) or has_unexplained_number(passage)
+
+
+@pytest.mark.parametrize(
+    "passage",
+    [
+        "It broke in 2 days, and cost $19.99.",
+        "Way too small, and 3 weeks late... 1 star.",
+        "The battery is at 20% after 2.5 hours, e.g. at work.",
+        "Die Lieferung kam viel zu spät.",
+    ],
+)
+def test_a_plain_complaint_is_not(passage):
+    assert not may_hold_contact(passage) and not has_unexplained_number(passage)
 
 
 def test_no_file_of_a_model_quotes_a_text_or_names_a_folder(saim2):

@@ -48,3 +48,18 @@ def test_a_column_of_quarters_or_years_holds_periods():
     assert [g.period for g in arranged(model=[2024, 2000])[0]] == [None, None]
     with pytest.raises(InputError, match="is no date"):
         arranged("month", when=quarters)
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        ["Jan", "February", "Apr", "Dec", "other", "(none)"],
+        ["janvier", "février", "août"],
+        ["Monday", "Tuesday", "Friday", "Sunday"],
+        ["Ann", "Bob", "June", "May", "Zoe"],
+    ],
+)
+def test_months_and_weekdays_stand_in_the_calendars_order(ordered):
+    grouping = Grouping.of({"when": ordered}, None, None)
+    groups, _ = grouping.arranged([grouping.key([cell]) for cell in sorted(ordered)])
+    assert [group.name for group in groups] == ordered

@@ -49,7 +49,7 @@ def test_dates_that_may_be_either_way_round_are_not_guessed():
     with pytest.raises(InputError, match="another order"):
         names(["13/02/2024", "02/13/2024"])
     with pytest.raises(InputError, match="'soon' is no date"):
-        names(["2024-01-01", "soon"], "month")
+        names(["2024-01-01", "soon", "later"], "month")
 
 
 def test_a_year_of_two_digits_comes_last_unless_the_first_part_looks_more_like_it():
@@ -71,7 +71,7 @@ def test_a_year_of_two_digits_comes_last_unless_the_first_part_looks_more_like_i
             "March 2024",
             "marzo de 2024",
             "Date of stay: March 2024",
-            "Mar-24",
+            "Mar '24",
             "2024年3月",
             "03/2024",
         ),
@@ -101,7 +101,19 @@ def test_missing_values_are_one_group():
         ([datetime.datetime(2024, 4, 3), "25/03/2024"], None, "converted by a spreadsheet"),
         (["2024-04-03", "3/25/2024"], None, "converted by a spreadsheet"),
         (["March 2024"], "week", "has no day"),
-        (["2024-03-05", "2024-03-06", "soon"], None, "'soon' is no date.*--period=none"),
+        (["2024-03-05", "soon", "soon"], "month", "2 of 3 .*'soon' is no date.*--period=none"),
+        (["7 listopada 2023", "9 listopada 2023"], None, "ambiguous.*October or November"),
+        (["7. srp 2023"], None, "ambiguous.*July or August"),
+        (["Apr-12", "Apr-19", "May-12", "May-20"], None, "'Apr-12' is ambiguous.*day or the year"),
+        (["Apr-01", "May-01", "Jun-01"], None, "day or the year"),
+        (["Apr 7", "May 19"], None, "'Apr 7' has no year"),
+        (["7-Apr", "19-May"], None, "has no year"),
+        (["4月7日", "5月19日"], None, "has no year"),
+        (["7 เมษายน 2566", "9 พฤษภาคม 2566"], None, "another calendar"),
+        (["7 เม.ย. 69", "9 พ.ค. 69"], None, "another calendar"),
+        (["۱۴۰۲/۰۴/۰۷", "۱۴۰۲/۰۵/۱۹"], None, "another calendar"),
+        (["112/04/07", "112/05/19"], None, "another calendar"),
+        (["令和5年4月7日", "令和5年5月19日"], None, "another calendar"),
     ],
 )
 def test_what_cannot_be_told_is_refused(cells, period, cause):
@@ -128,6 +140,8 @@ def test_values_differ_in_more_than_case_and_spaces():
         ["45202", "10001", "94103"],
         ["A-2024-03-05-001", "A-2024-03-05-002"],
         ["a week ago", "2 months ago"],
+        ["Gen 2", "Gen 3"],
+        ["4/5", "3/5"],
     ],
 )
 def test_what_is_no_date_stays_as_it_was_written(cells):
@@ -138,3 +152,49 @@ def test_the_columns_name_settles_what_its_cells_leave_open():
     assert names(["45202", "45203"], column="zip_code") == ["45202", "45203"]
     assert names(["1234567890"], column="appId") == ["1234567890"]
     assert names(["25.3.24", "2.4.24"], column="Datum") == ["2024-03", "2024-04"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["a week ago", "vor 2 Monaten"], "counts from an unknown day"),
+        (["04/07", "05/19"], "has no year"),
+        (["19/05/2566", "20/05/2566"], "another calendar"),
+        (["7 فروردین 1402", "9 فروردین 1402"], "another calendar"),
+    ],
+)
+def test_a_column_that_is_named_for_dates_is_refused_with_the_cause(cells, cause):
+    with pytest.raises(InputError, match=cause):
+        names(cells, column="review_date")
+    assert names(cells, "none", column="review_date") == cells
+
+
+def test_durations_and_times_of_day_are_values():
+    for cells in ["2 days", "3 weeks"], ["morning", "evening"], ["Monday", "Friday"]:
+        assert names(cells, column="delivery_time") == cells
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("3 days ago", "counts from an unknown day"),
+        ("Posted: 9 May", "has no year"),
+        ("31/02/2024", "is no date"),
+        ("04/19/2024", "has day and month in another order"),
+    ],
+)
+def test_a_few_bad_cells_go_to_no_period_with_a_warning(cell, cause, caplog):
+    assert names(["19/04/2024"] * 59 + [cell]) == ["2024-04"] * 59 + ["(none)"]
+    [warning] = caplog.messages
+    assert f"1 of 60 dates cannot be read: {cell!r} {cause}" in warning
+
+
+def test_a_month_with_two_digits_has_a_year_where_the_column_shows_it():
+    assert names(["Nov-23", "Dec-23", "Jan-24"]) == ["2023-11", "2023-12", "2024-01"]
+    assert names(["Mar-24"], column="Month") == ["2024-03"]
+    assert names(["Mar-98"]) == ["1998-03"]
+
+
+def test_a_region_has_its_own_names_of_months():
+    assert names(["9. Jän. 2023", "9. Feber 2023"]) == ["2023-01", "2023-02"]
+    assert names(["9 جانفي 2023"]) == ["2023-01"]

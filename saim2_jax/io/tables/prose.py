@@ -29,6 +29,8 @@ def may_be_text(name: str, cells: Sequence[str]) -> bool:
         name: The column's name.
         cells: Some of its cells, without the empty ones.
     """
+    if name == "text":  # As is the one column of a file with one text a line.
+        return True
     if len(cells) >= _FEWEST_CELLS and (_are_figures(cells) or _are_links(cells)):
         return False
     if is_text_name(name) or not cells:

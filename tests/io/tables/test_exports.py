@@ -490,3 +490,68 @@ def test_a_feed_with_a_list_of_links_has_only_its_entries_as_rows(tmp_path):
     (path := tmp_path / "feed.json").write_text(json.dumps({"feed": feed}))
     corpus = read_texts([path], ColumnChoice("--text_column"), ReadOptions())
     assert (corpus.files[0].rows, corpus.texts[2]) == (3, "It broke after 2 days.")
+
+
+def pages(records):
+    return [records[:6], [], records[6:12], records[12:]]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda records: json.dumps(pages(records), indent=1),
+        lambda records: json.dumps([[], pages(records[:8]), pages(records[8:])]),
+        lambda records: "\n".join(map(json.dumps, [[], *pages(records)])),
+        lambda records: "".join(json.dumps(page, indent=1) for page in pages(records)),
+        lambda records: json.dumps({"shop": "North", "pages": pages(records)}),
+        lambda records: json.dumps([{"shop": "North", "reviews": pages(records)}]),
+    ],
+    ids=["a list", "a list of lists", "one a line", "appended", "wrapped", "in a parent"],
+)
+def test_pages_of_reviews_give_a_row_for_each_review(written, name):
+    corpus = read(save(written([{"text": a, "rating": b} for a, b in ROWS]), name))
+    assert list(zip(corpus.texts, corpus.labels, strict=True)) == ROWS
+    assert corpus.files[0].rows == len(ROWS)
+
+
+def test_pages_by_number_and_pages_of_bare_texts():
+    by_number = dict(enumerate(pages([{"text": text} for text in TEXTS]), 1))
+    assert texts(save(json.dumps(by_number), "a.json")) == TEXTS
+    assert texts(save(json.dumps(pages(TEXTS)), "a.json")) == TEXTS
+    titled = [["What I think of it", text] for text in TEXTS]
+    assert texts(save(json.dumps(titled), "a.json"), "2") == TEXTS
+
+
+PLACES = [
+    f"{owner} {kind}"
+    for owner in ("Old Mill", "Red Heron", "Mama Rosa's", "The Salt Yard")
+    for kind in ("Diner", "Tea and Cake Rooms", "Fish Bar", "Pizza of Naples")
+]
+NO_TEXTS = {
+    "Restaurant": PLACES,
+    "name": [place.lower() for place in PLACES],
+    "Where": [f"{n} Long Acre Road, Port Town" for n in range(16)],
+    "Reviews": [f"{n} reviews" for n in range(16)],
+    "Stars": [f"{star}.0 out of 5 stars overall" for star in STARS],
+    "Written": [f"Reviewed in Canada on March {n + 1}, 2024" for n in range(16)],
+    "Comments": [f"https://example.org/place/{n}" for n in range(16)],
+}
+
+
+@pytest.mark.parametrize("names", [list(NO_TEXTS), *([name] for name in NO_TEXTS)], ids=str)
+def test_a_file_without_text_is_refused_unless_a_column_is_named(names):
+    path = save(table({"id": range(16)} | {name: NO_TEXTS[name] for name in names}))
+    with pytest.raises(InputError, match="no column holds text"):
+        texts(path, preferred=["Reviews"])
+    assert texts(path, names[0]) == NO_TEXTS[names[0]]
+
+
+@pytest.mark.parametrize("cells", [TEXTS, [text.upper() for text in TEXTS], ["这个灯很好用"] * 16])
+def test_the_text_is_found_among_columns_that_hold_none(cells):
+    assert texts(save(table(NO_TEXTS | {"veri": cells}))) == cells
+
+
+def test_one_text_a_line_is_text_whatever_it_holds():
+    marks = [f"{mark}/10" for mark in range(8)]
+    assert texts(save("\n".join(marks), "a.txt")) == marks
