@@ -32,6 +32,7 @@ _OTHER_YEAR = regex.compile(
     |(?<=\d.*[ /.-])[5-8]\d$""",
     regex.VERBOSE,
 )
+_RANGE = regex.compile(r"(?<!\d)[1-9]\d?\s*-\s*[1-9]")  # "3-5 days" is not the 5th of March.
 _OTHER_CALENDAR = "has a year of another calendar, such as the Buddhist or the Persian"
 _EXCEL_DAYS_TO_1970 = 25_569
 _CLOCK = regex.compile(
@@ -131,10 +132,12 @@ def incomplete_dates(text: str) -> tuple[str, dict[str, Day]]:
         The cause, which follows the cell in a message, and the dates; or "" and no dates.
     """
     text = _with_ascii_digits(_folded(_CLOCK.sub(" ", text[:150]).strip()))
-    if as_number(text) is not None:
+    if as_number(text) is not None or not regex.search(r"\d", text):
         return "", {}
     if days := possible_dates(_OTHER_YEAR.sub(_ANY_YEAR, text, count=1)):
         return _OTHER_CALENDAR, days
+    if _RANGE.search(text):
+        return "", {}
     for whole in f"{text.rstrip('.')}/{_ANY_YEAR}", f"{_ANY_YEAR}/{text}":
         if (days := possible_dates(whole)) and all(day.day for day in days.values()):
             return "has no year", days
@@ -156,7 +159,8 @@ def why_no_date(text: str) -> str:
         and len(regex.findall(r"\d+", text)) > 1
     ):
         return _OTHER_CALENDAR
-    return "counts from an unknown day" if _is_relative(text) else ""
+    without_verb = text.partition(" ")[2]  # As of "Reviewed 2 days ago".
+    return "counts from an unknown day" if _is_relative(text) or _is_relative(without_verb) else ""
 
 
 def may_be_month_and_day(text: str) -> bool:

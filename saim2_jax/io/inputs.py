@@ -157,8 +157,13 @@ class Inputs(contextlib.ExitStack):
             yield self._kept_open[path]
             return
         with open_table(path, self._options) as table:
-            by = [_by_column(table, name) for name in self._by]
-            yield Input(self._names[path], table, self._text_column(table), by)
+            if table.head or len(self._names) == 1:
+                by = [_by_column(table, name) for name in self._by]
+                yield Input(self._names[path], table, self._text_column(table), by)
+            else:  # A day without reviews shows no columns' roles, and must not block the others.
+                table.notes.append(f"{table.name} has no rows.")
+                by = [Column(name, 0) for name in self._by]
+                yield Input(self._names[path], table, Column("text", 0), by)
 
     def _text_column(self, table: Table) -> Column:
         """Files with the same columns have their text in the same one, whatever their rows."""

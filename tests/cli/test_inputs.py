@@ -43,6 +43,13 @@ def test_shares_counts_every_input_and_compares_them(saim2):
     assert_refused(saim2("shares", MODEL, *BOTH, "--by=stars"), "north.csv has no column 'stars'")
 
 
+def test_an_input_without_rows_does_not_block_the_others(saim2):
+    Path("empty.json").write_text("")
+    outcome = saim2("shares", MODEL, "--input=empty.json", BOTH[0], "--by=date", "--json")
+    assert sizes(outcome) == {"2024-01": 3} and "empty.json has no rows" in outcome[2]
+    assert_refused(saim2("shares", MODEL, "--input=empty.json", "--by=date"), "has no rows")
+
+
 def test_files_of_one_name_are_told_by_their_folders_and_none_counts_twice(saim2):
     for folder in "a", "b":
         Path(folder).mkdir()

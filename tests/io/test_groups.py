@@ -158,6 +158,7 @@ def test_the_columns_name_settles_what_its_cells_leave_open():
     ("cells", "cause"),
     [
         (["a week ago", "vor 2 Monaten"], "counts from an unknown day"),
+        (["Reviewed 2 days ago", "Reviewed yesterday", "3 May 2019"], "from an unknown day"),
         (["04/07", "05/19"], "has no year"),
         (["19/05/2566", "20/05/2566"], "another calendar"),
         (["7 فروردین 1402", "9 فروردین 1402"], "another calendar"),
@@ -170,7 +171,12 @@ def test_a_column_that_is_named_for_dates_is_refused_with_the_cause(cells, cause
 
 
 def test_durations_and_times_of_day_are_values():
-    for cells in ["2 days", "3 weeks"], ["morning", "evening"], ["Monday", "Friday"]:
+    for cells in (
+        ["2 days", "3 weeks"],
+        ["1-2 days", "3-5 days"],
+        ["morning", "evening"],
+        ["Monday", "Friday"],
+    ):
         assert names(cells, column="delivery_time") == cells
 
 

@@ -91,6 +91,8 @@ def named_column(table: Table, sample: Sequence[Row], wanted: str, flag: str) ->
     """
     if column := look_up(table, sample, wanted):
         return column
+    if not sample:
+        raise InputError(f"{table.name} has no rows, and no column {shorten(wanted)}.")
     raise InputError(
         f"{table.name} has no column {shorten(wanted)}. Set {flag} to one of:"
         f" {list_columns(leaf_columns(table, sample), sample)}."

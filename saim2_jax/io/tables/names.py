@@ -22,7 +22,7 @@ _REVIEWS = re.compile("reviews?list|reviews|comments|tweets|feedbacks?|texts|mes
 _DATE = re.compile(
     r"""\b(dates?|(date)?time|timestamp|created|updated|posted|published|when|(week)?day|week|month
     |quarter|year|datum|dato|fecha|tarih|tanggal|ngày|дата|تاریخ|تاريخ)\b|\ (at|on)$
-    |日期|时间|日付|날짜|วันที่""",
+    |^data\b|日期|时间|日付|날짜|วันที่""",
     re.VERBOSE,
 )
 _COUNT_OR_ID = re.compile(

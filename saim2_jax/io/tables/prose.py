@@ -10,6 +10,7 @@ from saim2_jax.io.tables.columns import mean_words
 from saim2_jax.io.tables.names import is_name_or_place_name, is_text_name
 
 _FEWEST_CELLS = 5  # Fewer show too little, so they get the benefit of the doubt.
+_MANY_CELLS = 30
 _NEARLY_ALL = 0.9
 _MOST_FORMS = 3  # Such as "1 review", "12 reviews" and "1.2k reviews".
 # Even in German, most words of a text start with a small letter. In names, only "of" and the like.
@@ -38,7 +39,9 @@ def may_be_text(name: str, cells: Sequence[str]) -> bool:
     if is_name_or_place_name(name) and mean_words(cells) <= _LONGEST_NAME:
         return False
     distinct = list(dict.fromkeys(cells))
-    return len(distinct) < _FEWEST_CELLS or not (_are_names(distinct) or _are_dates(distinct))
+    if len(distinct) < _FEWEST_CELLS:  # Many cells with so few values are categories.
+        return len(cells) < _MANY_CELLS
+    return not (_are_names(distinct) or _are_dates(distinct))
 
 
 def _are_figures(cells: Sequence[str]) -> bool:

@@ -66,7 +66,7 @@ def guess_text_column(
     if len(columns) > 1:
         candidates = _TextColumns(_without_lists(table, cells), len(sample)).candidates()
     if not candidates:
-        cause = "no column holds text, such as reviews or comments"
+        cause = "no column holds text, such as reviews or comments" if sample else "it has no rows"
         raise InputError(_asking_to_choose(table, sample, cause, flag, columns))
     if len(candidates) > 1:
         cause = "several columns could be the text"

@@ -552,6 +552,12 @@ def test_the_text_is_found_among_columns_that_hold_none(cells):
     assert texts(save(table(NO_TEXTS | {"veri": cells}))) == cells
 
 
+def test_a_few_phrases_that_every_row_repeats_are_no_text():
+    service = ["Dine in or take away", "Delivery only, and no seats"] * 16
+    with pytest.raises(InputError, match="no column holds text"):
+        texts(save(table({"name": PLACES * 2, "service": service})))
+
+
 def test_one_text_a_line_is_text_whatever_it_holds():
     marks = [f"{mark}/10" for mark in range(8)]
     assert texts(save("\n".join(marks), "a.txt")) == marks
