@@ -262,7 +262,7 @@ def test_one_of_two_workers_is_killed_and_the_other_finishes_everything(saim2):
             time.sleep(0.01)
         threading.Timer(0.5, doomed.kill).start()
         assert saim2(*BASELINES, rates)[0] == 0
-    assert saim2(*BASELINES, rates, "--workdir=alone")[0] == 0
+    assert saim2(*overruled(BASELINES, "--workdir=alone"), rates)[0] == 0
     assert len(results()) == 8
     for name in results():
         assert SweepFolder(Path("out")).is_finished(name)
@@ -283,7 +283,8 @@ def sbatch(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_array_script_runs_its_element_and_only_the_rest_is_submitted_again(saim2, sbatch):
     folder = "it's $(touch hacked) 100%"
-    sweep = [*BASELINES, f"--workdir={folder}", "--learning_rate=0.01,0.02,0.03,0.04", "--slurm"]
+    sweep = overruled(BASELINES, f"--workdir={folder}")
+    sweep += ["--learning_rate=0.01,0.02,0.03,0.04", "--slurm"]
     status, stdout, _ = saim2(*sweep, "--gpus=1", "--partition=gpu", "--time=1:00:00")
     assert status == 0 and "job 42" in stdout
     *options, script = sbatch()
