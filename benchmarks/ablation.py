@@ -102,7 +102,9 @@ def case_of(pair: Pair, features: str, labels: int = 0) -> Case:
         classes,
         target_labels=pair.drawn(labels)[0] if labels else None,
     )
-    _, problem = prepare(FeatureRequest(features, bits=8), material, takes_examples=True)
+    _, problem = prepare(
+        FeatureRequest(features, bits=8, normalises=True), material, takes_examples=True
+    )
     return Case(pair.name.rpartition(":")[2], problem, labels_of(pair.target))
 
 
@@ -182,7 +184,7 @@ def of_the_constants(only: list[str]) -> Iterator[list[str]]:
 
 
 def of_the_margins(features: str | None) -> Iterator[list[str]]:
-    margins = 0.5, 1.0, 1.5, 2.0
+    margins = 0.8, 1.1, 1.5, 2.0
     yield ["Width; coverage", *map(str, margins)]
     suites = ["mixed, two", "mixed, three", "amazon20", "languages", "tf-idf", "tf-idf, far source"]
     for suite in suites[:1] if features else suites:

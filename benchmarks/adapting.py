@@ -10,6 +10,7 @@ changing the code.
 
 import argparse
 import functools
+from unittest import mock
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from benchmarks.pairs import (
     standard_pairs,
 )
 from saim2_jax import SAIM2TextClassifier
+from saim2_jax.linear import constants
 
 _LABELS = 200
 _TIMES = 5
@@ -61,11 +63,16 @@ def in_a_row(options: argparse.Namespace) -> Cases:
         pool, later, scored = np.split(order, [len(order) // 4, len(order) * 2 // 3])
         model = pair._replace(target=pair.target.take(pool)).fitted(_LABELS, options.features)
         test = pair.target.take(scored)
-        record = {"First model": macro_f1(labels_of(test), model.predict(test.documents))}
-        for number, month in enumerate(np.array_split(later, _TIMES), 1):
-            model = model.adapt(pair.target.take(month).documents)
-            record[f"After {number}"] = macro_f1(labels_of(test), model.predict(test.documents))
-        return record | {"Gain": record[f"After {_TIMES}"] - record["First model"]}
+        first = macro_f1(labels_of(test), model.predict(test.documents))
+
+        def gain(model: SAIM2TextClassifier) -> float:
+            for month in np.array_split(later, _TIMES):
+                model = model.adapt(pair.target.take(month).documents)
+            return macro_f1(labels_of(test), model.predict(test.documents)) - first
+
+        record = {"First model": first, "Gain": gain(model)}
+        with mock.patch.object(constants, "MODEL_ROWS", 0):
+            return record | {"Gain, without MODEL_ROWS": gain(model)}
 
     for pair in some_pairs(options):
         yield pair.suite, pair.name, functools.partial(measure, pair)

@@ -106,9 +106,9 @@ def predict(options: argparse.Namespace, folder: Path) -> Table:
     ]
     yield "`predict`, s", *(f"{run.figures['seconds']:.0f}" for run in runs)
     records = [[json.loads(line) for line in output.open()] for output in outputs]
-    scores = [
-        macro_f1(*np.transpose([(r["label"], r["prediction"]) for r in of])) for of in records
-    ]
+    places = {name: place for place, name in enumerate(HATN_AMAZON.classes)}
+    truth = np.array([places[record["label"]] for record in records[0]])
+    scores = [macro_f1(truth, [places.get(r["prediction"]) for r in of]) for of in records]
     yield "Macro-F1", *(f"{score:.2f}" for score in scores)
 
     print(markdown([*_early_exits(model, reviews[:_NEW_ROWS], options.mixed)]), end="\n\n")
@@ -124,7 +124,7 @@ def _early_exits(model: Model, own: list[Review], mixed: Path) -> Table:
     for name, reviews in suites.items():
         texts, labels = map(list, zip(*reviews, strict=True))
         truth = np.searchsorted(HATN_AMAZON.classes, labels)
-        ours, whole = (how(texts).probabilities.argmax(1) for how in (model.predict, model.read))
+        ours, whole = (how(texts).classes for how in (model.predict, model.read))
         _, exits = model.cascade.early_exits(texts)
         shares = 100 * exits.mean(), 100 * np.mean(ours != whole)
         yield name, *(f"{x:.2f}" for x in (*shares, macro_f1(truth, ours), macro_f1(truth, whole)))

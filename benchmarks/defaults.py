@@ -34,7 +34,6 @@ from benchmarks.pairs import (
     of_shares,
     rows_of,
     standard_pairs,
-    without_neutral,
 )
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.datasets.catalogue import DATASETS
@@ -83,7 +82,8 @@ def fit(pair: Pair, features: str, **options: Any) -> SAIM2TextClassifier:
 
 
 def places(model: SAIM2TextClassifier, split: Split) -> np.ndarray:
-    return model.predict_proba(split.documents).argmax(axis=1)
+    """-1 for a text that gets no class, which then counts as a mistake."""
+    return model.model_.predict(split.documents).classes
 
 
 def measure(pair: Pair, features: str) -> Record:
@@ -93,6 +93,7 @@ def measure(pair: Pair, features: str) -> Record:
         "Macro-F1": macro_f1(truth, ours),
         "Unadapted macro-F1": macro_f1(truth, before),
         "Accuracy": 100 * np.mean(ours == truth),
+        "Without a class": 100 * np.mean(ours < 0),
         "Accuracy's gain": 100 * (np.mean(ours == truth) - np.mean(before == truth)),
     }
     record["Macro-F1's gain"] = record["Macro-F1"] - record["Unadapted macro-F1"]
@@ -183,13 +184,10 @@ def topics(options: argparse.Namespace) -> Cases:
 
 def languages(options: argparse.Namespace) -> Cases:
     english = mixed_domains(options.mixed, with_neutral=False)["gadgets"]
-    files = DataFiles(DATASETS["nusax"], None)
-    unread = {name: without_neutral(files.read(name, "test")) for name in ("javanese", "sundanese")}
-    for suite, targets in ("languages", language_domains()), ("unreadable", unread):
-        for kind, source in ("no source", _NO_SOURCE), ("English source", english):
-            for name, target in targets.items():
-                pair = Pair(f"{suite}, {kind}", name, source, target)
-                yield pair.suite, name, functools.partial(measure, pair, options.features)
+    for kind, source in ("no source", _NO_SOURCE), ("English source", english):
+        for name, target in language_domains().items():
+            pair = Pair(f"languages, {kind}", name, source, target)
+            yield pair.suite, name, functools.partial(measure, pair, options.features)
 
 
 def off_the_shelf(options: argparse.Namespace) -> Cases:

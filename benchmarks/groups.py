@@ -108,7 +108,8 @@ def fitted(
     folder = options.workdir / Path(options.features).name / name.replace(", ", "-")
     if not folder.exists():
         middle = "neutral" if file.labels.max() == 2 else None
-        model = SAIM2TextClassifier(options.features, middle_class=middle)
+        # The trials count every row, so none may go without a class.
+        model = SAIM2TextClassifier(options.features, middle_class=middle, abstain=False)
         names = ["negative", *["neutral"] * bool(middle), "positive"]
         known = {row: names[file.labels[row]] for row in drawn}
         labels = [known.get(row) for row in range(len(file.texts))]
@@ -127,7 +128,7 @@ class Counted(NamedTuple):
 
     @classmethod
     def of(cls, file: File, model: Model) -> "Counted":
-        probabilities, _, features = model.read(file.texts)
+        probabilities, _, features, _ = model.read(file.texts)
         features = model.record.first_view(features)
         features = features if model.kind == "terms" else scipy.sparse.csr_array(features).toarray()
         return cls(model, probabilities, features, hashes_of(file.texts), file.labels)

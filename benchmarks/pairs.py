@@ -92,8 +92,11 @@ def natural_domains(options: argparse.Namespace) -> dict[str, Split]:
     return {name: files.read(name, "source") for name in names}
 
 
-def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> float:
-    return 100 * f1_score(labels, predicted, average="macro")
+def macro_f1(labels: np.ndarray, predicted: Any) -> float:
+    """A prediction of -1 or None is a mistake, and no class."""
+    predicted = np.array([-1 if each is None else int(each) for each in predicted])
+    classes = np.union1d(labels, predicted[predicted >= 0])
+    return 100 * f1_score(labels, predicted, labels=classes, average="macro")
 
 
 def of_estimate(truth: np.ndarray, shares: Any, low: Any, high: Any) -> Record:

@@ -18,7 +18,7 @@ from tests.reviews import read_csv, skip_without_embeddings
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored_v1"
-NEWEST = ROOT / "tests" / "stored_v3"  # Models of format 3, and a run of format 2.
+FORMAT_3 = ROOT / "tests" / "stored_v3"  # Models of format 3, and a run of format 2.
 RELEASED = ROOT / "tests" / "stored_v3_released"  # Written by release 0.2.0 itself.
 TEXTS = ["sturdy and quiet", "It LEAKS, and it isn't good!", ""]
 
@@ -75,8 +75,8 @@ def test_a_model_of_format_2_predicts_and_counts_as_it_did(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["taught", pytest.param("shortcut", marks=pytest.mark.slow)])
 def test_a_model_of_format_3_predicts_and_counts_as_it_did(name):
-    stored = json.loads((NEWEST / "expected.json").read_text())
-    expected, model = stored["models"][name], SAIM2TextClassifier.load(NEWEST / name)
+    stored = json.loads((FORMAT_3 / "expected.json").read_text())
+    expected, model = stored["models"][name], SAIM2TextClassifier.load(FORMAT_3 / name)
     found = both_probabilities(model, stored["texts"])
     slack = 0.05 if name == "shortcut" else 1e-3  # Not every processor rounds to 8 bits.
     np.testing.assert_allclose(found, [expected["adapted"], expected["unadapted"]], atol=slack)
@@ -127,6 +127,21 @@ def test_a_model_of_release_0_2_0_predicts_counts_and_adapts(name, tmp_path):
     assert (later.shares_ is None) == (name == "french")
 
 
+@pytest.mark.parametrize("name", ["adapted", pytest.param("bridged", marks=pytest.mark.slow)])
+def test_a_model_of_format_4_predicts_abstains_and_counts_as_it_did(name):
+    folder = ROOT / "tests" / "stored_v4"
+    stored = json.loads((folder / "expected.json").read_text())
+    expected, model = stored["models"][name], SAIM2TextClassifier.load(folder / name)
+    slack = 0.05 if name == "bridged" else 1e-3  # Not every processor rounds to 8 bits.
+    found = both_probabilities(model, stored["texts"])
+    np.testing.assert_allclose(found, [expected["adapted"], expected["unadapted"]], atol=slack)
+    assert model.predict(stored["texts"]).tolist() == expected["labels"]
+    gadgets = [row["text"] for row in read_csv(ROOT / "examples" / "gadgets.csv")]
+    for key, shares in {"shares_": model.shares_, "of_gadgets": model.shares(gadgets)}.items():
+        for label, share in expected[key].items():
+            assert shares.shares[label] == pytest.approx(share, abs=50 * slack)
+
+
 def test_a_run_of_the_released_saim2_plus_opens():
     (folder,) = RELEASED.glob("run/checkpoints/calibrate-*")
     task = load_task(TaskSpec("synthetic", "novels:gadgets"), takes_examples=True)
@@ -137,11 +152,11 @@ def test_a_run_of_the_released_saim2_plus_opens():
 
 
 def test_a_run_of_format_2_keeps_its_control_and_the_scale_of_its_checkpoint():
-    result = read_result(NEWEST / "run")
+    result = read_result(FORMAT_3 / "run")
     assert (result["scale"], result["control"]["mean"]) == (1 / 16, 100)
     rows = np.float32(np.arange(192, 384).reshape(48, 4) % 7 * 2)
-    (folder,) = NEWEST.glob("run/checkpoints/adapt-*")
-    with np.load(NEWEST / "run" / "predictions.npz") as stored:
+    (folder,) = FORMAT_3.glob("run/checkpoints/adapt-*")
+    with np.load(FORMAT_3 / "run" / "predictions.npz") as stored:
         found = load_checkpoint(folder).by_seed(rows)
         np.testing.assert_allclose(found, stored["probabilities"], atol=1e-4)
 

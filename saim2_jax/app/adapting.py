@@ -13,17 +13,24 @@ from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.assembly import assemble, counted
 from saim2_jax.app.model import Model
 from saim2_jax.app.options import SELF_TRAINING
+from saim2_jax.app.screening import NO_OPINIONS, Screen
 from saim2_jax.app.shares import overall_estimate
 from saim2_jax.app.target import Target
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, View
 from saim2_jax.features.distance import FAR
 from saim2_jax.features.joined import encoders_in, uses_encoder, views_of, with_terms_of
-from saim2_jax.features.languages import require_english
+from saim2_jax.features.languages import (
+    ENGLISH,
+    how_to_read,
+    language_name,
+    main_foreign_language,
+    taught_languages,
+)
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.pretrained.presets import PRESETS
 from saim2_jax.features.problem import MIN_TARGET_ROWS
-from saim2_jax.io.documents import Documents
+from saim2_jax.io.documents import Documents, take
 from saim2_jax.linear import constants
 from saim2_jax.linear.preparing import Material
 from saim2_jax.linear.self_training import Earlier
@@ -58,7 +65,10 @@ def adapt(
     assert isinstance(method, SelfTraining)
     size = sampling.ENCODED_ROWS if uses_encoder(old.featurizer) else sampling.COUNTED_ROWS
     target = Target.of(documents, annotations, size, old.record)
-    _require_adaptable(old, target)
+    screen = _screen_for(old, target)
+    if screen:
+        target = target.screened(screen.apply(target.documents, progress))
+    _require_adaptable(old, target, screen)
     featurizer, texts = old.featurizer, target.documents
     if featurizer:
         featurizer = with_terms_of(featurizer, texts)
@@ -105,12 +115,31 @@ def adapt(
     record = target.record(np.r_[old.record.learnt, taught])
     record = record._replace(needs_labels=old.record.needs_labels)
     options = old.options._replace(method=method.name, settings=settings)
-    model = assemble(options, featurizer, classes, problem, target, record, learnt)
+    model = assemble(options, featurizer, screen, classes, problem, target, record, learnt)
     return dataclasses.replace(model, metadata=json.loads(json.dumps(old.metadata)))
 
 
-def _require_adaptable(old: Model, target: Target) -> None:
-    if (rows := len(target.all_hashes)) < MIN_TARGET_ROWS:
+def _screen_for(old: Model, target: Target) -> Screen | None:
+    """The old model's, with any language that the new labels teach. Others are refused."""
+    screen, labelled = old.screen, target.annotations.rows[target.annotations.is_labelled]
+    languages = screen and screen.languages
+    is_auto = (old.options.features or "").lower() == AUTO
+    encoders = [encoder.model for encoder in encoders_in(old.featurizer)]
+    if not screen and is_auto and encoders == [PRESETS["english"].model]:
+        languages = frozenset([ENGLISH])
+    elif screen and languages:
+        languages |= taught_languages(take(target.documents, labelled))
+        screen = dataclasses.replace(screen, languages=languages)
+    if languages and (met := main_foreign_language(target.documents, languages)):
+        raise InputError(
+            f"The model cannot read {language_name(met)}, which the new texts are in."
+            f" {how_to_read(met)}"
+        )
+    return screen
+
+
+def _require_adaptable(old: Model, target: Target, screen: Screen | None) -> None:
+    if (rows := target.rows) < MIN_TARGET_ROWS:
         raise InputError(
             f"Adapting takes {MIN_TARGET_ROWS} target rows or more, and there are {rows}."
         )
@@ -118,10 +147,8 @@ def _require_adaptable(old: Model, target: Target) -> None:
         raise InputError(
             f"A model of {old.adapted.method} cannot be adapted. Fit one with self_training."
         )
-    is_auto = (old.options.features or "").lower() == AUTO
-    encoders = [encoder.model for encoder in encoders_in(old.featurizer)]
-    if is_auto and PRESETS["english"].model in encoders:
-        require_english(target.documents)
+    if screen and not target.annotations.label_count and screen.holds_no_opinions(target.documents):
+        raise InputError(f"There is nothing to adapt to, since {NO_OPINIONS}.")
 
 
 def _out_of_fold(kept: Annotations, hashes: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from saim2_jax.app.model import Model
 from saim2_jax.app.options import SELF_TRAINING, ModelOptions
 from saim2_jax.app.predictor import Predictor
 from saim2_jax.app.record import TrainingRecord
+from saim2_jax.app.screening import Screen
 from saim2_jax.app.target import Target
 from saim2_jax.features.contract import Featurizer
 from saim2_jax.features.distance import Centroid
@@ -80,6 +81,7 @@ def counted(
 def assemble(
     options: ModelOptions,
     featurizer: Featurizer | None,
+    screen: Screen | None,
     classes: Sequence[Any],
     problem: Problem,
     target: Target,
@@ -91,6 +93,7 @@ def assemble(
     Args:
         options: What it was asked to be.
         featurizer: None if its rows are features already.
+        screen: None if it answers every row.
         classes: In the order of its probabilities.
         problem: What its classifiers learnt from.
         target: The rows of that problem's target.
@@ -98,7 +101,10 @@ def assemble(
         learnt: The classifiers.
     """
     record = record._replace(centroid=_centroid(problem, target))
-    warnings, findings, fitted_cascade = list(learnt.warnings), dict(learnt.findings), None
+    warnings, findings = [*target.set_apart.sentences(), *learnt.warnings], dict(learnt.findings)
+    findings["without_opinion"] = target.set_apart.non_answers
+    findings["not_understood"] = target.set_apart.unread.total()
+    fitted_cascade = None
     if learnt.solution:
         probabilities = learnt.adapted.probabilities(problem.target)
         rows, held_out = record.annotations.rows, learnt.held_out
@@ -140,6 +146,7 @@ def assemble(
         findings=findings,
         warnings=warnings,
         cascade=fitted_cascade,
+        screen=screen,
     )
 
 

@@ -4,6 +4,10 @@ A linear head on the words distils the whole model's probabilities. A text exits
 is sure enough, and if the text's words are the target's. Both limits are set in `fit`, on rows that
 the head had not learnt, so what becomes of a text depends on nothing but that text.
 
+Words are blind to negation, and to a turn such as "but". These matter most in a short text, and in
+a last sentence, where the verdict stands. So the encoder reads every short text, and any whose last
+sentence has such a word or leans the other way. Only English ones are known, so only English exits.
+
 Stopping the encoder at an earlier layer, or reading only a text's start, costs about as much
 accuracy as it saves time.
 """
@@ -11,6 +15,7 @@ accuracy as it saves time.
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,16 +24,25 @@ from scipy.special import log_softmax, softmax
 
 from saim2_jax.features.contract import Featurizer
 from saim2_jax.features.joined import Joined, uses_encoder
+from saim2_jax.features.languages import is_english
 from saim2_jax.features.matrices import Matrix, stacked
 from saim2_jax.features.privacy import FEWEST_TEXTS
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.io.tokens import tokens
 from saim2_jax.linear import constants
 from saim2_jax.linear.heads import fit_head
+from saim2_jax.linear.phrases import LONGEST_PHRASE
 
 _BUDGET = 0.003  # Of macro-F1, with the whole model's answers taken for the truth.
 _ODD_TEXTS = 0.05  # So many of the target's own texts count as unfamiliar.
 FEWEST_ROWS, _FEWEST_OF_A_CLASS = 300, 10  # With fewer, nothing shows how often the words err.
+_SENTENCE_END = re.compile(r"[.!?\n]+\s+")
+_TURN = re.compile(
+    r"\b(?:not|no|never|neither|nor|none|nothing|hardly|barely|cannot|far from|but|however|although"
+    r"|though|yet|except|unfortunately|sadly|until|if|wish|wanted|supposed"
+    r"|(?:do|does|did|is|was|ca|wo|would)nt)\b|n['’]t\b",
+    re.IGNORECASE,
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,6 +55,7 @@ class Cascade:
     is_familiar: np.ndarray  # [terms]: it stands in several of the target's texts
     least_familiarity: float
     least_confidence: float  # infinite if no text exits early
+    heeds_negation: bool = True
 
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """What the words alone say, `[n, k]`.
@@ -62,7 +77,19 @@ class Cascade:
         exits = probabilities.max(axis=1) >= self.least_confidence
         familiarity = self.familiarity(list(itertools.compress(texts, exits)))
         exits[exits] = (familiarity >= self.least_familiarity) & (familiarity > 0)
+        if self.heeds_negation:
+            classes = probabilities[exits].argmax(axis=1)
+            exits[exits] = self._are_plain(list(itertools.compress(texts, exits)), classes)
         return probabilities, exits
+
+    def _are_plain(self, texts: Sequence[str], classes: np.ndarray) -> np.ndarray:
+        """Whether each is a long English text that ends on its class, without a turn: `[n]`."""
+        ends = [_last_sentence(text) for text in texts]
+        is_plain = [
+            len(text) > LONGEST_PHRASE and not _TURN.search(end) and is_english(text)
+            for text, end in zip(texts, ends, strict=True)
+        ]
+        return np.array(is_plain, bool) & (self.probabilities(ends).argmax(axis=1) == classes)
 
     def familiarity(self, texts: Sequence[str]) -> np.ndarray:
         """About the share of a text's words that the target uses, `[n]`; less for a short text.
@@ -78,6 +105,11 @@ class Cascade:
     @functools.cached_property
     def _familiar_words(self) -> frozenset[str]:
         return frozenset(itertools.compress(self.words.vocabulary, self.is_familiar))
+
+
+def _last_sentence(text: str) -> str:
+    sentences = reversed(_SENTENCE_END.split(text))
+    return next((each for each in sentences if any(map(str.isalpha, each))), "")
 
 
 def words_beside_encoder(featurizer: Featurizer | None) -> Tfidf | None:

@@ -254,11 +254,14 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
     def predict_rating(self, X: Any) -> np.ndarray:
         """The expected rating of each row, `[n]`, if the classes are numbers such as stars.
 
+        It is NaN for a text that gets no class.
+
         Args:
             X: The rows.
         """
         model = self._fitted()
-        return model.ratings(model.predict(self._rows(X, "X")).probabilities)
+        found = model.predict(self._rows(X, "X"))
+        return np.where(found.screened.is_answered, model.ratings(found.probabilities), np.nan)
 
     def shares(
         self,
@@ -332,7 +335,7 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         sample_domain: Any = None,
         allow_source: bool = True,
     ) -> float:
-        """Accuracy, from 0 to 1, on the rows that have labels.
+        """Accuracy, from 0 to 1, on the rows that have labels. One that gets no class is wrong.
 
         Args:
             X: The rows.
@@ -351,7 +354,12 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
             scored = scored & [label in classes for label in y.tolist()]
         if not scored.any():
             raise InputError("y has no label of a class to score by.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        is_answered = scored & [label is not None for label in predicted.tolist()]
+        if not is_answered.any():
+            return 0.0
         from sklearn.metrics import accuracy_score  # Slow to import.
 
-        return accuracy_score(y[scored].tolist(), predicted[scored].tolist(), sample_weight=weights)
+        both = y[is_answered].tolist(), predicted[is_answered].tolist()
+        right = accuracy_score(*both, normalize=False, sample_weight=weights[is_answered])
+        return float(right / weights[scored].sum())

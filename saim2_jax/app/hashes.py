@@ -9,6 +9,7 @@ from saim2_jax.features.matrices import canonical_csr
 from saim2_jax.io.documents import Documents
 
 NOT_FOUND = -1
+_LONGEST_BY_CHANCE = 40  # Bytes. Many people write "Great product, fast delivery, thanks!"
 
 
 def hashes_of(documents: Documents) -> np.ndarray:
@@ -28,6 +29,18 @@ def hashes_of(documents: Documents) -> np.ndarray:
         contents = (row.tobytes() for row in np.split(entries, rows.indptr[1:])[:-1])
     digests = b"".join(hashlib.blake2b(content, digest_size=8).digest() for content in contents)
     return np.frombuffer(digests, "<u8")
+
+
+def may_recur(documents: Documents) -> np.ndarray:
+    """Whether each row could be equal to another by chance, as short texts and numbers can: `[n]`.
+
+    Args:
+        documents: A list of them, or a matrix.
+    """
+    if not isinstance(documents, list):
+        return np.ones(documents.shape[0], bool)
+    sizes = [len(str(text).encode(errors="replace")) for text in documents]
+    return np.array(sizes) <= _LONGEST_BY_CHANCE
 
 
 def locate(wanted: np.ndarray, hashes: np.ndarray) -> np.ndarray:

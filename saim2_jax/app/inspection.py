@@ -60,8 +60,12 @@ def inspect(model: Model, target: Documents) -> Inspection:
     """
     classes, place = [str(name) for name in model.classes], model.class_to_explain()
     target_rows = np.argsort(lots_of(len(target)))[:MAX_TARGET_ROWS]
-    target_texts = [target[row] for row in target_rows]
-    features = model.features(target_texts)
+    *_, features, screened = model.read([target[row] for row in target_rows])
+    assert features is not None
+    # In a language that it cannot read, the report still shows what the model would say.
+    shown = np.flatnonzero(screened.is_answered | ~screened.is_answered.any())
+    target_rows, target_texts = target_rows[shown], [screened.texts[row] for row in shown]
+    features = features[shown]
     before, after = (each.probabilities(features) for each in (model.baseline, model.adapted))
     return Inspection(
         classes=classes,

@@ -1,5 +1,6 @@
 """Fits a new model: texts to features, a problem, and its classifiers."""
 
+import dataclasses
 import logging
 import numbers
 from collections.abc import Sequence
@@ -15,15 +16,24 @@ from saim2_jax.app.hashes import hashes_of
 from saim2_jax.app.model import Model
 from saim2_jax.app.options import ModelOptions
 from saim2_jax.app.predictor import Predictor
+from saim2_jax.app.screening import NO_OPINIONS, Screen
 from saim2_jax.app.target import Target
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest, Featurizer, TuningRequest, View
-from saim2_jax.features.languages import language_gap
+from saim2_jax.features.languages import (
+    MIXED,
+    MULTILINGUAL,
+    language_name,
+    main_foreign_language,
+    readable_languages,
+)
 from saim2_jax.features.matrices import kind_of_numbers
 from saim2_jax.features.mixup import with_mixup_rows
 from saim2_jax.features.problem import MIN_TARGET_ROWS, Problem, numbered_domains
 from saim2_jax.io.documents import TEXTS, Documents, form_of, size_of, take
-from saim2_jax.linear.preparing import Material, prepare, resolved
+from saim2_jax.linear.examples import examples_of
+from saim2_jax.linear.phrases import Kind, Phrases
+from saim2_jax.linear.preparing import Material, class_ranks, prepare, resolved
 from saim2_jax.linear.self_training import unadapted_head
 from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Method
@@ -71,7 +81,34 @@ def fit(
     target = Target.of(documents, annotations, size)
     if not (len(source.labels) or len(target.hashes)):
         raise InputError("X_target has only empty texts.")
-    material = Material(
+    material = _material(source, target, classes)
+    request, screen, gap = _request(options, method, material), None, None
+    if request and material.is_text:
+        gap = _language_gap(request.name, material)
+        if options.abstain:
+            screen = _screen(request, material, progress)
+            # A target in a language that cannot be read stays whole, so that it can be labelled.
+            lenient = dataclasses.replace(screen, languages=None) if gap else screen
+            target = target.screened(lenient.apply(target.documents, progress))
+            material = _material(source, target, classes)
+    featurizer, problem = _features(options, request, method, material, progress)
+
+    hindrance = None if problem.target_labels else gap
+    if not (hindrance or problem.target_labels) and screen:
+        hindrance = NO_OPINIONS if screen.holds_no_opinions(target.documents) else None
+    if target.rows < MIN_TARGET_ROWS and not hindrance:
+        hindrance = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {target.rows}"
+    if isinstance(method, SelfTraining):
+        learnt = _self_trained(method, problem, hindrance)
+    else:
+        learnt = _with_networks(method, problem, _seeds(options), hindrance, progress)
+    needs_labels = bool(gap and (material.source or problem.examples))
+    record = target.record(learnt_hashes)._replace(needs_labels=needs_labels)
+    return assemble(options, featurizer, screen, classes, problem, target, record, learnt)
+
+
+def _material(source: Source, target: Target, classes: Sequence[Any]) -> Material:
+    return Material(
         source.documents,
         source.labels,
         target.documents,
@@ -80,17 +117,6 @@ def fit(
         target.annotations.target_labels(),
         target.uncounted,
     )
-    featurizer, problem, gap = _features(options, method, material, progress)
-
-    hindrance = None if problem.target_labels else gap
-    if (count := len(target.all_hashes)) < MIN_TARGET_ROWS and not hindrance:
-        hindrance = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {count}"
-    if isinstance(method, SelfTraining):
-        learnt = _self_trained(method, problem, hindrance)
-    else:
-        learnt = _with_networks(method, problem, _seeds(options), hindrance, progress)
-    record = target.record(learnt_hashes)._replace(needs_labels=bool(gap))
-    return assemble(options, featurizer, classes, problem, target, record, learnt)
 
 
 def _method_of(options: ModelOptions) -> Method:
@@ -103,29 +129,71 @@ def _method_of(options: ModelOptions) -> Method:
     return make_method(options.method, **(options.settings or {}))
 
 
-def _features(
-    options: ModelOptions, method: Method, material: Material, progress: Progress
-) -> tuple[Featurizer | None, Problem, str | None]:
-    """The featurizer, the problem, and any reason why it cannot read the target's language."""
+def _request(options: ModelOptions, method: Method, material: Material) -> FeatureRequest | None:
+    """None if the rows are features already."""
     if options.features is None:
+        return None
+    request = FeatureRequest(options.features, method.token_limits(), prefix=options.prefix)
+    request = resolved(request._replace(normalises=True), material)
+    if _tuning(options):  # That takes one encoder, in floats.
+        return request._replace(name=request.name.replace(MIXED, "multilingual"))
+    return request._replace(bits=8)
+
+
+def _tuning(options: ModelOptions) -> TuningRequest | None:
+    return TuningRequest.of(options.tune_layers, options.tune_steps, options.tune_rate)
+
+
+def _language_gap(features: str, material: Material) -> str | None:
+    """Why the features cannot carry the source or the seed examples over to the target, if so.
+
+    They put such texts all in one place, which passes for one class.
+    """
+    readable = readable_languages(features, material.source or examples_of(2)[0])
+    if not (readable and (met := main_foreign_language(material.target, readable))):
+        return None
+    gap = f"the features {features} do not carry the labels over to {language_name(met)}"
+    return (
+        f"{gap}, as multilingual would" if met in MULTILINGUAL else f"{gap}, or a language like it"
+    )
+
+
+def _screen(request: FeatureRequest, material: Material, progress: Progress) -> Screen:
+    given, phrases = material.target_labels, None
+    labelled: list[list[str]] = [
+        material.source,
+        take(material.target, given.rows) if given else [],
+    ]
+    if class_ranks(request, material, progress) is not None:
+        phrases = Phrases.fit(request, progress)
+        labels = np.r_[material.labels, given.labels] if given else material.labels
+        is_non_answer = phrases.kinds([*labelled[0], *labelled[1]], progress) == Kind.NON_ANSWER
+        if any(is_non_answer[labels == label].mean() > 0.5 for label in np.unique(labels)):
+            phrases = None  # The user has a class for them.
+        labelled[0] = material.source or examples_of(2)[0]
+    return Screen(readable_languages(request.name, *labelled), phrases)
+
+
+def _features(
+    options: ModelOptions,
+    request: FeatureRequest | None,
+    method: Method,
+    material: Material,
+    progress: Progress,
+) -> tuple[Featurizer | None, Problem]:
+    if request is None:
         kind = options.kind or kind_of_numbers(material.source, material.target)
         view = View(kind, material.source, material.target)
-        return None, material.problem({"features": view}), None
-    request = FeatureRequest(options.features, method.token_limits(), prefix=options.prefix)
-    to_tune = TuningRequest.of(options.tune_layers, options.tune_steps, options.tune_rate)
-    request = resolved(request, material)._replace(bits=32 if to_tune else 8)
+        return None, material.problem({"features": view})
     featurizer, problem = prepare(request, material, method.takes_examples, progress, "X")
-    if to_tune:
+    if to_tune := _tuning(options):
         from saim2_jax.app.tuned_features import tuned  # Slow to import.
 
         # Layers are tuned by gradients, so linear heads leave that to the network built on them.
         under = Saim2Plus() if isinstance(method, SelfTraining) else method
         seed = _seeds(options)[0]
         featurizer, problem = tuned(to_tune, under, featurizer, material, problem, seed, progress)
-    gap = None
-    if material.is_text and (material.source or problem.examples):
-        gap = language_gap(request.name, material.source, material.target)
-    return featurizer, problem, gap
+    return featurizer, problem
 
 
 def _self_trained(method: SelfTraining, problem: Problem, hindrance: str | None) -> Learnt:

@@ -61,7 +61,8 @@ def _from_format_3(description: Description, arrays: Arrays) -> None:
         classifier = {"method": network["name"], "network_weight": 1.0, "network": network | sizes}
         description["classifiers"][role], arrays[role] = classifier, {"network": arrays[role]}
     if "shortcut" in arrays:
-        arrays["cascade"] = arrays.pop("shortcut")
+        arrays["cascade"] = arrays.pop("shortcut") | {"heeds_negation": False}
+    description["screen"] = None
     findings, classes = description["findings"], description["classes"]
     if offsets := findings.get("rating_offsets"):  # Only a model that was of format 2 has any.
         arrays["rating_weights"] = np.exp([offsets.get(str(name), 0) for name in classes])

@@ -17,11 +17,12 @@ from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.cascade import Cascade
 from saim2_jax.app.classes import class_places, ratings_of
 from saim2_jax.app.explanation import Predict, deciding_words
-from saim2_jax.app.hashes import hashes_of
+from saim2_jax.app.hashes import hashes_of, may_recur
 from saim2_jax.app.options import ModelOptions
 from saim2_jax.app.predictor import Predictor
 from saim2_jax.app.record import TrainingRecord
 from saim2_jax.app.results import Shares
+from saim2_jax.app.screening import Screen, Screened
 from saim2_jax.app.shares import Predictions, class_shares
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import Featurizer
@@ -29,12 +30,13 @@ from saim2_jax.features.joined import uses_encoder
 from saim2_jax.features.matrices import Kind, Matrix, has_entries
 from saim2_jax.features.tfidf import Tfidf
 from saim2_jax.io.crossed_groups import Grouping
-from saim2_jax.io.documents import TEXTS, Documents, is_blank, take
+from saim2_jax.io.documents import TEXTS, Documents, is_blank, size_of, take
 from saim2_jax.io.labels import label_key, label_text
 from saim2_jax.linear.examples import NEGATIVE, examples_of
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.calibration import calibration_error
 from saim2_jax.stats.evaluation import Evaluation, evaluate
+from saim2_jax.stats.repeats import BY_CHANCE
 
 _DECIDING_WORDS = 3
 _TRIALS_OF_TFIDF, _TRIALS_OF_ENCODER = 128, 16  # Each is one more prediction of the text.
@@ -47,8 +49,14 @@ class Prediction(NamedTuple):
     """What a model says of some rows."""
 
     probabilities: np.ndarray  # [n, k]
-    is_known: np.ndarray  # [n]: whether a row has anything that the model knows
+    is_known: np.ndarray  # [n]: whether a row has an answer that means something
     features: Matrix | None  # [n, d], unless some rows left the cascade early
+    screened: Screened  # A row without an answer has even probabilities.
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The place of each row's likeliest class, or -1 if it has no answer: `[n]`."""
+        return np.where(self.screened.is_answered, self.probabilities.argmax(axis=1), -1)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,6 +75,7 @@ class Model:
     warnings: list[str]
     metadata: dict[str, Any] = dataclasses.field(default_factory=dict)  # the user's own JSON
     cascade: Cascade | None = None
+    screen: Screen | None = None  # Without one, it answers every row.
     rating_weights: np.ndarray | None = None  # [k], on the probabilities within a rating
 
     @property
@@ -80,7 +89,11 @@ class Model:
         if not (estimate := self.record.estimate):
             return None
         basis = "labels" if estimate.labels else "texts"
-        return Shares.of(estimate, self.classes, self.record.rows, basis)
+        return dataclasses.replace(
+            Shares.of(estimate, self.classes, self.record.rows, basis),
+            without_opinion=self.findings.get("without_opinion", 0),
+            not_understood=self.findings.get("not_understood", 0),
+        )
 
     def unadapted(self) -> Self:
         """The model that learnt from the source alone: what adaptation has to beat."""
@@ -126,10 +139,14 @@ class Model:
         """
         if not (self.cascade and len(rows)):
             return self.read(rows, progress)
-        (probabilities, exits), is_known = self.cascade.early_exits(rows), np.ones(len(rows), bool)
-        if len(left := np.flatnonzero(~exits)):
-            probabilities[left], is_known[left], _ = self.read(take(rows, left), progress)
-        return Prediction(probabilities, is_known, None)
+        screened = self.screened(rows, progress)
+        probabilities, exits = self.cascade.early_exits(screened.texts)
+        is_known = np.ones(len(rows), bool)
+        if len(left := np.flatnonzero(~exits & screened.is_answered)):
+            probabilities[left], is_known[left], _ = self._classify(
+                take(screened.texts, left), progress
+            )
+        return self._answers(probabilities, is_known, None, screened)
 
     def read(self, rows: Documents, progress: Progress = silent) -> Prediction:
         """With all features of every row.
@@ -138,11 +155,41 @@ class Model:
             rows: `n` documents.
             progress: Is told how the work goes.
         """
+        screened = self.screened(rows, progress)
+        return self._answers(*self._classify(screened.texts, progress), screened)
+
+    def screened(self, rows: Documents, progress: Progress = silent) -> Screened:
+        """Which rows it answers, as far as that is known before their features are.
+
+        Args:
+            rows: `n` documents.
+            progress: Is told how the work goes.
+        """
+        if self.screen is None:
+            return Screened.passing(rows, size_of(rows))
+        return self.screen.apply(rows, progress)
+
+    def _classify(
+        self, rows: Documents, progress: Progress
+    ) -> tuple[np.ndarray, np.ndarray, Matrix]:
         features = self.features(rows, progress)
         is_known = has_entries(features)
         if self.featurizer:
             is_known &= ~np.array([is_blank(row) for row in rows], bool)
-        return Prediction(self.adapted.probabilities(features), is_known, features)
+        return self.adapted.probabilities(features), is_known, features
+
+    def _answers(
+        self,
+        probabilities: np.ndarray,
+        is_known: np.ndarray,
+        features: Matrix | None,
+        screened: Screened,
+    ) -> Prediction:
+        if self.screen:
+            screened = screened.with_unknown(~is_known)
+            is_known = screened.is_answered
+            probabilities[~is_known] = 1 / len(self.classes)
+        return Prediction(probabilities, is_known, features, screened)
 
     def ratings(self, probabilities: np.ndarray) -> np.ndarray:
         """Σ_c p(c | row) · c, `[n]`, if the classes are numbers.
@@ -175,11 +222,12 @@ class Model:
                 words = deciding_words(take(list(texts), rows), predict, _DECIDING_WORDS, trials)
                 found.update(zip(rows.tolist(), words, strict=True))
 
+        is_answered = self.screened(list(texts)).is_answered
         if self.cascade and len(texts):  # A text is explained by the stage that answers for it.
             _, exits = self.cascade.early_exits(texts)
-            explain(exits, self.cascade.probabilities, _TRIALS_OF_TFIDF)
-        explain(~exits, lambda each: self.read(each).probabilities, trials)
-        return [found[row] for row in range(len(texts))]
+            explain(is_answered & exits, self.cascade.probabilities, _TRIALS_OF_TFIDF)
+        explain(is_answered & ~exits, lambda each: self.read(each).probabilities, trials)
+        return [found.get(row, []) for row in range(len(texts))]
 
     def class_to_explain(self, name: Any = None) -> int:
         """The place of the class that tables and themes are about.
@@ -203,7 +251,7 @@ class Model:
         return int(contrast.argmax()) if contrast.max() > _LEAST_CONTRAST else 0
 
     def with_probabilities(self, given: Annotations, rows: Documents) -> Annotations:
-        """The annotations with this model's probabilities.
+        """The annotations of the rows that it answers, with its probabilities.
 
         Args:
             given: Of some of the rows.
@@ -211,10 +259,9 @@ class Model:
         """
         if not len(given.rows):
             return given
-        probabilities = self.read(take(rows, given.rows)).probabilities
-        return given._replace(
-            probabilities=self.record.annotations.out_of_fold(given.hashes, probabilities)
-        )
+        probabilities, _, _, screened = self.read(take(rows, given.rows))
+        probabilities = self.record.annotations.out_of_fold(given.hashes, probabilities)
+        return given._replace(probabilities=probabilities).take(screened.is_answered)
 
     def predict_sample(
         self,
@@ -233,9 +280,13 @@ class Model:
         kept = kept.take(kept.is_random).not_in(given)
         size = sampling.ENCODED_ROWS if uses_encoder(self.featurizer) else sampling.COUNTED_ROWS
         sample = sampling.draw_sample(chunks, size, np.r_[given.hashes, kept.hashes])
-        probabilities, is_known, features = self.read(sample.documents, progress)
+        probabilities, is_known, features, screened = self.read(sample.documents, progress)
         assert features is not None
-        if self.featurizer and (unknown := round(sample.weights @ ~is_known)):
+        set_apart, rows = screened.set_apart(sample.weights), np.flatnonzero(screened.is_answered)
+        if not sample.is_uniform[rows].any():
+            raise set_apart.refusal()
+        sample, probabilities, features = sample.among(rows), probabilities[rows], features[rows]
+        if self.featurizer and (unknown := round(sample.weights @ ~is_known[rows])):
             _log.warning("%s texts have no word that the model knows.", f"{unknown:,}")
         hashes = hashes_of(sample.documents)
         return Predictions(
@@ -246,7 +297,13 @@ class Model:
             features=self.record.first_view(features),
             kind=self.kind,
             distance=self.record.distance_to(features[sample.is_uniform], self.kind),
+            hashes=np.where(may_recur(sample.documents), BY_CHANCE, hashes),
+            set_apart=set_apart,
+            holds_no_opinions=self._lacks_opinions(sample.documents),
         )
+
+    def _lacks_opinions(self, texts: Documents) -> bool:
+        return self.screen is not None and self.screen.holds_no_opinions(texts)
 
     def shares(self, predicted: Predictions, grouping: Grouping | None = None) -> Shares:
         """Each class's share of a file. Any warnings are logged too.
@@ -280,8 +337,13 @@ class Model:
             raise InputError(f"{cause}, so none can score it. Label other rows of the target.")
         if is_learnt.any():
             _log.warning("Left out %s rows that the model was trained on.", f"{is_learnt.sum():,}")
-        rows, truth = take(rows, scored), truth[scored]
-        features = self.features(rows, progress)
+        *_, features, screened = self.read(take(rows, scored), progress)
+        assert features is not None
+        if not len(answered := np.flatnonzero(screened.is_answered)):
+            raise screened.set_apart().refusal()
+        screened.set_apart().log()
+        rows, truth = take(screened.texts, answered), truth[scored[answered]]
+        features = features[answered]
         models = {"adapted": self, "unadapted": self.unadapted()}
         both = {name: model.adapted.probabilities(features) for name, model in models.items()}
         if self.cascade:  # What is scored is what `predict` gives.

@@ -24,3 +24,4 @@ class ModelOptions(NamedTuple):
     tune_layers: int | None = None
     tune_steps: int | None = None
     tune_rate: float | None = None
+    abstain: bool = True

@@ -109,7 +109,7 @@ def render_overview(
         themes_by_period=bool(grouping and grouping.time is not None),
         scores=model.findings.get("target_scores"),
         read="every text"
-        if len(predicted.is_own) == shares.rows
+        if predicted.sample.weights.max() == 1
         else "a random sample of the texts",
         most=_MOST_GROUPS,
         version=__version__,

@@ -22,6 +22,7 @@ RESTS_ON = {
     "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
     " For an interval, give labelled rows, or fit it on 20 target texts or more in a language that"
     " its features know.",
+    "facts": "nothing, as the texts hold no opinions for the model to count.",
     "group": "its own texts and, where there are labelled rows, on those and on what the other"
     " groups show.",
 }
@@ -53,6 +54,8 @@ class Shares:
     layout: Sequence[Group] = ()  # of the groups, in their order
     warnings: list[str] = dataclasses.field(default_factory=list)
     distance: float | None = None  # from what the model was fitted on: 0 is alike, 1 unrelated
+    without_opinion: int = 0  # non-answers, which `rows` leaves out
+    not_understood: int = 0  # texts that the model cannot read, which it leaves out too
 
     @classmethod
     def of(cls, estimate: Estimate, classes: Sequence[Any], rows: int, basis: str) -> "Shares":

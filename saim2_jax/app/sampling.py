@@ -46,6 +46,24 @@ class Sample(NamedTuple):
         keys: list[Any] = self.keys
         return self._replace(keys=[key[column : column + 1] for key in keys])
 
+    def among(self, rows: np.ndarray) -> "Sample":
+        """Some of its rows, which stand for a part of the file. A group left empty is dropped.
+
+        Args:
+            rows: Their places.
+        """
+        kept, groups = np.unique(self.groups[rows], return_inverse=True)
+        is_annotated = np.isin(self.annotated_groups, kept)
+        return Sample(
+            documents=take(self.documents, rows),
+            groups=groups,
+            weights=self.weights[rows],
+            is_uniform=self.is_uniform[rows],
+            keys=[self.keys[group] for group in kept],
+            annotated_hashes=self.annotated_hashes[is_annotated],
+            annotated_groups=np.searchsorted(kept, self.annotated_groups[is_annotated]),
+        )
+
 
 class _Pool(NamedTuple):
     """The rows that may still end up in the sample."""

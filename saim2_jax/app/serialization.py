@@ -6,7 +6,7 @@ A change to what is stored needs a new `storage.FORMAT_VERSION`, and a step in `
 import dataclasses
 import numbers
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from saim2_jax.app.model import Model
 from saim2_jax.app.options import ModelOptions
 from saim2_jax.app.predictor import Predictor, Runner, TrainedNetwork
 from saim2_jax.app.record import TrainingRecord
+from saim2_jax.app.screening import Screen
 from saim2_jax.app.storage import Arrays, Description, damaged, from_newer_version
 from saim2_jax.features.contract import Featurizer
 from saim2_jax.features.distance import Centroid
+from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.registry import FEATURIZERS
 from saim2_jax.io import tokens
 from saim2_jax.linear.heads import Head
+from saim2_jax.linear.phrases import Phrases
 from saim2_jax.stats.estimates import Estimate
 from saim2_jax.training.plain_network import PlainNetwork
 
@@ -49,6 +52,9 @@ def save_model(
         arrays["cascade"] = {name: np.asarray(v) for name, v in fields.items() if name != "words"}
     if model.rating_weights is not None:
         arrays["rating_weights"] = model.rating_weights
+    screen = None
+    if model.screen:
+        screen, arrays["screen"] = _stored_screen(model.screen)
     description = {
         "parameters": _stored_options(model),
         "classes": list(model.classes),
@@ -60,6 +66,7 @@ def save_model(
         "metadata": model.metadata,
         "tokens_version": tokens.VERSION,
         "featurizer": featurizer,
+        "screen": screen,
     }
     storage.write_model(folder, description, arrays, report, overwrite)
 
@@ -100,6 +107,7 @@ def _model(
 
     featurizer = _featurizer(folder, description["featurizer"], arrays.get("featurizer", {}))
     words = words_beside_encoder(featurizer) if "cascade" in arrays else None
+    screen = description["screen"]
     return Model(
         options=options._replace(method=file or options.method),
         featurizer=featurizer,
@@ -113,6 +121,7 @@ def _model(
         warnings=description["warnings"],
         metadata=description["metadata"],
         cascade=Cascade(words, **arrays["cascade"]) if words else None,
+        screen=screen and _screen(folder, screen, arrays.get("screen", {})),
         rating_weights=arrays.get("rating_weights"),
     )
 
@@ -182,6 +191,29 @@ def _featurizer(folder: str | Path, stored: Description, arrays: Arrays) -> Feat
         parts = enumerate(stored["fields"]["parts"])
         fields["parts"] = tuple(_featurizer(folder, p, arrays["parts"][str(n)]) for n, p in parts)
     return FEATURIZERS[stored["kind"]](**fields)
+
+
+def _stored_screen(screen: Screen) -> tuple[Description, Arrays]:
+    stored: Description = {"languages": screen.languages and sorted(screen.languages)}
+    if not (phrases := screen.phrases):
+        return stored, {}
+    arrays: Arrays = {"seeds": phrases.seeds, "weights": phrases.weights, "gamma": phrases.gamma}
+    if phrases.encoder and phrases.facts:
+        stored["encoder"], arrays["encoder"] = _stored_featurizer(phrases.encoder)
+        arrays["facts"] = phrases.facts._asdict()
+    return stored, arrays
+
+
+def _screen(folder: str | Path, stored: Description, arrays: Arrays) -> Screen:
+    languages = frozenset(stored["languages"]) if stored["languages"] else None
+    if not arrays:
+        return Screen(languages, None)
+    encoder, facts = None, None
+    if "encoder" in stored:
+        encoder = cast(CentredEmbeddings, _featurizer(folder, stored["encoder"], arrays["encoder"]))
+        facts = Head(**arrays["facts"])
+    kernel = arrays["seeds"], arrays["weights"], float(arrays["gamma"])
+    return Screen(languages, Phrases(encoder, *kernel, facts))
 
 
 def _record(arrays: Arrays) -> TrainingRecord:

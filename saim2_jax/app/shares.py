@@ -15,6 +15,7 @@ from saim2_jax.app.hashes import locate
 from saim2_jax.app.record import TrainingRecord
 from saim2_jax.app.results import Shares
 from saim2_jax.app.sampling import Sample
+from saim2_jax.app.screening import NO_OPINIONS, NONE_APART, SetApart
 from saim2_jax.features.distance import FAR
 from saim2_jax.io.crossed_groups import Grouping
 from saim2_jax.stats.differences import Difference, differences
@@ -26,6 +27,7 @@ from saim2_jax.stats.prediction_powered import (
     looks_random,
     prediction_powered_shares,
 )
+from saim2_jax.stats.repeats import design_effects
 from saim2_jax.stats.style import style_distances, sum_by
 
 NOT_RANDOM = (
@@ -40,6 +42,8 @@ _FAR = (
     "These texts are far from those that the model was fitted on, which widens the intervals."
     " Adapt the model to them (saim2 adapt), or label a sample of them."
 )
+_FACTS = f"The shares are unknown, since {NO_OPINIONS}. Is this the right column?"
+_UNMEASURED = "predictions", "facts"  # The bases of an interval from 0 to 1.
 _FAR_MARGIN = 0.15  # Of a share, in an unrelated domain.
 _PURE = 0.8  # So much of a group must be of the part that a sample was drawn from.
 # At a distance of 1, a group's style moves its mean score by about so many of a score's noise.
@@ -57,6 +61,11 @@ class Predictions(NamedTuple):
     features: Any = None  # [n, d], by which the groups' styles are compared
     kind: str | None = None  # of those features
     distance: float | None = None  # of the file from the model's own target
+    hashes: np.ndarray | None = None  # [n], for `design_effects`
+    set_apart: SetApart = (
+        NONE_APART  # the file's texts that get no class, and are not in the sample
+    )
+    holds_no_opinions: bool = False
 
 
 class _Measurement(NamedTuple):
@@ -87,12 +96,16 @@ def class_shares(
     measured = _measurement(predicted, record)
     estimate, basis = _overall(predicted, record, measured)
     distance, warnings = predicted.distance, measured.warnings
-    if basis != "labels" and distance is not None and distance >= FAR:
+    if basis == "facts":
+        warnings = [_FACTS, *warnings]
+    elif basis != "labels" and distance is not None and distance >= FAR:
         warnings = [_FAR, *warnings]
     shares = dataclasses.replace(
         Shares.of(estimate, classes, round(predicted.sample.weights.sum()), basis),
         distance=None if distance is None else round(distance, 3),
-        warnings=warnings,
+        warnings=[*warnings, *predicted.set_apart.sentences()],
+        without_opinion=predicted.set_apart.non_answers,
+        not_understood=predicted.set_apart.unread.total(),
     )
     if grouping is None:
         return shares
@@ -181,7 +194,7 @@ def _of_part(
     is_meant = measured.is_new[is_its_label].any() or 2 * part.rows > record.rows
     is_enough = is_meant and drawn.label_count >= FEWEST_RANDOM_LABELS
     is_narrower = np.sum(estimate.high - estimate.low) < np.sum(guess.high - guess.low)
-    if is_enough or (is_narrower and basis != "predictions"):
+    if is_enough or (is_narrower and basis not in _UNMEASURED):
         return estimate, "labels"
     return guess, basis
 
@@ -190,6 +203,8 @@ def _without_labels(
     predicted: Predictions, is_inside: np.ndarray, record: TrainingRecord
 ) -> tuple[Estimate, str]:
     probabilities, weights = predicted.probabilities[is_inside], predicted.sample.weights[is_inside]
+    if predicted.holds_no_opinions:
+        return _unmeasured(probabilities, weights), "facts"
     if _is_counted(record, predicted.is_own[is_inside]):
         assert record.margin is not None
         estimate, basis = counted_shares(probabilities, weights, record.margin), "texts"
@@ -201,11 +216,15 @@ def _without_labels(
         estimate = adjusted_shares(part.mean, covariance, record.confusion, record.estimate)
         basis = "texts" if overlap > 0.99 and not record.estimate.labels else "fit"
     else:
-        shares = counted_shares(probabilities, weights, 0).shares
-        return Estimate(shares, np.zeros_like(shares), np.ones_like(shares), level=1), "predictions"
+        return _unmeasured(probabilities, weights), "predictions"
     if predicted.distance is not None and predicted.distance >= FAR:
         estimate = estimate.widened(_FAR_MARGIN * predicted.distance)
     return estimate, basis
+
+
+def _unmeasured(probabilities: np.ndarray, weights: np.ndarray) -> Estimate:
+    shares = counted_shares(probabilities, weights, 0).shares
+    return Estimate(shares, np.zeros_like(shares), np.ones_like(shares), level=1)
 
 
 def _is_counted(record: TrainingRecord, is_own: np.ndarray) -> bool:
@@ -229,25 +248,26 @@ def _with_groups(
         np.array(places)[predicted.sample.groups],
         np.array(places)[measured.groups],
     )
-    groups, annotations = _groups(predicted, of_rows), measured.annotations
+    sizes, annotations = np.bincount(of_rows, predicted.sample.weights), measured.annotations
     is_used = annotations.is_labelled
     if not is_even(measured.is_own, _own_share(predicted)):
-        own = np.bincount(of_rows, predicted.sample.weights * predicted.is_own) / groups.rows
+        own = np.bincount(of_rows, predicted.sample.weights * predicted.is_own) / sizes
         is_fair = np.where(measured.is_own, own[of_labels], 1 - own[of_labels]) >= _PURE
         is_fair |= measured.is_new & is_even(
             measured.is_own[measured.is_new], _own_share(predicted)
         )
         is_used = is_used & is_fair
 
+    groups = _groups(predicted, of_rows, np.bincount(of_labels, minlength=len(sizes)))
     changes: list[list[Difference]] = [[] for _ in layout]
-    if shares.basis != "predictions":
+    if shares.basis not in _UNMEASURED:
         drawn = of_labels[is_used], annotations.labels[is_used]
         scores = np.nan_to_num(annotations.probabilities[is_used])
         found = group_shares(
             groups, *drawn, scores, overall, record.confusion, measured.labels_alone
         )
         estimates = found.estimates
-    if shares.basis == "predictions" or (shares.basis == "texts" and record.confusion is None):
+    if shares.basis in _UNMEASURED or (shares.basis == "texts" and record.confusion is None):
         # Each group's count, so that the headline is exactly their weighted mean.
         rows_of = np.split(np.argsort(of_rows, kind="stable"), np.bincount(of_rows).cumsum()[:-1])
         estimates = [_without_labels(predicted, rows, record)[0] for rows in rows_of]
@@ -257,16 +277,16 @@ def _with_groups(
             count.no_surer_than(modelled)
             for count, modelled in zip(estimates, found.estimates, strict=True)
         ]
-    if shares.basis != "predictions":
+    if shares.basis not in _UNMEASURED:
         skipped = np.mean(~annotations.is_labelled) if shares.basis == "labels" else 0.0
         before = [group.before for group in layout]
         changes = differences(found._replace(estimates=estimates), groups.rows, before, skipped)
 
-    classes, sizes = list(shares.shares), groups.rows.round().astype(int).tolist()
+    classes = list(shares.shares)
     return dataclasses.replace(
         shares,
         groups={
-            group.name: Shares.of(estimate, classes, size, "group")
+            group.name: Shares.of(estimate, classes, round(size), "group")
             for group, estimate, size in zip(layout, estimates, sizes, strict=True)
         },
         differences={
@@ -278,14 +298,19 @@ def _with_groups(
     )
 
 
-def _groups(predicted: Predictions, of_rows: np.ndarray) -> Groups:
+def _groups(predicted: Predictions, of_rows: np.ndarray, labelled: np.ndarray) -> Groups:
+    """Each group has its effective sample size for its rows, so repeats make no verdict."""
     probabilities, weights = predicted.probabilities, predicted.sample.weights
+    sizes = np.bincount(of_rows, weights)
+    sampling = np.bincount(of_rows, weights * (weights - 1)) / sizes**2
+    if predicted.hashes is not None:
+        effective = np.ceil(sizes / design_effects(predicted.hashes, of_rows, weights))
+        weights = weights * np.minimum(np.maximum(effective, labelled) / sizes, 1)[of_rows]
     rows, whole = np.bincount(of_rows, weights), Moments.of(probabilities, weights)
     styles = np.full(len(rows), _UNKNOWN_STYLE)
     if predicted.kind in _STYLE:
         distances = style_distances(predicted.features, probabilities, of_rows)
         styles = _STYLE[predicted.kind] * distances
-    sampling = np.bincount(of_rows, weights * (weights - 1)) / rows**2
     sums = sum_by(of_rows, weights[:, None] * probabilities)
     return Groups(
         rows.round(), sums, whole.products, styles, sampling[:, None, None] * whole.covariance

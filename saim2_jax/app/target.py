@@ -10,6 +10,7 @@ from saim2_jax.app import sampling
 from saim2_jax.app.annotations import Annotations, is_even
 from saim2_jax.app.hashes import hashes_of, locate
 from saim2_jax.app.record import TrainingRecord
+from saim2_jax.app.screening import NONE_APART, Screened, SetApart
 from saim2_jax.app.shares import NOT_RANDOM, Predictions, overall_estimate
 from saim2_jax.io.documents import Documents, non_blank_rows, take
 from saim2_jax.stats.calibration import class_means, logits_of, offsets_for_shares
@@ -27,6 +28,8 @@ class Target(NamedTuple):
     is_drawn: np.ndarray  # [M]: whether a row is of the sample, and not only annotated
     hashes: np.ndarray  # [M]
     all_hashes: np.ndarray  # of every row that counts in the target's shares
+    rows: int  # how many do. Unlike `all_hashes`, it allows for unsampled rows that get no class.
+    set_apart: SetApart = NONE_APART
 
     @classmethod
     def of(
@@ -51,7 +54,30 @@ class Target(NamedTuple):
         if earlier and len(counted):
             annotations = _after(earlier, annotations, hashes, counted)
         rows, is_drawn = sampling.target_rows(len(hashes), annotations, size)
-        return cls(take(documents, rows), annotations.among(rows), is_drawn, hashes[rows], counted)
+        documents, annotations = take(documents, rows), annotations.among(rows)
+        return cls(documents, annotations, is_drawn, hashes[rows], counted, len(counted))
+
+    def screened(self, screened: Screened) -> "Target":
+        """Without the texts that get no class. The user is told of them.
+
+        Args:
+            screened: What a screen makes of its documents.
+        """
+        rows, weight = np.flatnonzero(screened.is_answered), self.rows / max(self.is_drawn.sum(), 1)
+        set_apart = screened.set_apart(weight * self.is_drawn)
+        if self.is_drawn.any() and not self.is_drawn[rows].any():
+            raise set_apart.refusal()
+        set_apart.log()
+        is_apart = np.isin(self.all_hashes, np.setdiff1d(self.hashes, self.hashes[rows]))
+        return Target(
+            documents=take(screened.texts, rows),
+            annotations=self.annotations.among(rows),
+            is_drawn=self.is_drawn[rows],
+            hashes=self.hashes[rows],
+            all_hashes=self.all_hashes[~is_apart],
+            rows=round(weight * self.is_drawn[rows].sum()),
+            set_apart=set_apart,
+        )
 
     @property
     def uncounted(self) -> np.ndarray | None:
@@ -67,7 +93,7 @@ class Target(NamedTuple):
             learnt: The hashes of other rows whose labels the model has learnt.
         """
         target = np.unique(self.all_hashes)
-        return TrainingRecord(np.unique(learnt), target, len(self.all_hashes), self.annotations)
+        return TrainingRecord(np.unique(learnt), target, self.rows, self.annotations)
 
     def with_shares(
         self,
@@ -120,7 +146,7 @@ class Target(NamedTuple):
         sample = sampling.Sample(
             documents=None,
             groups=np.zeros(rows, int),
-            weights=np.full(rows, len(self.all_hashes) / rows),
+            weights=np.full(rows, self.rows / rows),
             is_uniform=np.ones(rows, bool),
             keys=[()],
             annotated_hashes=annotated,

@@ -18,7 +18,7 @@ from saim2_jax.app.conventions import (
     whole_target,
 )
 from saim2_jax.app.estimator import SAIM2Classifier
-from saim2_jax.app.model import Model
+from saim2_jax.app.model import Model, Prediction
 from saim2_jax.app.options import DEFAULT_SEEDS, SELF_TRAINING
 from saim2_jax.app.report import render_report
 from saim2_jax.app.serialization import load_model, save_model
@@ -46,11 +46,13 @@ class SAIM2TextClassifier(AdaptingClassifier):
         prefix: Put before each text that an encoder reads. None is the encoder's usual one.
         tune_layers, tune_steps, tune_rate: To train the encoder's top; see docs/experiments.md.
         method: By default "self_training", which fits linear heads. Any other trains networks.
+        abstain: Whether non-answers and texts that it cannot read get no class. Set it to False
+            for scikit-learn's metrics, which need a class for every text.
         settings, seeds, random_state, middle_class: As for `SAIM2Classifier`.
 
     Attributes:
         classes_, method_, shares_, findings_, warnings_: As for `SAIM2Classifier`.
-        classifier_: The same model as a `SAIM2Classifier`. It has no cascade.
+        classifier_: The same model as a `SAIM2Classifier`. It has no cascade, and never abstains.
         featurizer_: Its `transform(texts)` gives the rows that `classifier_` takes.
         metadata_: A dictionary of JSON values that is saved and loaded with the model.
     """
@@ -68,6 +70,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         tune_layers: int | None = None,
         tune_steps: int | None = None,
         tune_rate: float | None = None,
+        abstain: bool = True,
     ) -> None:
         self.features = features
         self.method = method
@@ -79,6 +82,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         self.tune_layers = tune_layers
         self.tune_steps = tune_steps
         self.tune_rate = tune_rate
+        self.abstain = abstain
 
     def fit(
         self,
@@ -138,9 +142,8 @@ class SAIM2TextClassifier(AdaptingClassifier):
     def classifier_(self) -> SAIM2Classifier:
         """The model without its featurizer."""
         options = self.model_.options._replace(kind=self.model_.kind)
-        return SAIM2Classifier.of(
-            dataclasses.replace(self.model_, featurizer=None, options=options, cascade=None)
-        )
+        model = dataclasses.replace(self.model_, featurizer=None, cascade=None, screen=None)
+        return SAIM2Classifier.of(dataclasses.replace(model, options=options))
 
     @property
     def featurizer_(self) -> Featurizer:
@@ -149,44 +152,51 @@ class SAIM2TextClassifier(AdaptingClassifier):
         return self.model_.featurizer
 
     def predict_proba(self, X: Iterable[Document], *, progress: Progress = silent) -> np.ndarray:
-        """`[texts, classes]`. It warns of texts in which the model knows no word.
+        """`[texts, classes]`. They are even for a text that gets no class, with a warning.
 
         Args:
             X: The texts.
             progress: As for `fit`.
         """
-        probabilities, is_known = self.predict_known(X, progress=progress)
-        if unknown := np.sum(~is_known):
-            _log.warning(
-                "%s texts have no word that the model knows, so their predictions mean nothing.",
-                f"{unknown:,}",
-            )
-        return probabilities
+        return self._in_order(self._predict(X, progress).probabilities)
 
     def predict_known(
         self, X: Iterable[Document], *, progress: Progress = silent
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`predict_proba`, and in place of its warning whether each text has a known word.
+        """`predict_proba`, and in place of its warning whether each text has an answer.
 
         Args:
             X: The texts.
             progress: As for `fit`.
         """
-        probabilities, is_known, _ = self._fitted().predict(self._rows(X, "X"), progress)
+        probabilities, is_known, *_ = self._fitted().predict(self._rows(X, "X"), progress)
         return self._in_order(probabilities), is_known
 
     def predict(
         self, X: Iterable[Document], *, unsure_below: float = 0, progress: Progress = silent
     ) -> np.ndarray:
-        """The likeliest label of each text.
+        """The likeliest label of each text, or None for one that gets no class.
 
         Args:
             X: The texts.
             unsure_below: Below this probability, the answer is "unsure".
             progress: As for `fit`.
         """
-        probabilities = self.predict_proba(X, progress=progress)
-        return decisions(probabilities, self.classes_, unsure_below)
+        probabilities, *_, screened = self._predict(X, progress)
+        labels = decisions(self._in_order(probabilities), self.classes_, unsure_below)
+        if screened.is_answered.all():
+            return labels
+        return np.where(screened.is_answered, labels.astype(object), np.array(None))
+
+    def _predict(self, X: Iterable[Document], progress: Progress) -> Prediction:
+        found = self._fitted().predict(self._rows(X, "X"), progress)
+        found.screened.set_apart().log()
+        if unknown := np.sum(found.screened.is_answered & ~found.is_known):
+            _log.warning(
+                "%s texts have no word that the model knows, so their predictions mean nothing.",
+                f"{unknown:,}",
+            )
+        return found
 
     def explain(self, X: Iterable[Document]) -> list[list[str]]:
         """For each text, the few words that did most for its prediction, the strongest first.

@@ -12,6 +12,7 @@ from saim2_jax.app import topics as topic_model
 from saim2_jax.app.model import Model
 from saim2_jax.app.passages import LONGEST_TEXT, Boilerplate, passages, with_lead_in
 from saim2_jax.app.results import Share
+from saim2_jax.app.screening import NO_OPINIONS
 from saim2_jax.app.shares import Predictions
 from saim2_jax.app.topics import NO_TOPIC, Topics
 from saim2_jax.errors import InputError
@@ -21,6 +22,7 @@ from saim2_jax.io.documents import TEXTS
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.differences import Difference, differences_of_counts
 from saim2_jax.stats.prediction_powered import wilson_interval
+from saim2_jax.stats.repeats import BY_CHANCE
 
 NO_THEME = "(no clear reason)"
 FEWEST_TEXTS = 10
@@ -60,7 +62,7 @@ class Themes:
         """
         reader, found = self._reader, [list[str]() for _ in texts]
         rows = [row for row, text in enumerate(texts) if text.strip()]
-        classes = reader.model.predict([texts[row] for row in rows]).probabilities.argmax(axis=1)
+        classes = reader.model.predict([texts[row] for row in rows]).classes
         rows = list(itertools.compress(rows, classes == reader.place))
         own = [reader.boilerplate.removed_from(texts[row][:LONGEST_TEXT]) for row in rows]
         said = _telling(reader.model, reader.place, own, progress)
@@ -115,9 +117,13 @@ def find_themes(
         progress: Is told how the work goes.
     """
     require_texts(model)
+    if predicted.holds_no_opinions:
+        raise InputError(f"There are no themes to find, since {NO_OPINIONS}.")
     sample, name = predicted.sample, str(model.classes[place])
     is_of_class = predicted.probabilities.argmax(axis=1) == place
-    order = np.random.default_rng(0).permutation(np.flatnonzero(sample.is_uniform))
+    order = np.random.default_rng(0).permutation(
+        np.flatnonzero(sample.is_uniform & _is_first(predicted))
+    )
     rows, other_rows = order[is_of_class[order]][:_MOST_TEXTS], order[~is_of_class[order]]
     if len(rows) < FEWEST_TEXTS:
         raise TooFewTextsError(
@@ -132,7 +138,7 @@ def find_themes(
     texts, rows = list(itertools.compress(texts, is_read)), rows[is_read]
     said = _telling(model, place, texts, progress)
     false_alarms = [passage for text in others for passage in passages(text)]
-    sounds_like = model.predict(false_alarms, progress).probabilities.argmax(axis=1)
+    sounds_like = model.predict(false_alarms, progress).classes
     false_alarms = list(itertools.compress(false_alarms, sounds_like == place))
     encode = topic_model.topic_encoder(texts, progress)
     topics = Topics.fit(said.texts, len(texts), others, false_alarms, encode)
@@ -157,6 +163,15 @@ def find_themes(
     without_theme, of_class = _share(holds.sum(axis=1) == 0).estimate, sample.weights @ is_of_class
     reader = _Reader(model, place, boilerplate, topics, titles)
     return Themes(name, round(of_class), len(texts), themes, without_theme, reader)
+
+
+def _is_first(predicted: Predictions) -> np.ndarray:
+    """False for a row that repeats another of its group. It must make no theme and no verdict."""
+    assert predicted.hashes is not None
+    pairs = np.column_stack([predicted.hashes, predicted.sample.groups.astype(np.uint64)])
+    is_first = predicted.hashes == BY_CHANCE
+    is_first[np.unique(pairs, axis=0, return_index=True)[1]] = True
+    return is_first
 
 
 def _by_group(

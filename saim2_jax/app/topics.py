@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 
 from saim2_jax.app.passages import names_in, without
 from saim2_jax.features.embeddings import embed
-from saim2_jax.features.languages import Languages
+from saim2_jax.features.languages import encoder_for
 from saim2_jax.features.pretrained.presets import PRESETS, EncoderSpec
 from saim2_jax.features.privacy import may_hold_contact
 from saim2_jax.io.tokens import WRITTEN_WORD
@@ -62,7 +62,8 @@ def topic_encoder(texts: Sequence[str], progress: Progress) -> Encode:
     """
     from saim2_jax.features.pretrained import encoders  # Slow to import.
 
-    spec, encode = encoders.load(_ENGLISH if Languages.of(texts).is_english else _MULTILINGUAL)
+    is_english = encoder_for([], texts) == "english"
+    spec, encode = encoders.load(_ENGLISH if is_english else _MULTILINGUAL)
     return lambda passages: embed(passages, spec, encode, progress)
 
 

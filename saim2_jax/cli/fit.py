@@ -69,6 +69,7 @@ def main(arguments: Sequence[str]) -> None:
         random_state=values.random_state,
         prefix=values.prefix,
         middle_class=values.middle_class,
+        abstain=values.abstain,
         **{name: values[name].value for name in TUNING_FLAGS},
     )
     domains = np.repeat(np.arange(len(source.files)), [file.used for file in source.files])
@@ -94,6 +95,7 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     flags.add("overwrite", False, "Replace the model in that folder.")
     flags.add("features", AUTO, FEATURES_HELP)
     flags.add("middle_class", None, "A third class between the other two, such as neutral.")
+    flags.add("abstain", True, "Give no class to non-answers, or to texts that cannot be read.")
     new_model.add_label_flags(flags)
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)

@@ -114,7 +114,7 @@ def save(
     """
     values = flags.values
     name, report = values.sample_to_label, render_report(model.model_, *corpora)
-    drawing = name and samples.drawing(name, corpora[1], given, values.sample_size)
+    drawing = name and samples.drawing(name, model.model_, corpora[1], given, values.sample_size)
     with drawing or contextlib.nullcontext():
         model.save(folder, overwrite=values.overwrite, report=report)
 

@@ -1,12 +1,14 @@
 """Usage: saim2 predict --model=DIR --input=FILE [--output=FILE] [--flag=value ...]
 
 Writes every input row, in order, with its own columns and then the prediction, its confidence and
-a probability for each class; for stars, the expected rating too. A row with no text gets empty
-cells. Rows stream through, so the input may be of any length, or a pipe. Several inputs give one
-table, with their names in a column `file`.
+a probability for each class; for stars, the expected rating too. A row with no text, with a
+non-answer, or with a text that the model cannot read gets empty cells. Rows stream through, so the
+input may be of any length, or a pipe. Several inputs give one table, with their names in a column
+`file`.
 """
 
 import collections
+import dataclasses
 import logging
 import re
 import sys
@@ -17,6 +19,7 @@ import numpy as np
 
 from saim2_jax.app.classes import UNSURE, decisions, ratings_of
 from saim2_jax.app.model import Model
+from saim2_jax.app.screening import NONE_APART, SetApart
 from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, runtime, streaming
 from saim2_jax.cli.console import show_progress
@@ -25,7 +28,7 @@ from saim2_jax.cli.outputs import OVERWRITE_HELP, Output
 from saim2_jax.errors import InputError
 from saim2_jax.features.joined import uses_encoder
 from saim2_jax.io.corpus import ColumnChoice
-from saim2_jax.io.documents import Document, is_blank
+from saim2_jax.io.documents import Document, is_blank, take
 from saim2_jax.io.files import PIPE
 from saim2_jax.io.inputs import Inputs, Rows
 from saim2_jax.io.tables.table import Table
@@ -66,8 +69,7 @@ def main(arguments: Sequence[str]) -> None:
         if added[0] != "prediction":
             _log.warning("The input has columns of the usual names, so see %r.", added[0])
         types = dict(zip(added, answers.types().values(), strict=True))
-        counts: collections.Counter[Any] = collections.Counter()
-        unread: collections.Counter[str] = collections.Counter()
+        tally = _Tally()
         # Counting words is too quick to watch; embedding is not.
         total = inputs.count_rows() if is_embedding else None
         chunks = streaming.watched_chunks(inputs, total, progress if is_embedding else silent)
@@ -75,7 +77,7 @@ def main(arguments: Sequence[str]) -> None:
             escaped = write_blocks(
                 file,
                 output_format,
-                _blocks(answers, inputs, chunks, counts, unread),
+                _blocks(answers, inputs, chunks, tally),
                 escape_formulas=values.escape_formulas,
                 labels=list(map(str, classes)),
                 types=inputs.types | types,
@@ -86,15 +88,16 @@ def main(arguments: Sequence[str]) -> None:
             " --noescape_formulas leaves them as they are.",
             f"{escaped:,}",
         )
-    if unknown := unread["unknown"]:
+    tally.set_apart.log()
+    if tally.unknown:
         _log.warning(
             "%s row(s) have no word that the model knows, so their predictions mean nothing.",
-            f"{unknown:,}",
+            f"{tally.unknown:,}",
         )
-    possible = [*labels, UNSURE] if values.unsure_below else labels
+    possible, counts = [*labels, UNSURE] if values.unsure_below else labels, tally.predictions
     shares = "; ".join(f"{counts[label]:,} as {label}" for label in possible)
     if counts[None]:
-        shares += f"; {counts[None]:,} have no text, and no prediction"
+        shares += f"; {counts[None]:,} have no prediction"
     destination = "standard output" if values.output == PIPE else values.output
     _log.info("Wrote %s rows to %s: %s", f"{counts.total():,}", destination, shares)
 
@@ -162,23 +165,34 @@ class _Answers(NamedTuple):
         return [list(cells) for cells in zip(*columns, strict=True)]
 
 
+@dataclasses.dataclass
+class _Tally:
+    """What has been written so far."""
+
+    predictions: collections.Counter[Any] = dataclasses.field(default_factory=collections.Counter)
+    set_apart: SetApart = NONE_APART
+    unknown: int = 0  # Rows with no known word, of a model that answers them all the same.
+
+
 def _blocks(
     answers: _Answers,
     inputs: Inputs,
     chunks: Iterator[tuple[Rows, Progress]],
-    counts: collections.Counter[Any],
-    unread: collections.Counter[str],
+    tally: _Tally,
 ) -> Iterator[Block]:
-    """The output rows. `counts` gathers the predictions, and `unread` those of unknown words."""
+    """The output rows. They are counted in the `tally`."""
     assert answers.model.featurizer is not None
     for chunk, progress in chunks:
         added: list[list[Any]] = [[None] * len(answers.types())] * len(chunk.rows)
         if places := [place for place, text in enumerate(chunk.texts) if not is_blank(text)]:
             texts = [chunk.texts[place] for place in places]
             file_flags.require_form(answers.model.featurizer.reads, chunk.input.table.name, texts)
-            probabilities, is_known, _ = answers.model.predict(texts, progress)
-            for place, cells in zip(places, answers.cells(texts, probabilities), strict=True):
-                added[place] = cells
-            unread["unknown"] += int((~is_known).sum())
-        counts.update(prediction for prediction, *_ in added)
+            probabilities, is_known, _, screened = answers.model.predict(texts, progress)
+            answered = np.flatnonzero(screened.is_answered)
+            cells = answers.cells(take(texts, answered), probabilities[answered])
+            for row, of_row in zip(answered, cells, strict=True):
+                added[places[row]] = of_row
+            tally.set_apart = tally.set_apart.plus(screened.set_apart())
+            tally.unknown += int(np.sum(~is_known[answered]))
+        tally.predictions.update(prediction for prediction, *_ in added)
         yield inputs.block(chunk, list(answers.types()), added)

@@ -11,12 +11,13 @@ import numpy as np
 
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.hashes import NOT_FOUND, hashes_of, locate
+from saim2_jax.app.model import Model
 from saim2_jax.cli import file_flags
 from saim2_jax.cli.labels_file import SAMPLE_COLUMNS
 from saim2_jax.cli.outputs import Output
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import Corpus
-from saim2_jax.io.documents import Document, form_of
+from saim2_jax.io.documents import Document, form_of, take
 from saim2_jax.io.files import check_output
 from saim2_jax.io.tables.writing import Block, format_of, write_blocks
 
@@ -86,7 +87,9 @@ def check_destination(name: str, size: int, overwrite: bool) -> None:
 
 
 @contextlib.contextmanager
-def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iterator[None]:
+def drawing(
+    name: str, model: Model, target: Corpus, given: dict[str, Any], size: int
+) -> Iterator[None]:
     """Makes the sample now, and puts it in its place if the block succeeds.
 
     It has no predictions, which would sway whoever labels it. A row that was picked by hand may be
@@ -94,6 +97,7 @@ def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iter
 
     Args:
         name: The sample's file.
+        model: The new one. Texts that it would not count are not drawn.
         target: The target's texts.
         given: What `new_model.read_given` returned.
         size: How many rows the sample has.
@@ -101,7 +105,8 @@ def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iter
     is_labelled = np.array([label is not None for label in given["y_target"]])
     is_taken = is_labelled & ~np.array(given["hand_picked"])
     order = np.random.default_rng(1).permutation(given["uncounted"].count(False))
-    cells = [[target.texts[row], "", target.place(row)] for row in order[~is_taken[order]][:size]]
+    rows = _worth_a_label(model, target.texts, order[~is_taken[order]], size)
+    cells = [[target.texts[row], "", target.place(row)] for row in rows]
     draft, output = io.BytesIO(), Output(name, _KIND)
     write_blocks(draft, format_of(name) or "csv", [Block(SAMPLE_COLUMNS, cells)])
     yield
@@ -110,3 +115,16 @@ def drawing(name: str, target: Corpus, given: dict[str, Any], size: int) -> Iter
     else:
         with output.open() as file:
             file.write(draft.getvalue())
+
+
+def _worth_a_label(model: Model, texts: list[Document], order: np.ndarray, size: int) -> list[int]:
+    """The first rows that the model answers, or would once labels have taught it their language."""
+    rows: list[int] = []
+    for start in range(0, len(order), size):
+        batch = order[start : start + size]
+        screened = model.screened(take(texts, batch))
+        is_worth = ~screened.is_non_answer if model.record.needs_labels else screened.is_answered
+        rows += batch[is_worth].tolist()
+        if len(rows) >= size:
+            break
+    return rows[:size]

@@ -129,6 +129,7 @@ def _as_json(shares: Shares) -> dict[str, Any]:
     whole = {"format_version": JSON_VERSION, "shares": by_class(shares.shares)}
     whole |= {"level": shares.level, **sizes(shares), "rests_on": shares.rests_on}
     whole |= {"warnings": shares.warnings, "distance": shares.distance}
+    whole |= {"without_opinion": shares.without_opinion, "not_understood": shares.not_understood}
     if groups := shares.groups.items():
         whole["groups"] = {name: by_class(group.shares) for name, group in groups}
         whole["group_sizes"] = {name: sizes(group) for name, group in groups}

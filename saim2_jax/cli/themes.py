@@ -48,6 +48,7 @@ def main(arguments: Sequence[str]) -> None:
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
     with show_progress() as progress:
         predicted, grouping = grouped_input.predict_sample(flags, text, model, None, progress)
+        predicted.set_apart.log()
         themes = find_themes(model, place, predicted, grouping, progress)
         if values.output:
             _write_rows(flags, text, themes, progress)

@@ -33,6 +33,7 @@ class FeatureRequest(NamedTuple):
     is_private: bool = True  # for a model that may be saved; see privacy.py
     bits: int = 32  # of a preset encoder, as in `EncoderSpec`
     public_texts: frozenset[str] = frozenset()  # those of the source that give nobody away
+    normalises: bool = False  # as normalising.py does; a benchmark's texts stay as published
 
     @property
     def is_default(self) -> bool:

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from saim2_jax.features.contract import FeatureRequest, View
+from saim2_jax.features.normalising import as_read
 from saim2_jax.features.pretrained.cache import VectorCache
 from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.io.documents import TEXTS, Documents
@@ -40,6 +41,7 @@ class CentredEmbeddings:
     bits: int = 32
     tuned_layers: int = 0
     tuned_weights: np.ndarray | None = None  # of those top layers, one after another
+    normalises: bool = False  # as in `FeatureRequest`
 
     name: ClassVar = "embeddings"
     reads: ClassVar = TEXTS
@@ -55,20 +57,21 @@ class CentredEmbeddings:
         from saim2_jax.features.pretrained import encoders  # Slow to import.
 
         spec, encode = encoders.load(encoders.spec_of(request.name, request.prefix, request.bits))
-        vectors = embed([*source, *target], spec, encode, progress)
+        vectors = embed(as_read([*source, *target], request.normalises), spec, encode, progress)
         mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         radius = float(vectors.var(axis=0).sum() ** 0.5) or 1.0 if request.keeps_lengths else None
         stored = {name: value for name, value in spec._asdict().items() if name != "digest"}
-        fitted = cls(**stored, mean=mean, probe=encode([_PROBE])[0], radius=radius)
+        probe = encode([_PROBE])[0]
+        fitted = cls(**stored, mean=mean, probe=probe, radius=radius, normalises=request.normalises)
         return fitted, View("embeddings", *np.split(fitted._centred(vectors), [len(source)]))
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
         if len(texts) == 0:
             return np.zeros((0, self.mean.size), np.float32)
-        return self._centred(embed(texts, *self._encoder, progress))
+        return self._centred(embed(as_read(texts, self.normalises), *self._encoder, progress))
 
     def centred_on(self, texts: Sequence[str], progress: Progress) -> Self:
-        vectors = embed(texts, *self._encoder, progress)
+        vectors = embed(as_read(texts, self.normalises), *self._encoder, progress)
         radius = self.radius and (float(vectors.var(axis=0).sum() ** 0.5) or 1.0)
         return dataclasses.replace(self, mean=vectors.mean(axis=0), radius=radius)
 

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from saim2_jax.features.bridge import Bridged
 from saim2_jax.features.contract import Featurizer, View
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.matrices import Kind, Matrix
@@ -79,8 +80,9 @@ def encoders_in(featurizer: Featurizer | None) -> list[CentredEmbeddings]:
     Args:
         featurizer: Joined or not.
     """
-    parts = featurizer.parts if isinstance(featurizer, Joined) else [featurizer]
-    return [part for part in parts if isinstance(part, CentredEmbeddings)]
+    if isinstance(featurizer, Joined | Bridged):
+        return [encoder for part in featurizer.parts for encoder in encoders_in(part)]
+    return [featurizer] if isinstance(featurizer, CentredEmbeddings) else []
 
 
 def uses_encoder(featurizer: Featurizer | None) -> bool:

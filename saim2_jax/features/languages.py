@@ -1,87 +1,167 @@
-"""The language of a set of texts, and the pretrained encoder that suits it."""
+"""The languages of texts, those that some features can read, and the encoder that suits them.
+
+The detector takes a third of all short English texts for something else. So a text counts as being
+in another language than expected only if that is far likelier.
+"""
 
 import collections
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from saim2_jax.errors import InputError
+from saim2_jax.features.normalising import normalised
 
-_ENGLISH = "en"
-_TEXTS, _CHARACTERS = 300, 500  # So many texts are read, and so much of each.
-_LEAST_ENGLISH = 0.9  # Of the characters. Short English texts are taken for others now and then.
-_LEAST_MAIN = 0.5
-_LEAST_LEARNT = 0.1  # Of a source, for it to teach that language.
-# Those that the multilingual encoder's makers list, and the detector's other names for them.
-_MULTILINGUAL = re.findall(
-    r"\w+",
-    "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "
-    "ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh; ary arz bs nn no wuu yue",
+ENGLISH, NO_LANGUAGE = "en", "zxx"  # ISO 639 codes, as all languages here are.
+MIXED = "mixed-languages"  # The features of `bridge.py`.
+_TEXTS, _CHARACTERS = 300, 160  # So many texts of a file are read, and so much of each.
+_LEAST_EVIDENCE = 15.0  # A log-likelihood ratio. About one English text in a thousand passes it.
+_LEAST_DOUBT = 5.0  # Enough where a mistake costs little. One short English text in 25 passes it.
+_FEW_WORDS = 3
+# Two of these settle it, which is far quicker than the detector.
+_ENGLISH_WORDS = frozenset(
+    re.findall(r"\w+", "the and this that with very not you have but it my they are")
 )
+_LEAST_FOREIGN = 0.05  # Of a file's texts, to be worth a second encoder.
+_LEAST_ENGLISH = 0.2  # Of a file with other languages too, to be worth the English encoder.
+_LEAST_LEARNT = 0.1  # Of the labelled texts, for them to teach a language.
+# Those that the multilingual encoder's makers list, and the detector's other names for them.
+MULTILINGUAL = frozenset(
+    re.findall(
+        r"\w+",
+        "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn "
+        "mr ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh; ary arz bs nn no wuu yue",
+    )
+)
+_READS = {
+    "tfidf": frozenset[str](),
+    "msda": frozenset[str](),
+    "english": frozenset([ENGLISH]),
+    "english-large": frozenset([ENGLISH]),
+    "multilingual": MULTILINGUAL,
+    MIXED: MULTILINGUAL,
+}
 
 
-class Languages(NamedTuple):
-    shares: dict[str, float]  # of the characters, by ISO 639 code
-
-    @classmethod
-    def of(cls, texts: Sequence[str]) -> "Languages":
-        import py3langid  # It loads its model on first use.
-
-        sizes = collections.Counter[str]()
-        for row in np.random.default_rng(0).permutation(len(texts))[:_TEXTS]:
-            if any(map(str.isalpha, text := texts[row][:_CHARACTERS])):
-                sizes[py3langid.classify(text)[0]] += len(text)
-        return cls({name: size / sizes.total() for name, size in sizes.items()})
-
-    @property
-    def main(self) -> str | None:
-        return next((name for name, share in self.shares.items() if share > _LEAST_MAIN), None)
-
-    @property
-    def is_english(self) -> bool:
-        return not self.shares or self.shares.get(_ENGLISH, 0) >= _LEAST_ENGLISH
-
-
-def encoder_for(*domains: Sequence[str]) -> str:
-    return "english" if all(Languages.of(texts).is_english for texts in domains) else "multilingual"
-
-
-def require_english(target: Sequence[str]) -> None:
-    """Refuses another language, for a model that chose the English encoder by its texts.
+def foreign_language(
+    text: str, expected: Collection[str], evidence: float = _LEAST_EVIDENCE
+) -> str | None:
+    """The text's language, if that is plainly none of those expected.
 
     Args:
-        target: The target's texts.
+        text: Only its beginning is read.
+        expected: One language or more.
+        evidence: By how much its log-likelihood must exceed that of each expected one.
     """
-    if (met := Languages.of(target).main) not in (None, _ENGLISH):
-        raise InputError(
-            f"The model reads English, and the new texts are in another language ({met}). "
-            "Fit a new model on them, which takes a multilingual encoder."
-        )
+    text = text[:_CHARACTERS]
+    if ENGLISH in expected and len(_ENGLISH_WORDS.intersection(text.lower().split())) >= 2:
+        return None
+    import py3langid  # It loads its model on first use.
+
+    text = normalised(text)
+    language, score = py3langid.classify(text)
+    if language in expected or not any(map(str.isalpha, text)):
+        return None
+    best = max((of for name, of in py3langid.rank(text) if name in expected), default=-np.inf)
+    if text.isascii() and len(text.split()) <= _FEW_WORDS and language not in MULTILINGUAL:
+        evidence *= 2  # A name or a misspelling is likelier than a rare language.
+    return language if score - best > evidence else None
 
 
-def language_gap(features: str, source: Sequence[str], target: Sequence[str]) -> str | None:
-    """Why the features cannot carry what the labels teach over to the target's language, if so.
+def is_english(text: str) -> bool:
+    """Whether no other language is much likelier.
 
-    They put such texts all in one place, which passes for one class. With no source, the labelled
-    texts are the English examples. Nothing is known of an encoder that is no preset.
+    Args:
+        text: Only its beginning is read.
+    """
+    return foreign_language(text, [ENGLISH], _LEAST_DOUBT) is None
+
+
+def foreign_shares(texts: Sequence[str], expected: Collection[str]) -> dict[str, float]:
+    """The share of the texts that is in each other language than expected, the commonest first.
+
+    Args:
+        texts: A sample of them is read.
+        expected: One language or more.
+    """
+    found = collections.Counter(foreign_language(text, expected) for text in _sample(texts))
+    others = ((name, count) for name, count in found.most_common() if name and name != NO_LANGUAGE)
+    return {name: count / found.total() for name, count in others}
+
+
+def main_foreign_language(texts: Sequence[str], expected: Collection[str]) -> str | None:
+    """The commonest other language, if most of the texts are in none of those expected.
+
+    Args:
+        texts: A sample of them is read.
+        expected: One language or more.
+    """
+    shares = foreign_shares(texts, expected)
+    return next(iter(shares)) if sum(shares.values()) > 0.5 else None
+
+
+def encoder_for(source: Sequence[str], target: Sequence[str]) -> str:
+    """The name of the features that read both domains best.
+
+    Args:
+        source: Its texts, of which there may be none.
+        target: Its texts, of which there may be none.
+    """
+    if all(sum(foreign_shares(d, [ENGLISH]).values()) < _LEAST_FOREIGN for d in (source, target)):
+        return "english"
+    english = np.mean([is_english(text) for text in _sample(target or source)])
+    return MIXED if english >= _LEAST_ENGLISH else "multilingual"
+
+
+def readable_languages(features: str, *labelled: Sequence[str]) -> frozenset[str] | None:
+    """Those of the features, and those that labels teach. None for an encoder that is no preset.
 
     Args:
         features: Their name.
-        source: The source's texts.
-        target: The target's texts.
+        labelled: Sets of texts whose labels are learnt.
     """
-    parts = {part.strip() for part in features.lower().replace("-", "").split("+")}
-    if not parts <= {"tfidf", "msda", "english", "englishlarge", "multilingual"}:
+    parts = [part.strip().replace("tf-idf", "tfidf") for part in features.lower().split("+")]
+    if not set(parts) <= _READS.keys():
         return None
-    met = Languages.of(target).main
-    if met is None or ("multilingual" in parts and met in _MULTILINGUAL):
-        return None
-    learnt = Languages.of(source).shares if source else {_ENGLISH: 1}
-    if not learnt or learnt.get(met, 0) >= _LEAST_LEARNT:
-        return None
-    gap = f"the features {features} do not carry the labels over to the target's language"
-    if met not in _MULTILINGUAL:
-        return f"{gap} ({met} or one like it)"
-    return f"{gap} ({met}), as multilingual would"
+    return taught_languages(*labelled).union(*(_READS[part] for part in parts))
+
+
+def taught_languages(*labelled: Sequence[str]) -> frozenset[str]:
+    """The languages that make up a fair part of any of these sets.
+
+    Args:
+        labelled: Sets of texts whose labels are learnt.
+    """
+    taught = set[str]()
+    for texts in filter(len, labelled):
+        shares = foreign_shares(texts, [ENGLISH])
+        shares[ENGLISH] = float(np.mean([is_english(text) for text in _sample(texts)]))
+        common = {name for name, share in shares.items() if share >= _LEAST_LEARNT}
+        taught |= common or {max(shares, key=shares.__getitem__)}
+    return frozenset(taught)
+
+
+def language_name(language: str) -> str:
+    """In English.
+
+    Args:
+        language: Its code.
+    """
+    import babel  # Only a message needs it.
+
+    return babel.Locale("en").languages.get(language, language)
+
+
+def how_to_read(language: str) -> str:
+    """One sentence of advice, for texts that a model cannot read.
+
+    Args:
+        language: Their code.
+    """
+    if language in MULTILINGUAL:
+        return "Use `saim2 fit` on them, with --features=auto or multilingual."
+    return "No preset encoder knows that: label a sample, for `saim2 fit --target_labels`."
+
+
+def _sample(texts: Sequence[str]) -> list[str]:
+    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_TEXTS]]

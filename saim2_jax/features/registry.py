@@ -2,6 +2,7 @@
 
 from saim2_jax.errors import InputError
 from saim2_jax.features.arrays import Arrays
+from saim2_jax.features.bridge import Bridged
 from saim2_jax.features.contract import FeatureRequest, Featurizer, View
 from saim2_jax.features.counts import Counts
 from saim2_jax.features.embeddings import CentredEmbeddings
@@ -14,7 +15,7 @@ from saim2_jax.io.documents import COUNTS, TEXTS, Documents, form_of, size_of
 from saim2_jax.progress import Progress, silent
 
 # The first that serves is taken. Embeddings come last, since any name may be a model's.
-_SINGLE = TokenIds, Tfidf, Counts, Msda, Svmlight, Arrays, CentredEmbeddings
+_SINGLE = TokenIds, Tfidf, Counts, Msda, Svmlight, Arrays, Bridged, CentredEmbeddings
 FEATURIZERS: dict[str, type[Featurizer]] = {cls.name: cls for cls in (*_SINGLE, Joined)}
 
 

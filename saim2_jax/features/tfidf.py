@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from saim2_jax.features.contract import FeatureRequest, View
+from saim2_jax.features.normalising import as_read
 from saim2_jax.features.privacy import FEWEST_TEXTS, common_terms, texts_with_terms
 from saim2_jax.features.term_counts import TermCounter
 from saim2_jax.io.documents import TEXTS, Documents
@@ -34,6 +35,7 @@ class Tfidf:
     vocabulary: tuple[str, ...]
     idf: np.ndarray
     earlier_widths: tuple[int, ...] = ()  # before each time that it was `extended`
+    normalises: bool = False  # as in `FeatureRequest`
 
     name: ClassVar = "tfidf"
     reads: ClassVar = TEXTS
@@ -61,16 +63,17 @@ class Tfidf:
             progress: Is told how far the work is.
         """
         # The target's terms first and the power of the idf together gain nearly a point there.
-        return fit_tfidf(
-            source,
-            target,
+        fitted, view = fit_tfidf(
+            as_read(source, request.normalises),
+            as_read(target, request.normalises),
             progress,
             max_terms=MAX_TERMS,
             target_first=True,
             idf_power=IDF_POWER,
             is_private=request.is_private,
-            public=request.public_texts,
+            public=frozenset(as_read(list(request.public_texts), request.normalises)),
         )
+        return dataclasses.replace(fitted, normalises=request.normalises), view
 
     def transform(self, texts: Sequence[str], progress: Progress = silent) -> sparse.csr_matrix:
         """`[texts, terms]`, float32. A text with no known term is a row of zeros.
@@ -79,7 +82,7 @@ class Tfidf:
             texts: The texts.
             progress: Is told how far the work is.
         """
-        rows = weigh(self._counter.count(texts, progress), self.idf)
+        rows = weigh(self._counter.count(as_read(texts, self.normalises), progress), self.idf)
         if not (self.earlier_widths and texts):
             return rows
         # Each block of terms is scaled as if no later one existed.
@@ -93,6 +96,7 @@ class Tfidf:
         Args:
             texts: The new target's texts.
         """
+        texts = as_read(texts, self.normalises)
         known, room = set(self.vocabulary), MOST_TERMS_EVER - len(self.vocabulary)
         [counts] = texts_with_terms([_sample(texts)], terms)
         common = (term for term, count in counts.most_common(MAX_TERMS) if count >= FEWEST_TEXTS)
@@ -100,9 +104,8 @@ class Tfidf:
         if not new:
             return self
         idf = smooth_idf(len(texts), TermCounter(new).count(texts).getnnz(axis=0)) ** IDF_POWER
-        return Tfidf(
-            self.vocabulary + new, np.r_[self.idf, idf], (*self.earlier_widths, len(known))
-        )
+        widths = *self.earlier_widths, len(known)
+        return Tfidf(self.vocabulary + new, np.r_[self.idf, idf], widths, self.normalises)
 
     def describe(self) -> str:
         """The features, as a message names them."""

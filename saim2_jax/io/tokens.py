@@ -33,7 +33,7 @@ _SEPARATORS = bytes(set(range(128)) - set(f"{string.ascii_letters}{string.digits
 _BLANK_SEPARATORS = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _MOSTLY_ASCII = 1.2  # Bytes of UTF-8 a character.
 INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")  # Where a word may or may not be broken.
-_HTML_TAG = re.compile(r"</?(?:br|p|div|span|b|i|em|strong|ul|li)\s*/?>")
+HTML_TAG = re.compile(r"</?(?:br|p|div|span|b|i|em|strong|ul|li)\s*/?>")
 _ENGLISH_NEGATIONS = (("can't", "can not"), ("won't", "will not"), ("n't", " not"))
 
 
@@ -51,7 +51,7 @@ def tokens(text: str) -> list[str]:
             .replace("’", "'")
             .replace("İ", "i")
         )
-    text = _HTML_TAG.sub(" ", text.casefold())
+    text = HTML_TAG.sub(" ", text.casefold())
     for contraction, words in _ENGLISH_NEGATIONS:
         text = text.replace(contraction, words)
     return _find_tokens(text)

@@ -35,6 +35,7 @@ SOURCE_FACTORS = 1.0, 0.1, 0.01
 # English presets learn nearly all that carries over from the seed examples already.
 SOURCE_ROWS, SOURCE_ROWS_IN_ENGLISH = 300.0, 3.0
 # A model that is adapted counts as a source of so many rows. A small file then moves it little.
+# `benchmarks.adapting in_a_row` measures this one.
 MODEL_ROWS = 4000
 
 # For the shares of tf-idf, which `term_shares.py` explains.
@@ -43,8 +44,13 @@ OFFSET_PENALTY = 0.03  # The share that is given up to move the threshold by one
 PSEUDO_COUNT = 0.3  # Rows of each class. They pull the estimate of a weak head to even shares.
 PIVOT_RATIO = 4.0  # A pivot is at most so many times as frequent in one domain as in the other.
 
+# For non-answers, which `phrases.py` explains. `benchmarks.texts non_answers` measures these.
+PHRASE_GAMMA = 2.0  # With a wider kernel, more real reviews are lost.
+PHRASE_PENALTY = 0.05
+MOST_FACTS = 0.7  # Of a file that holds opinions. Real ones have under a third.
+
 # How far the threshold between two classes moves from one domain to another, in logits, nine times
 # in ten. `benchmarks.ablation margins` measures these.
-THRESHOLD_MARGINS = {"english": 1.5, "other encoders": 1.0, "terms": 0.8}
+THRESHOLD_MARGINS = {"english": 1.5, "other encoders": 1.1, "terms": 0.8}
 MIDDLE_MARGIN = 4 / 3  # With more than two classes, the margin is so many times as large.
 TERM_SHARE_RANGE = 0.3  # The width of a 90% interval for an estimate of the shares from tf-idf.

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from saim2_jax.errors import InputError
+from saim2_jax.features.bridge import Bridged
 from saim2_jax.features.contract import AUTO, TFIDF, FeatureRequest, Featurizer, View
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.joined import Joined
-from saim2_jax.features.languages import encoder_for
+from saim2_jax.features.languages import MIXED, encoder_for
 from saim2_jax.features.pretrained.presets import E5_PREFIX, INSTRUCTION_PREFIX, PRESETS
 from saim2_jax.features.problem import Examples, Problem, TargetLabels
 from saim2_jax.features.registry import fit_features, fit_views
@@ -100,11 +101,11 @@ def prepare(
     """
     request, examples = resolved(request, material), None
     if material.is_text and (takes_examples or not material.source or _is_english_preset(request)):
-        ranks = _ranks(request, material, progress)
+        ranks = class_ranks(request, material, progress)
         if ranks is None:
             _log.info("The seed examples stay out, as they do not tell these classes apart.")
             # The instruction turns the vectors to sentiment, and erases the subject.
-            if _is_english_preset(request):
+            if _is_english_preset(request) and request.name != MIXED:
                 request = request._replace(prefix=E5_PREFIX)
         elif takes_examples or not material.source:
             texts, of_texts = examples_of(len(ranks))
@@ -114,19 +115,29 @@ def prepare(
             request = request._replace(public_texts=frozenset(texts))
     if not (len(material.labels) or material.target_labels):
         raise InputError("Only texts can be classified without any labels.")
+    if request.name == MIXED and not examples:  # Its map would have too few texts to learn from.
+        request = request._replace(name="multilingual")
     request = request._replace(keeps_lengths=takes_examples)
     domains = material.source, material.target
     featurizer, views = fit_views(request, *domains, progress, holder)
-    if takes_examples and isinstance(featurizer, CentredEmbeddings):
+    if takes_examples and isinstance(featurizer, CentredEmbeddings | Bridged):
         encoder = featurizer, views[featurizer.name]
-        words = FeatureRequest(is_private=request.is_private, public_texts=request.public_texts)
+        words = request._replace(name=TFIDF, prefix=None)
         with contextlib.suppress(InputError):  # A handful of texts may have no word in common.
             featurizer, views = Joined.of(encoder, fit_features(words, *domains))
     return featurizer, material.problem(views, examples)
 
 
-def _ranks(request: FeatureRequest, material: Material, progress: Progress) -> np.ndarray | None:
-    """As `sentiment_ranks`. Without a source, the usual names are taken at their word."""
+def class_ranks(
+    request: FeatureRequest, material: Material, progress: Progress
+) -> np.ndarray | None:
+    """As `sentiment_ranks`. Without a source, the usual names are taken at their word.
+
+    Args:
+        request: Which features, by name.
+        material: Texts, with their labels.
+        progress: Is told how the work goes.
+    """
     keys = [label_key(name) for name in material.classes]
     texts, labels = list(material.source), material.labels
     if given := material.target_labels:
@@ -140,7 +151,7 @@ def _ranks(request: FeatureRequest, material: Material, progress: Progress) -> n
     most = min(_JUDGED_OF_A_CLASS, _JUDGED_ROWS // len(keys))
     rows = np.concatenate([order[labels[order] == c][:most] for c in range(len(keys))])
     encoders = [part for part in request.parts() if part.name and not part.counts_terms]
-    words = FeatureRequest(is_private=False)  # They only judge, and are not saved.
+    words = FeatureRequest(is_private=False, normalises=request.normalises)  # They are not saved.
     judge = encoders[0]._replace(keeps_lengths=True) if encoders else words
     _, view = fit_features(judge, examples_of(2)[0], [texts[row] for row in rows], progress)
     return sentiment_ranks(view, labels[rows], material.classes)
@@ -148,7 +159,7 @@ def _ranks(request: FeatureRequest, material: Material, progress: Progress) -> n
 
 def _is_english_preset(request: FeatureRequest) -> bool:
     """Whether it is an English preset with its own instruction prefix, which asks for sentiment."""
-    presets = (PRESETS.get(part.name.lower()) for part in request.parts())
+    presets = (PRESETS.get(part.name.lower().replace(MIXED, "english")) for part in request.parts())
     return request.prefix is None and any(
         spec and spec.prefix == INSTRUCTION_PREFIX for spec in presets
     )

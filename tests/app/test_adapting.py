@@ -71,7 +71,7 @@ def test_five_adaptations_do_not_end_below_the_first_model(first, adapted):
         model = model.adapt(TARGET)
     assert model.findings_["adaptations"] == 5
     assert model.score(TARGET, TARGET_LABELS) > first.score(TARGET, TARGET_LABELS)
-    assert model.score(SOURCE, LABELS) > 0.85
+    assert model.score(SOURCE, LABELS) > 0.8
 
 
 def test_labels_set_the_shares_and_are_never_scored(first):

@@ -73,9 +73,25 @@ def test_a_prediction_depends_on_its_text_alone(model, tmp_path):
 def test_known_words_among_strange_ones_never_exit_early(model, read):
     cascade = model.model_.cascade
     sure = [NEW[row] for row in np.flatnonzero(cascade.early_exits(NEW)[1])]
-    strange = [f"{text} {'el cargador nunca funciona bien ' * 3}" for text in sure] + ["", "?"]
+    strange = [f"{text} {'el cargador nunca funciona bien ' * 3}." for text in sure]
     model.predict(strange)
     assert read == strange
+
+
+@pytest.mark.parametrize("ending", ["It is not.", "But then it stopped", "I wish!", "It wasn’t."])
+def test_a_text_that_ends_on_a_turn_never_exits_early(model, ending):
+    cascade = model.model_.cascade
+    sure = [NEW[row] for row in np.flatnonzero(cascade.early_exits(NEW)[1])]
+    turned = [f"{text}. {ending}" for text in sure]
+    cascade = dataclasses.replace(cascade, least_familiarity=0)  # The endings' words are new to it.
+    assert dataclasses.replace(cascade, heeds_negation=False).early_exits(turned)[1].any()
+    assert not cascade.early_exits(turned)[1].any()
+
+
+def test_a_short_text_never_exits_early(model):
+    cascade, short = model.model_.cascade, [text[:110] for text in NEW]
+    assert dataclasses.replace(cascade, heeds_negation=False).early_exits(short)[1].any()
+    assert not cascade.early_exits(short)[1].any()
 
 
 def test_a_small_target_gets_every_text_read(encoder, read):
@@ -168,14 +184,16 @@ def test_predict_shows_the_whole_files_progress_and_resumes(model, saim2, tmp_pa
     monkeypatch.setattr(console, "_SECONDS_WORTH_TELLING", 0)
     monkeypatch.setattr(console, "_SECONDS_WORTH_A_LINE", 0)
     model.save("model")
-    write_csv(tmp_path / "new.csv", text=[f"zzz zzz zzz zzz {n} {NEW[0]}" for n in range(1_500)])
+    write_csv(
+        tmp_path / "new.csv", text=[f"zork zork zork zork {n} {NEW[0]}" for n in range(1_500)]
+    )
     encoded, call = [], BertEncoder.__call__
 
     def until_stopped(encoder, texts):
-        if len(encoded) == 1_000 and "zzz" in texts[0] and not stops:
+        if len(encoded) == 1_000 and "zork" in texts[0] and not stops:
             stops.append(True)
             raise KeyboardInterrupt
-        encoded.extend(text for text in texts if "zzz" in text)
+        encoded.extend(text for text in texts if "zork" in text)
         return call(encoder, texts)
 
     stops, command = [], ("predict", "--model=model", "--input=new.csv", "--output=out.csv")

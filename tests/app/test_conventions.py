@@ -107,8 +107,8 @@ def test_y_may_be_a_frame_of_one_column_and_unknown_words_are_warned_of(caplog):
     model = quick(SAIM2TextClassifier).set_params(features="tfidf").fit(SOURCE, frame, TARGET)
     assert model.score(SOURCE, frame) > 0.9
     assert "no word" not in caplog.text
-    model.predict(["zzz qqq", "", TARGET[0]])
-    assert "2 texts have no word that the model knows" in caplog.text
+    assert model.predict(["zork", "", TARGET[0]]).tolist()[:2] == [None, None]
+    assert "2 text(s) have no word that the model knows" in caplog.text
 
 
 @pytest.mark.parametrize(

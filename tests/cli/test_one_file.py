@@ -107,10 +107,14 @@ def test_without_the_encoder_it_stops_and_names_tfidf(saim2, monkeypatch, tmp_pa
 def test_a_language_that_the_features_cannot_read_is_neither_adapted_to_nor_counted(fit):
     target, labels = write_csv(Path("fr.csv"), text=FRENCH), ["negative", "positive"] * 12
     model = fit(*QUICK, target=target)
-    assert "language (fr)" in model.warnings_[0] and "labelled random sample" in model.warnings_[1]
+    assert "over to French" in model.warnings_[0] and "labelled random sample" in model.warnings_[1]
     assert (model.method_, model.shares_) == ("source_only", None)
-    assert model.shares(FRENCH).shares["negative"][1:] == (0, 100)
-    assert model.adapt(FRENCH).shares_ is None
+    for use in model.shares, model.adapt:
+        with pytest.raises(InputError, match="French"):
+            use(FRENCH)
+    lenient = fit(*QUICK, "--noabstain", target=target)
+    assert lenient.shares(FRENCH).shares["negative"][1:] == (0, 100)
+    assert lenient.adapt(FRENCH).shares_ is None
 
     write_csv(Path("labels.csv"), text=FRENCH[:16], label=labels[:16])
     taught = fit(*QUICK, "--picked_labels=labels.csv", target=target)
@@ -155,5 +159,5 @@ def test_stars_get_ratings_that_follow_their_own_probabilities(fit, saim2):
     np.testing.assert_allclose(ratings, model.predict_proba(TEXTS) @ np.arange(1, 6))
     assert np.mean((ratings > 3) == np.equal(TRUTH, "positive")) > 0.8
     assert json.loads(Path("m/model.json").read_text())["parameters"]["features"] == "auto"
-    with pytest.raises(InputError, match=r"reads English.*\(fr\)"):
+    with pytest.raises(InputError, match="cannot read French"):
         model.adapt(FRENCH)

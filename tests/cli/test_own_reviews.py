@@ -176,7 +176,7 @@ def test_predict_keeps_every_row_and_column(with_model, model, monkeypatch, chun
     write_csv(Path("in.csv"), id=ids, body=texts)
     status, stdout, stderr = with_model("predict", "--input=in.csv", "--output=out.csv")
     assert (status, stdout) == (0, "")
-    assert "3 have no text" in stderr
+    assert "3 have no prediction" in stderr
     rows = read_csv(Path("out.csv"))
     assert list(rows[0]) == ["id", "body", *ADDED]
     assert [row["id"] for row in rows] == ids

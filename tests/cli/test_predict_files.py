@@ -101,7 +101,7 @@ def test_an_output_is_known_in_a_moved_folder_and_under_a_long_name(predict):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_row_with_no_text_gets_empty_cells(predict, format):
     write_csv(Path("in.csv"), id=range(3), text=["NA", TARGET[0], " "])
-    assert "2 have no text" in predict(f"--output=out.{format}")[2]
+    assert "2 have no prediction" in predict(f"--output=out.{format}")[2]
     with open_table(f"out.{format}") as table:
         rows = [list(map(cell_text, row.cells)) for row in table.rows]
     assert rows[0] == ["0", "NA", "", "", "", ""] and not any(rows[2][2:])

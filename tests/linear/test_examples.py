@@ -1,4 +1,4 @@
-"""The example texts, the test for sentiments, and the texts' language."""
+"""The seed examples, and the test for sentiments."""
 
 import collections
 
@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from saim2_jax.features.contract import FeatureRequest, View
-from saim2_jax.features.languages import encoder_for, language_gap
 from saim2_jax.linear.examples import all_examples, examples_of, sentiment_ranks
 from saim2_jax.linear.preparing import Material, prepare
-from tests.reviews import FRENCH, REVIEWS
+from tests.reviews import REVIEWS
 
 ENGLISH = [row["text"] for row in REVIEWS]
 
@@ -73,29 +72,3 @@ def test_the_examples_join_a_source_of_sentiments_for_the_method_that_takes_them
     np.testing.assert_array_equal(joined.without_examples().labels, is_bad)
     assert problem(is_bad, takes_examples=False).examples is None
     assert problem([int(len(text) % 2) for text in ENGLISH]).examples is None
-
-
-def test_auto_takes_the_english_encoder_only_if_all_is_english():
-    assert encoder_for([], ENGLISH) == encoder_for(ENGLISH, ["5/5", "👍"]) == "english"
-    assert encoder_for(ENGLISH, FRENCH) == encoder_for(FRENCH, ENGLISH) == "multilingual"
-    assert encoder_for([], ENGLISH + FRENCH) == "multilingual"
-
-
-@pytest.mark.parametrize("features", ["english", "TF-IDF", "tfidf+english-large"])
-def test_features_of_one_language_do_not_carry_over_to_another(features):
-    assert "(fr), as multilingual would" in language_gap(features, ENGLISH, FRENCH)
-    assert "(fr), as multilingual would" in language_gap(features, [], FRENCH)
-    assert language_gap(features, ENGLISH, ENGLISH) is None
-    assert language_gap(features, ENGLISH + FRENCH, FRENCH) is None
-
-
-def test_the_multilingual_encoder_carries_over_only_to_the_languages_that_it_knows():
-    swahili = [
-        "Bidhaa hii ni nzuri sana na nimeridhika nayo kabisa.",
-        "Huduma ilikuwa mbaya, na sitanunua tena katika duka hili.",
-    ]
-    assert "(sw or one like it)" in language_gap("multilingual", [], swahili)
-    assert language_gap("multilingual", swahili, swahili) is None
-    assert language_gap("multilingual", ENGLISH, FRENCH) is None
-    assert language_gap("tfidf+multilingual", ENGLISH, FRENCH) is None
-    assert language_gap("someone/an-encoder", ENGLISH, swahili) is None

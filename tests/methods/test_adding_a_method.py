@@ -17,6 +17,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.methods import make_method
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import TrainOptions, train
+from tests.cli.arguments import overruled
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import PACKAGE, ROOT, assert_refused, quick_flags, quick_settings, toy_problem
 
@@ -229,7 +230,7 @@ def test_a_model_runs_no_code_that_was_not_named(saim2):
     network |= {"name": "gated.py", "settings": {}}
     del network["file"]
     storage.write_model("crafted", description, arrays, None, overwrite=False)
-    assert_refused(saim2(*use, "--model=crafted"), "'gated.py'")
+    assert_refused(saim2(*overruled(use, "--model=crafted")), "'gated.py'")
     assert not Path("ran").exists()
 
     assert saim2(*use, "--method=gated.py")[0] == 0

@@ -15,6 +15,7 @@ from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.fitting import Ensemble
 from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.tuning import TUNED
+from tests.cli.arguments import overruled
 from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import assert_refused, quick_flags, quick_method
 
@@ -134,4 +135,4 @@ def test_fit_saves_the_tuned_layers(saim2, tiny):
     ],
 )
 def test_a_wrong_request_gets_one_line(saim2, tiny, flags, phrase):
-    assert_refused(saim2("run", f"--features={tiny}", *flags), phrase)
+    assert_refused(saim2(*overruled(["run", f"--features={tiny}"], *flags)), phrase)

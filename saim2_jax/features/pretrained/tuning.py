@@ -8,6 +8,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.contract import Featurizer, TuningRequest
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.joined import Joined
+from saim2_jax.features.normalising import as_read
 from saim2_jax.features.pretrained import encoders
 from saim2_jax.features.pretrained.presets import EncoderSpec
 from saim2_jax.features.problem import Problem, Tuning
@@ -63,7 +64,8 @@ def token_states(
         layers: How many top layers are left out.
         progress: Is told of the texts that are done.
     """
-    return _states(embeddings_in(featurizer).spec, tuple(texts), layers, progress)
+    embeddings = embeddings_in(featurizer)
+    return _states(embeddings.spec, tuple(as_read(texts, embeddings.normalises)), layers, progress)
 
 
 # A task's pool is often its test rows, and a sweep's next task often has one of its domains.
