@@ -6,8 +6,9 @@ every seed passes as an opinion. An encoder takes both kinds for complaints, as 
 
 import dataclasses
 import enum
+import functools
+import hashlib
 import importlib.resources
-import zlib
 from collections.abc import Sequence
 from typing import Self
 
@@ -17,6 +18,7 @@ import scipy.linalg
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.embeddings import CentredEmbeddings
 from saim2_jax.features.languages import ENGLISH, MIXED
+from saim2_jax.features.normalising import normalised
 from saim2_jax.features.pretrained.presets import PRESETS
 from saim2_jax.io.tokens import tokens
 from saim2_jax.linear import constants
@@ -27,6 +29,7 @@ from saim2_jax.progress import Progress, silent
 
 LONGEST_PHRASE = 120  # Characters. A longer text is taken to say something.
 _TRIGRAM_COLUMNS = 512
+_LEAST_COSINE = 0.6  # Of a text's trigrams with those of its nearest seed.
 _JUDGED_TEXTS = 200  # So many of a file show whether it holds opinions.
 _BLOCK_ROWS = 4096  # Bounds the kernel's memory.
 
@@ -85,7 +88,10 @@ class Phrases:
         for start in range(0, len(short), _BLOCK_ROWS):
             block = short[start : start + _BLOCK_ROWS]
             rows = self.encoder.transform(block, progress) if self.encoder else _trigrams(block)
-            scores = _kernel(rows, self.seeds, self.gamma) @ self.weights
+            kernel = _kernel(rows, self.seeds, self.gamma)
+            scores = kernel @ self.weights
+            if not self.encoder:  # A few letters in common with many seeds mean nothing.
+                scores[kernel.max(axis=1) < np.exp(-self.gamma * (1 - _LEAST_COSINE))] = 0
             scores[:, Kind.OPINION] = 0.5
             found.update(zip(block, scores.argmax(axis=1).tolist(), strict=True))
         return np.array([found.get(text, Kind.OPINION) for text in texts], int)
@@ -126,11 +132,18 @@ def _trigrams(texts: Sequence[str]) -> np.ndarray:
     """Hashed counts `[n, d]`. Unrelated texts lie 1 apart, about as an encoder's vectors do."""
     rows = np.zeros((len(texts), _TRIGRAM_COLUMNS), np.float32)
     for row, text in zip(rows, texts, strict=True):
-        letters = f" {' '.join(word for word in tokens(text) if word.isalnum())} "
-        trigrams = (letters[start : start + 3] for start in range(len(letters) - 2))
-        columns = [zlib.crc32(trigram.encode()) % _TRIGRAM_COLUMNS for trigram in trigrams]
-        row[:] = np.bincount(np.array(columns, int), minlength=_TRIGRAM_COLUMNS)
+        letters = f" {' '.join(word for word in tokens(normalised(text)) if word[0].isalnum())} "
+        hashed = [_hashed(letters[start : start + 3]) for start in range(len(letters) - 2)]
+        counts = np.bincount(np.array(hashed, int), minlength=2 * _TRIGRAM_COLUMNS)
+        # Half count against their column, so that collisions cancel.
+        row[:] = counts[:_TRIGRAM_COLUMNS] - counts[_TRIGRAM_COLUMNS:]
     return rows / (2**0.5 * np.linalg.norm(rows, axis=1, keepdims=True).clip(1))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _hashed(trigram: str) -> int:
+    digest = hashlib.blake2b(trigram.encode(), digest_size=4).digest()
+    return int.from_bytes(digest) % (2 * _TRIGRAM_COLUMNS)
 
 
 def _kernel(rows: np.ndarray, seeds: np.ndarray, gamma: float) -> np.ndarray:

@@ -57,6 +57,19 @@ def test_non_answers_are_counted_apart_and_move_no_share(words):
     }
 
 
+def test_letters_alone_take_no_emoji_or_foreign_review_for_a_non_answer(words):
+    texts = [
+        "👎",
+        "😍😍",
+        "0/10",
+        *FRENCH,
+        *REVIEWS,
+        "電池がすぐ切れて困ります。",
+        "ארוז יפה ועובד מצוין",
+    ]
+    assert not words.model_.screen.phrases.kinds(texts).any()
+
+
 def test_python_gives_them_no_class_unless_told_to(words, tmp_path):
     texts = [REVIEWS[0], NON_ANSWERS[0], FRENCH[0], ""]
     words.save(tmp_path / "model")
