@@ -1,6 +1,7 @@
 """The Gaussian mixture over the source's embeddings (Eq. 3 and 4)."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import chex
@@ -42,7 +43,7 @@ def fit_mixture(embeddings: jax.Array, support: jax.Array) -> Mixture:
         embeddings: `[n, p]`, the z.
         support: `[k, n]`, from `support_sets`.
     """
-    chex.assert_shape(support, (None, len(embeddings)))
+    chex.assert_shape(support, (None, embeddings.shape[0]))
 
     def moments(in_class: jax.Array) -> tuple[jax.Array, jax.Array]:
         share = in_class / jnp.maximum(in_class.sum(), 1)
@@ -66,16 +67,28 @@ def square_root(covariance: jax.Array) -> jax.Array:
 
 @square_root.defjvp
 def _square_root_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
-    """Solves R dR + dR R = dΣ in Σ's axes. Where Σ has no variance the true slope is infinite,
-    so R is held still there. The derivative of `eigh` is NaN wherever two variances are equal."""
+    """Solves R dR + dR R = dΣ in Σ's axes.
+
+    Where Σ has no variance the true slope is infinite, so R is held still there. Higher derivatives
+    come from that equation too, since that of `eigh` is NaN where two variances are equal.
+    """
     (covariance,), (change,) = primals, tangents
-    variances, axes = jnp.linalg.eigh(covariance)
-    noise = len(variances) * jnp.finfo(variances.dtype).eps * variances.max()
+    root = square_root(covariance)
+    variances, axes = jnp.linalg.eigh(jax.lax.stop_gradient(covariance))
+    noise = variances.shape[0] * jnp.finfo(variances.dtype).eps * variances.max()
     roots = jnp.sqrt(jnp.where(variances > noise, variances, 0))
     sums = roots[:, None] + roots
     rotate = functools.partial(jnp.einsum, "ia,ij,jb->ab", precision=_EXACT)
-    in_axes = rotate(axes, (change + change.T) / 2, axes) / jnp.where(sums > 0, sums, jnp.inf)
-    return square_root(covariance), rotate(axes.T, in_axes, axes.T)
+
+    def left_side(slope: jax.Array) -> jax.Array:
+        return jnp.dot(root, slope, precision=_EXACT) + jnp.dot(slope, root, precision=_EXACT)
+
+    def solve(_: Callable, right_side: jax.Array) -> jax.Array:
+        in_axes = rotate(axes, right_side, axes) / jnp.where(sums > 0, sums, jnp.inf)
+        return rotate(axes.T, in_axes, axes.T)
+
+    symmetric = (change + change.T) / 2
+    return root, jax.lax.custom_linear_solve(left_side, symmetric, solve, symmetric=True)
 
 
 def shaped_noise(noise: jax.Array, mean: jax.Array, root: jax.Array) -> jax.Array:

@@ -17,7 +17,7 @@ def sort_rows(values: jax.Array) -> jax.Array:
     """
     short = values.shape[1] <= _LONGEST_COUNTED_ROW
     if not (short and values.dtype == jnp.float32 and native.available()):
-        return _sort_long_rows(values)
+        return sort_rows_in_xla(values)
     ranks = native.call("ranks", values.shape, jnp.int32, jax.lax.stop_gradient(values))
     # A scatter is faster with flat indices than with pairs.
     places = ranks + values.shape[1] * jnp.arange(len(values))[:, None]
@@ -26,8 +26,12 @@ def sort_rows(values: jax.Array) -> jax.Array:
 
 
 @jax.custom_jvp
-def _sort_long_rows(values: jax.Array) -> jax.Array:
-    """Sorts the floats as integers, which XLA does four times as fast."""
+def sort_rows_in_xla(values: jax.Array) -> jax.Array:
+    """As `sort_rows`, with no kernel of ours. It sorts the floats as integers, which is faster.
+
+    Args:
+        values: `[rows, n]`.
+    """
     if values.dtype != jnp.float32:
         return jnp.sort(values, axis=1)
     integers = _flip_negatives(values.view(jnp.int32))
@@ -39,4 +43,4 @@ def _flip_negatives(bits: jax.Array) -> jax.Array:
     return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
-_sort_long_rows.defjvp(lambda values, changes: jax.jvp(jnp.sort, values, changes))
+sort_rows_in_xla.defjvp(lambda values, changes: jax.jvp(jnp.sort, values, changes))
