@@ -13,10 +13,11 @@ from pathlib import Path
 from saim2_jax.cli.console import format_table, show
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
-from saim2_jax.experiments.report.choices import choose, is_grid, recorded_scorers
+from saim2_jax.experiments.report.choices import choose, is_grid, methods_of, recorded_scorers
 from saim2_jax.experiments.report.collection import Collection, collect, read_bundle, write_bundle
-from saim2_jax.experiments.report.formats import MISSING
+from saim2_jax.experiments.report.formats import MISSING, plain_cells
 from saim2_jax.experiments.report.page import ReportParts, sheets_of, write_report
+from saim2_jax.experiments.report.tables import method_table
 from saim2_jax.experiments.scorers import SCORERS
 from saim2_jax.experiments.sweep.folder import DEFAULT_FOLDER, SweepFolder
 from saim2_jax.io.files import check_output
@@ -36,7 +37,7 @@ def main(arguments: Sequence[str]) -> None:
     flags.add("page", None, "Where to write the page. By default, README.md in that folder.")
     flags.add("bundle", None, "Also write all results to this one file, to commit or to send.")
     flags.add(
-        "select", None, f"Print the row that a scorer chooses of each grid: {', '.join(SCORERS)}."
+        "select", None, f"Print each method's row that a scorer chooses: {', '.join(SCORERS)}."
     )
     flags.add("figures", True, "Draw the figures; --nofigures writes only tables.")
     flags.add("exports", True, "--noexports writes only the page and the pictures that it shows.")
@@ -79,11 +80,16 @@ def _chosen(collection: Collection, scorer: str) -> list[str]:
         )
     texts = []
     for grid in grids:
-        labels, accuracy = choose(grid, scorer)
-        rows = [["", "row", "accuracy"]]
-        for task, label, seeds in zip(grid.outline["tasks"], labels, accuracy, strict=True):
-            rows.append([task, label or MISSING, f"{seeds.mean():.2f}" if label else ""])
-        texts.append(f"{grid.outline['name']}, chosen by {scorer}\n{format_table(rows)}")
+        methods = methods_of(grid)
+        for method, among in methods.items():
+            labels, accuracy = choose(grid, scorer, among)
+            rows = [["", "row", "accuracy"]]
+            for task, label, seeds in zip(grid.outline["tasks"], labels, accuracy, strict=True):
+                rows.append([task, label or MISSING, f"{seeds.mean():.2f}" if label else ""])
+            title = grid.outline["name"] + (f", {method}" if len(methods) > 1 else "")
+            texts.append(f"{title}, chosen by {scorer}\n{format_table(rows)}")
+        table = method_table(grid, scorer)
+        texts.append(f"{table.caption}\n{format_table(plain_cells(table))}")
     return texts
 
 

@@ -49,6 +49,33 @@ def test_from_a_sweep_to_its_tables_figures_and_bundle(saim2):
         assert Path("again", name).read_text() == (report / name).read_text()
 
 
+def test_each_method_of_a_grid_gets_a_row_at_its_own_blind_setting(saim2):
+    grid = "--dataset=synthetic", "--task=novels:gadgets", "--seeds=1", "--swd_weight=0,100"
+    flags = [flag for flag in quick_flags("alignment_only") if not flag.startswith("--method")]
+    assert saim2("sweep", *grid, "--name=mine", "--method=saim2,alignment_only", *flags)[0] == 0
+    accuracy = {}
+    for path in Path("runs").rglob("result.json"):  # The scorer likes another weight for each.
+        result = json.loads(path.read_text())
+        row = result["method"], result["config"]["swd_weight"]
+        accuracy[row] = result["accuracy"]["mean"]
+        is_liked = row in [("saim2", 100), ("alignment_only", 0)]
+        path.write_text(json.dumps(result | {"selection": {"held_out_accuracy": is_liked}}))
+    status, stdout, _ = saim2("report", "--select=held_out_accuracy", "--nofigures")
+    assert status == 0 and "Oracle" in stdout and "±" not in stdout
+
+    table = Path("runs/sweep/report/mine_methods_by_held_out_accuracy")
+    with table.with_suffix(".csv").open() as file:
+        rows = {row[""]: row for row in csv.DictReader(file)}
+    assert list(rows) == ["source_only", "saim2", "alignment_only"]
+    for method, weight in ("saim2", 100), ("alignment_only", 0):
+        found = [float(rows[method][name]) for name in ("novels → gadgets", "Oracle")]
+        best = max(accuracy[method, 0], accuracy[method, 100])
+        assert found == pytest.approx([accuracy[method, weight], best], abs=0.01)
+    highest = max(float(row["novels → gadgets"]) for row in rows.values())
+    bold = re.findall(r"\\textbf\{(.*?)\}", table.with_suffix(".tex").read_text())
+    assert set(bold) == {f"{highest:.1f}"}
+
+
 def test_each_scorer_chooses_its_row_of_a_grid_whatever_the_accuracies_are(saim2):
     grid = "--dataset=synthetic", "--task=novels:gadgets", "--seeds=2", "--swd_weight=0,100"
     assert saim2("sweep", *grid, "--name=mine", *quick_flags())[0] == 0

@@ -1,5 +1,6 @@
 """Which row of a grid each label-free scorer would choose for each task, beside the oracle."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -39,14 +40,27 @@ def recorded_scorers(sheet: Sheet) -> list[str]:
     return [name for name in SCORERS if any(name in result["selection"] for result in results)]
 
 
-def choose(sheet: Sheet, scorer: str) -> Choice:
+def methods_of(sheet: Sheet) -> dict[str, list[str]]:
+    """The labels of each method's rows.
+
+    Args:
+        sheet: A grid's results.
+    """
+    labels = dict[str, list[str]]()
+    for row in sheet.rows:
+        labels.setdefault(Path(row["method"]).name, []).append(row["label"])
+    return labels
+
+
+def choose(sheet: Sheet, scorer: str, among: list[str] | None = None) -> Choice:
     """For each task, the row with the best mean score over the seeds; of rows that tie, the first.
 
     Args:
         sheet: A grid's results.
         scorer: One of `SCORERS`, or `ORACLE`.
+        among: The labels of the rows to choose from. By default, all.
     """
-    labels = [row["label"] for row in sheet.rows]
+    labels = among or [row["label"] for row in sheet.rows]
     accuracy = np.array([sheet.scores(label) for label in labels])  # [rows, tasks, seeds]
     if scorer == ORACLE:
         scores = accuracy.mean(axis=2)

@@ -26,6 +26,7 @@ class Number(NamedTuple):
     value: float  # NaN if a run that it needs is missing
     std: float | None = None
     style: str = ".1f"
+    is_best: bool = False  # LaTeX sets it in bold.
 
 
 Cell = str | Number
@@ -73,6 +74,15 @@ def markdown(table: ResultTable) -> str:
     return "\n".join([*caption, *lines, ""])
 
 
+def plain_cells(table: ResultTable) -> list[list[str]]:
+    """Its header and rows as text, for a terminal.
+
+    Args:
+        table: The table.
+    """
+    return _texts(table, str)
+
+
 def latex(table: ResultTable) -> str:
     """The table as a LaTeX float, for a document that loads booktabs and graphicx.
 
@@ -80,6 +90,10 @@ def latex(table: ResultTable) -> str:
         table: The table.
     """
     texts = _texts(table, escape_latex)
+    for row, cells in zip(texts[1:], table.rows, strict=True):
+        for column, cell in enumerate(cells):
+            if isinstance(cell, Number) and cell.is_best:
+                row[column] = rf"\textbf{{{row[column]}}}"
     blocks = math.ceil((len(table.header) - 1) / _LATEX_COLUMNS)
     width = math.ceil((len(table.header) - 1) / blocks)
     columns = "l" + "c" * width

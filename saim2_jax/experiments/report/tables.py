@@ -1,5 +1,6 @@
 """The tables of an experiment: ours beside the published figures."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,13 @@ import numpy as np
 
 from saim2_jax.experiments.paper import BLIND, BLIND_SCORER, SAIM2
 from saim2_jax.experiments.published import PUBLISHED, PUBLISHED_STD, published_mean
-from saim2_jax.experiments.report.choices import ORACLE, choose, is_grid, recorded_scorers
+from saim2_jax.experiments.report.choices import (
+    ORACLE,
+    choose,
+    is_grid,
+    methods_of,
+    recorded_scorers,
+)
 from saim2_jax.experiments.report.formats import MISSING, Cell, Number, ResultTable
 from saim2_jax.experiments.report.sheet import FEWEST_TASKS, Sheet, compare
 
@@ -26,6 +33,10 @@ _MEASURES = {
     "target_separation": ("Target separation", 1),
     "effective_rank": ("Effective rank", 1),
 }
+_PROTOCOL = (
+    *("transductive", "pool_from_test", "pool_rows", "target_label_count"),
+    *("target_positive_share", "test_positive_share"),
+)
 _CONTROL = (
     "The control has a row's network and steps, and learns the source alone; Gain is over that."
 )
@@ -40,9 +51,36 @@ def tables_of(sheet: Sheet) -> list[ResultTable]:
     tables = [_score_table(sheet, score) for score in sheet.outline["scores"]]
     if is_grid(sheet) and (scorers := recorded_scorers(sheet)):
         tables += _selection_tables(sheet, [*scorers, ORACLE])
+        if len(methods_of(sheet)) > 1:
+            tables += [method_table(sheet, scorer) for scorer in scorers]
     if "geometry" in sheet.outline["analyses"]:
         tables.append(_geometry_table(sheet))
     return tables
+
+
+def method_table(sheet: Sheet, scorer: str) -> ResultTable:
+    """A row for each method at the settings that a scorer chooses, beside its oracle.
+
+    Args:
+        sheet: A grid's results.
+        scorer: One of `SCORERS`.
+    """
+    rows = []
+    for method, labels in methods_of(sheet).items():
+        blind, oracle = (choose(sheet, each, labels).accuracy for each in (scorer, ORACLE))
+        rows.append([*_cells(method, blind), _mean_of_tasks(oracle, ".2f")])
+    columns = _task_columns(sheet)
+    if "source_only" not in methods_of(sheet):
+        baseline = sheet.scores(sheet.rows[0]["label"], model="source_only")
+        rows.insert(0, [*_cells("source_only", baseline), ""])
+    caption = (
+        f"Accuracy in percent on {protocol(sheet)}, {_over_seeds(sheet)}. For each task, every "
+        f"method has the setting that {scorer} chooses without target labels. Its oracle chooses "
+        "by them, and is no result."
+    )
+    rows = _with_best(rows, len(columns), [True] * len(rows))
+    name = f"{sheet.outline['name']}_methods_by_{scorer}"
+    return ResultTable(name, caption, ["", *columns, "Oracle"], rows)
 
 
 def task_title(task: str) -> str:
@@ -81,7 +119,8 @@ def _seed_count(sheet: Sheet) -> str:
 
 
 def _over_seeds(sheet: Sheet) -> str:
-    return f"mean ± std over {_seed_count(sheet)}"
+    is_spread = len(sheet.outline["seeds"]) > 1
+    return f"mean ± std over {_seed_count(sheet)}" if is_spread else "with 1 seed"
 
 
 def _note_on_p(sheet: Sheet) -> str:
@@ -117,8 +156,15 @@ def _score_table(sheet: Sheet, score: str) -> ResultTable:
         _fitted(cells, len(header)) + _fitted(control, len(control_header))
         for cells, control in _score_rows(sheet, score)
     ]
+    # Rows that were run under another protocol, or elsewhere, do not compete.
+    alike = {row["label"] for row in sheet.rows if _data_of(row) == _data_of(sheet.rows[0])}
+    rows = _with_best(rows, len(_task_columns(sheet)), [row[0] in alike for row in rows])
     name = f"{outline['name']}_{score}" if len(outline["scores"]) > 1 else outline["name"]
     return ResultTable(name, " ".join(caption), header + control_header, rows)
+
+
+def _data_of(row: dict[str, Any]) -> list[Any]:
+    return [row["options"].get(name) or None for name in _PROTOCOL]
 
 
 def _score_rows(sheet: Sheet, score: str) -> Iterator[tuple[list[Cell], list[Cell]]]:
@@ -195,7 +241,7 @@ def _selection_tables(sheet: Sheet, scorers: list[str]) -> list[ResultTable]:
 
 
 def _cells(label: str, values: np.ndarray) -> list[Cell]:
-    cells: list[Cell] = [label, *(Number(seeds.mean(), seeds.std()) for seeds in values)]
+    cells: list[Cell] = [label, *(_over(seeds, ".1f") for seeds in values)]
     return [*cells, _mean_of_tasks(values, ".2f")] if len(values) > 1 else cells
 
 
@@ -227,8 +273,24 @@ def _published_row(row: dict[str, Any], tasks: list[str]) -> list[Cell]:
 
 
 def _mean_of_tasks(values: np.ndarray, style: str) -> Number:
-    by_seed = values.mean(axis=0)
-    return Number(by_seed.mean(), by_seed.std(), style)
+    return _over(values.mean(axis=0), style)
+
+
+def _over(seeds: np.ndarray, style: str) -> Number:
+    """One seed shows no spread, so none is printed."""
+    return Number(seeds.mean(), seeds.std() if len(seeds) > 1 else None, style)
+
+
+def _with_best(rows: list[list[Cell]], columns: int, rivals: list[bool]) -> list[list[Cell]]:
+    """Marks the rivals' highest score, as it is printed, in each of the first columns."""
+    rows = [list(row) for row in rows]
+    competing = list(itertools.compress(rows, rivals))
+    for column in range(1, columns + 1) if len(competing) > 1 else ():
+        numbers = [cell for row in competing if isinstance(cell := row[column], Number)]
+        printed = [float(f"{number.value:{number.style}}") for number in numbers]
+        for row, number, value in zip(competing, numbers, printed, strict=True):
+            row[column] = number._replace(is_best=bool(value == np.max(printed)))
+    return rows
 
 
 def _comparison(values: np.ndarray, reference: np.ndarray, style: str) -> list[Cell]:
