@@ -102,9 +102,7 @@ def case_of(pair: Pair, features: str, labels: int = 0) -> Case:
         classes,
         target_labels=pair.drawn(labels)[0] if labels else None,
     )
-    _, problem = prepare(
-        FeatureRequest(features, bits=8, normalises=True), material, takes_examples=True
-    )
+    _, problem = prepare(FeatureRequest(features, bits=8), material, takes_examples=True)
     return Case(pair.name.rpartition(":")[2], problem, labels_of(pair.target))
 
 

@@ -44,6 +44,11 @@ _ADAPTATION: Space = {
     "pretrain_steps": [500, 200],
     "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
 }
+_JOINT: Space = {
+    "steps": [600, 300, 1200],
+    "learning_rate": [3e-3, 1e-3, 1e-2],
+    "weight_decay": [1e-5, 3e-5, 1e-4],
+}
 _TRI_TRAINING: Space = {
     "threshold": [0.9, 0.5, 0.7, 0.8, 0.95],
     "penalty_weight": [0.01, 0.001, 0.1],
@@ -105,6 +110,22 @@ SEARCH_SPACES: dict[str, Space] = {
         "steps": [300, 150, 600],
         "learning_rate": [3e-3, 1e-2],
         "weight_decay": [1e-4, 1e-5, 3e-5, 3e-4],
+    },
+    "coral": {"coral_weight": [1e4, 1e3, 1e5, 1e6], **_JOINT},
+    "cdan": {
+        "domain_weight": [1.0, 0.1, 0.3, 3.0],
+        "discriminator_learning_rate": [3e-2, 3e-3, 1e-2],
+        **_JOINT,
+    },
+    "mdd": {"mdd_weight": [0.1, 0.03, 0.3, 1.0], "margin": [4.0, 1.0, 2.0], **_JOINT},
+    "mcc": {"mcc_weight": [1.0, 0.1, 0.3, 3.0], "temperature": [2.5, 1.0, 5.0], **_JOINT},
+    "shot": {
+        "label_weight": [0.3, 0.1, 1.0],
+        "steps": [300, 100, 800],
+        "learning_rate": [3e-3, 3e-4, 1e-3, 1e-2],
+        "weight_decay": [1e-4, 1e-5, 3e-4, 1e-3],
+        "pretrain_steps": [500, 200],
+        "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
     },
     "asym": _TRI_TRAINING,
     "mt_tri": _TRI_TRAINING,

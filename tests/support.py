@@ -75,6 +75,8 @@ def quick_settings(name):
     rates = {field: 0.03 for field in fields if field in _FASTER_RATES}
     if "lstm_units" in fields:
         rates |= {"learning_rate": 0.03, "word_dropout": 0.1}
+    if name == "coral":  # Its own rate is too slow for so few steps.
+        rates |= {"learning_rate": 0.01}
     if name == "dann":  # At faster rates its game blows a rounding error up into another result.
         rates |= {"learning_rate": 0.005, "discriminator_learning_rate": 0.003}
     return {key: value for key, value in small.items() if key in fields} | steps | rates

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from saim2_jax.core.networks import Linear
+from saim2_jax.core.networks import Linear, Params
 
 
 class Discriminator(nn.Module):
@@ -22,7 +22,7 @@ class Discriminator(nn.Module):
         return Linear(1, name="output")(inputs)
 
 
-def reverse_gradient(x: jax.Array, scale: float) -> jax.Array:
+def reverse_gradient(x: jax.Array, scale: float | jax.Array) -> jax.Array:
     """The identity, with its gradient multiplied by `-scale` (Ganin et al., JMLR 2016).
 
     Args:
@@ -31,6 +31,31 @@ def reverse_gradient(x: jax.Array, scale: float) -> jax.Array:
     """
     constant = jax.lax.stop_gradient(x)
     return constant - scale * (x - constant)
+
+
+def warm_up(progress: jax.Array) -> jax.Array:
+    """2 / (1 + exp(-10 p)) - 1, which rises from 0 to 1. An untrained adversary misleads.
+
+    Args:
+        progress: p, the share of the steps that are done.
+    """
+    return 2 * jax.nn.sigmoid(10 * progress) - 1
+
+
+def two_players(rate: float, adversary: str, its_rate: float) -> optax.GradientTransformation:
+    """Adam for each player. With momentum, or a slow adversary, the two oscillate.
+
+    Args:
+        rate: Adam's, for the network.
+        adversary: The name of the other player's parameters.
+        its_rate: Adam's, for those.
+    """
+    players = {"network": optax.adam(rate, b1=0), adversary: optax.adam(its_rate, b1=0)}
+
+    def labels(params: Params) -> dict[str, str]:
+        return {name: name if name == adversary else "network" for name in params}
+
+    return optax.partition(players, labels)
 
 
 def domain_losses(logits: jax.Array, source_rows: int) -> jax.Array:

@@ -51,3 +51,19 @@ def maximum_mean_discrepancy(x: jax.Array, y: jax.Array, variances: Sequence[flo
         return jnp.mean(sum(jnp.exp(distances * (-0.5 / variance)) for variance in variances))
 
     return mean_kernel(x, x) - 2 * mean_kernel(x, y) + mean_kernel(y, y)
+
+
+def covariance_distance(x: jax.Array, y: jax.Array) -> jax.Array:
+    """CORAL's loss ‖cov x - cov y‖²_F / 4p² (Sun and Saenko, ECCV Workshops 2016).
+
+    Args:
+        x: `[n, p]`.
+        y: `[m, p]`.
+    """
+    chex.assert_shape([x, y], (None, x.shape[1]))
+
+    def covariance(sample: jax.Array) -> jax.Array:
+        centred = sample - sample.mean(axis=0)
+        return centred.T @ centred / max(len(sample) - 1, 1)
+
+    return jnp.mean((covariance(x) - covariance(y)) ** 2) / 4

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import jax
 import optax
 
-from saim2_jax.core.adversarial import Discriminator, domain_losses, reverse_gradient
+from saim2_jax.core.adversarial import Discriminator, domain_losses, reverse_gradient, two_players
 from saim2_jax.core.networks import Params, classification_loss, embedding_width, init_linear, run
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
@@ -36,16 +36,7 @@ class DomainConfusion(Stage, kw_only=True):
         return {"source_loss": source_loss, "domain_loss": domain_loss.mean()}
 
     def descent(self) -> optax.GradientTransformation:
-        """Adam for each player. With momentum, or a slow discriminator, the two oscillate."""
-        players = {
-            "network": optax.adam(self.learning_rate, b1=0),
-            "discriminator": optax.adam(self.discriminator_learning_rate, b1=0),
-        }
-
-        def labels(params: Params) -> dict[str, str]:
-            return {name: name if name == "discriminator" else "network" for name in params}
-
-        return optax.partition(players, labels)
+        return two_players(self.learning_rate, "discriminator", self.discriminator_learning_rate)
 
 
 class Dann(Method, kw_only=True):
