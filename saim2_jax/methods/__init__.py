@@ -18,6 +18,8 @@ from saim2_jax.methods.lstm_cnn import SIZES, LstmCnn
 from saim2_jax.methods.source_only import SourceOnly
 
 _FROM_FILE = "saim2_method_"  # Begins the name of a module that was loaded by its path.
+# The package goes by these names. A file may have a rival's, or shipping one would break that file.
+_RESERVED = "saim2", "saim2_plus", "self_training", "source_only", "lstm_cnn"
 _LOADED: dict[Path, type[Method]] = {}
 
 
@@ -122,7 +124,8 @@ def _method_in(path: Path) -> type[Method]:
         raise InputError(f"{path} must define one subclass of Method, and defines {found}.")
     cls = last[0]
     cls.name = name = vars(cls).get("name", path.stem)
-    if METHODS.get(name, cls) is not cls or is_file(name) or not re.fullmatch(r"\w[\w.-]*", name):
+    is_taken = name in _RESERVED and METHODS[name] is not cls
+    if is_taken or is_file(name) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"{path}: the name {name!r} is taken, or is no word. Set another.")
     # This also takes the files' digests now, before a long run gives time to edit them.
     for module, source in own_sources(cls).items():

@@ -63,8 +63,8 @@ def test_the_example_runs_from_the_command_line(saim2, code):
 def test_a_file_in_the_package_is_found_unless_its_name_is_taken(tmp_path, monkeypatch):
     monkeypatch.setattr(methods, "__path__", [*methods.__path__, str(tmp_path)])
     try:
-        Path("dropped_in.py").write_text(FIRST_CORAL)
-        assert methods.find_methods()["coral"].__name__ == "Coral"
+        Path("dropped_in.py").write_text(FIRST_CORAL.replace('"coral"', '"mine"'))
+        assert methods.find_methods()["mine"].__name__ == "Coral"
         Path("dropped_too.py").write_text(FIRST_CORAL.replace('"coral"', '"cmd"'))
         importlib.invalidate_caches()
         with pytest.raises(InputError, match="Two methods are named 'cmd'"):

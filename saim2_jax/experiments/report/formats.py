@@ -26,6 +26,7 @@ class Number(NamedTuple):
     value: float  # NaN if a run that it needs is missing
     std: float | None = None
     style: str = ".1f"
+    has_spread: bool = True  # False for one seed, whose std of 0 only a CSV file holds.
     is_best: bool = False  # LaTeX sets it in bold.
 
 
@@ -172,7 +173,7 @@ def _text(cell: Cell) -> str:
         return cell
     if math.isnan(cell.value):
         return MISSING
-    std = "" if cell.std is None else f" ± {cell.std:{cell.style}}"
+    std = "" if cell.std is None or not cell.has_spread else f" ± {cell.std:{cell.style}}"
     return f"{cell.value:{cell.style}}{std}"
 
 

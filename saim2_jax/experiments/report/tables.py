@@ -277,8 +277,7 @@ def _mean_of_tasks(values: np.ndarray, style: str) -> Number:
 
 
 def _over(seeds: np.ndarray, style: str) -> Number:
-    """One seed shows no spread, so none is printed."""
-    return Number(seeds.mean(), seeds.std() if len(seeds) > 1 else None, style)
+    return Number(seeds.mean(), seeds.std(), style, has_spread=len(seeds) > 1)
 
 
 def _with_best(rows: list[list[Cell]], columns: int, rivals: list[bool]) -> list[list[Cell]]:
