@@ -89,7 +89,7 @@ def predict(options: argparse.Namespace, folder: Path) -> Table:
         fits.append(saim2("fit", options.beside, **files, features="english"))
     else:
         joined: Any = model.featurizer
-        parts = dataclasses.replace(joined.parts[0], bits=32), *joined.parts[1:]
+        parts = dataclasses.replace(joined.parts[0], bits=32, probe=None), *joined.parts[1:]
         featurizer = dataclasses.replace(joined, parts=parts)
         save_model(dataclasses.replace(model, featurizer=featurizer, cascade=None), floats)
     yield "", "Default", "Floats, every text"
