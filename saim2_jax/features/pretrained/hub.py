@@ -94,7 +94,11 @@ def _snapshot(name: str, revision: str | None) -> ModelFiles:
     level = logger.level
     logger.setLevel(logging.ERROR)  # It would tell of each retry.
     try:
-        folder = huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=_WANTED)
+        # Told of a commit, an older client asks the hub for its files even when it is offline.
+        is_offline = huggingface_hub.constants.HF_HUB_OFFLINE
+        folder = huggingface_hub.snapshot_download(
+            name, revision=revision, allow_patterns=_WANTED, local_files_only=is_offline
+        )
     except Exception as error:  # The hub's client and its HTTP library raise many kinds.
         raise _unloadable(name, _cause(error)) from error
     finally:
