@@ -12,13 +12,14 @@ import functools
 import numpy as np
 
 from benchmarks.development import PAIRS, development_task
-from benchmarks.tune import RESULTS, TRIALS, Settings, Space, accuracies_on, search
+from benchmarks.tune import RESULTS, TRIALS, Settings, accuracies_on, search
 from saim2_jax.experiments.geometry import effective_rank
 from saim2_jax.methods import make_method
+from saim2_jax.methods.settings import SearchSpace
 from saim2_jax.training.inference import embed
 from saim2_jax.training.loop import train
 
-_OPEN: Space = {
+_OPEN: SearchSpace = {
     "idf_power": [1.5, 2.0],
     "swd_weight": [100.0, 30.0, 300.0],
     "batch_size": [128, 64],
@@ -27,8 +28,11 @@ _OPEN: Space = {
     "weight_decay": [1e-4, 5e-5, 2e-4],
     "pretrain_steps": [500, 1000],
 }
-_SCALED: Space = {"pretrain_weight_decay": [1e-5, 3e-6, 1e-6]}
-_SPREAD: Space = {"initial_gain": [30.0, 20.0, 45.0], "pretrain_weight_decay": [0.0, 1e-7, 1e-6]}
+_SCALED: SearchSpace = {"pretrain_weight_decay": [1e-5, 3e-6, 1e-6]}
+_SPREAD: SearchSpace = {
+    "initial_gain": [30.0, 20.0, 45.0],
+    "pretrain_weight_decay": [0.0, 1e-7, 1e-6],
+}
 _POINTS_PER_DIMENSION = 2
 
 

@@ -26,7 +26,7 @@ from saim2_jax.training.loop import train
 TASKS = ("B2D", "D2K", "E2B", "K2E")
 TRIALS = tune.RESULTS / "skada_deepjdot.json"
 _TRIAL_COUNT = 30  # The best of the first 20 lay at an edge of the space, which was then widened.
-_SPACE: tune.Space = {
+_SPACE: tune.SearchSpace = {
     "reg_dist": [0.1, 0.01, 0.03, 0.3, 1.0, 3.0],
     "reg_cl": [0.1, 0.001, 0.01, 0.3, 1.0],
     "lr": [1e-2, 3e-3],

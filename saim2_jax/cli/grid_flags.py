@@ -25,6 +25,7 @@ from saim2_jax.methods import METHODS, method_class
 
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _LISTS = ("experiment", "dataset", "task", "method")
+_OF_GRIDS = ("method", "name", "analysis", "random_search", "scorer")
 
 
 def add_grid_flags(flags: Flags) -> None:
@@ -41,6 +42,8 @@ def add_grid_flags(flags: Flags) -> None:
     )
     flags.add("name", None, "The grid's name in reports. By default, from a hash of its flags.")
     flags.add("analysis", None, f"Studies to add to each run: {', '.join(ANALYSES)}.", list)
+    flags.add("random_search", 1, "Try this many settings of each method, from its search space.")
+    flags.add("scorer", None, "A FILE.py with a scorer of your own, for `report --select`.", list)
     for name, (_, help, _) in TASK_FLAGS.items():
         flags.add(name, None, help, list)
 
@@ -107,7 +110,7 @@ def _named(flags: Flags, options: dict[str, list[Any]]) -> list[Experiment]:
             f"Unknown experiment {unknown[0]!r}. Choose paper, {', '.join(EXPERIMENTS)}."
         )
     datasets, tasks = _values(flags, "dataset"), _values(flags, "task")
-    of_grids = [name for name in ("method", "name", "analysis") if flags.given(name)]
+    of_grids = [name for name in _OF_GRIDS if flags.given(name)]
     of_grids += [
         name for name, values in (options | {"dataset": datasets}).items() if len(values) > 1
     ]
@@ -150,10 +153,10 @@ def _expanded(names: Sequence[str]) -> Sequence[str]:
 
 def _grid(flags: Flags, dataset: str, options: dict[str, list], is_one_of_many: bool) -> Experiment:
     methods = _values(flags, "method") or ["saim2"]
-    rows = grid_rows(methods, options)
+    rows = grid_rows(methods, options, flags.values.random_search)
     found = find_dataset(dataset, flags.values.data_dir)
     title, where = found.name, shlex.quote(f"--dataset={found.folder or dataset}")
-    command = _command(flags, options, where, "method", "analysis")
+    command = _command(flags, options, where, "method", "analysis", "random_search", "scorer")
     name = flags.values.name or f"grid-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
     if not re.fullmatch(r"\w[\w.-]{0,79}", name) or name in EXPERIMENTS:
         raise InputError(f"--name={name} must be a short file name, and no named experiment's.")
@@ -169,8 +172,9 @@ def _grid(flags: Flags, dataset: str, options: dict[str, list], is_one_of_many: 
         dataset,
         seeds_of(flags),
         reference=rows[0].label,
-        axis=grid_axis(options),
+        axis=None if flags.values.random_search > 1 else grid_axis(options),
         analyses=tuple(_values(flags, "analysis")),
+        scorers=tuple(_values(flags, "scorer")),
         command=command,
     )
 

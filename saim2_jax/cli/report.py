@@ -37,7 +37,9 @@ def main(arguments: Sequence[str]) -> None:
     flags.add("page", None, "Where to write the page. By default, README.md in that folder.")
     flags.add("bundle", None, "Also write all results to this one file, to commit or to send.")
     flags.add(
-        "select", None, f"Print each method's row that a scorer chooses: {', '.join(SCORERS)}."
+        "select",
+        None,
+        f"Print each method's choice by a scorer: {', '.join(SCORERS)} or yours.",
     )
     flags.add("figures", True, "Draw the figures; --nofigures writes only tables.")
     flags.add("exports", True, "--noexports writes only the page and the pictures that it shows.")
@@ -68,11 +70,11 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _chosen(collection: Collection, scorer: str) -> list[str]:
-    if scorer not in SCORERS:
-        raise InputError(f"Unknown scorer {scorer!r}. The scorers are {', '.join(SCORERS)}.")
-    grids = [
-        s for s in sheets_of(collection).values() if is_grid(s) and scorer in recorded_scorers(s)
-    ]
+    sheets = [sheet for sheet in sheets_of(collection).values() if is_grid(sheet)]
+    known = dict.fromkeys([*SCORERS, *(name for s in sheets for name in recorded_scorers(s))])
+    if scorer not in known:
+        raise InputError(f"Unknown scorer {scorer!r}. The scorers are {', '.join(known)}.")
+    grids = [sheet for sheet in sheets if scorer in recorded_scorers(sheet)]
     if not grids:
         raise InputError(
             f"No grid here has runs that record {scorer}. Sweep two settings or more, and add "

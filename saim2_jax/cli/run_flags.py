@@ -20,13 +20,14 @@ TASK_FLAGS: dict[str, tuple[Any, str, type]] = {
     "target_positive_share": (None, "Drop pool rows until this share is positive.", float),
     "test_positive_share": (None, "Drop test rows until this share is positive.", float),
     "extra_pool": (None, "A data set, such as hatn_amazon, with more of the target's text.", str),
-    "terms": (None, "How many of processed_acl's commonest terms to keep; else 30,000.", int),
+    "terms": (None, "How many terms tf-idf keeps; else 10,000, or 30,000 of processed_acl.", int),
     "target_label_count": (None, "Label this many random pool rows, and never score them.", int),
     "prefix": (None, PREFIX_HELP, str),
     "idf_power": (None, "For data sets of word counts: above 1, rare terms weigh more.", float),
     "pool_from_test": (None, "Move this share of the test rows to the pool, unscored.", float),
     "pool_rows": (None, "Keep this many random rows of the pool.", int),
     "extra_source": (None, "For pblm and trl: a data set with more of the source's text.", str),
+    "encoder_bits": (None, "8 rounds a preset encoder's products, as `fit` does; else 32.", int),
     **TUNING_FLAGS,
 }
 

@@ -28,7 +28,7 @@ class TaskSpec:
     target_positive_share: float | None = None
     test_positive_share: float | None = None
     extra_pool: str | None = None  # a data set whose texts of the target domain join the pool
-    terms: int | None = None  # how many of the commonest to keep, of counts that come by name
+    terms: int | None = None  # how many of the commonest to keep, of those that have names
     target_label_count: int | None = None  # that many random pool rows get their labels
     prefix: str | None = None  # for a pretrained encoder's texts, if not its usual one
     idf_power: float | None = None  # for counts, if not 1
@@ -38,6 +38,7 @@ class TaskSpec:
     tune_layers: int | None = None  # These three are a `TuningRequest`.
     tune_steps: int | None = None
     tune_rate: float | None = None
+    encoder_bits: int | None = None  # of a preset encoder's dense products, if not 32
 
 
 class Splits(NamedTuple):

@@ -2,7 +2,10 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+import logging
+import math
+import random
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from saim2_jax.datasets.catalogue import all_tasks, find_dataset, task_name
@@ -10,8 +13,13 @@ from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Run
 from saim2_jax.methods import make_method, method_class
+from saim2_jax.methods.contract import Method
+from saim2_jax.methods.settings import LogUniform
 
 TASK_OPTIONS = tuple(field.name for field in dataclasses.fields(TaskSpec)[2:])
+MOST_TRIALS = 1000
+_DRAWS_PER_TRIAL = 100  # After so many repeats, a small search space counts as used up.
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Experiment:
     scores: Sequence[str] = ("accuracy",)
     axis: str | None = None  # the option along which a figure is drawn
     analyses: tuple[str, ...] = ()
+    scorers: tuple[str, ...] = ()  # the user's files
     command: str = ""  # that runs it
 
     def run(self, row: Variant, task: str) -> Run:
@@ -54,7 +63,8 @@ class Experiment:
         of_task = {name: value for name, value in row.options.items() if name in TASK_OPTIONS}
         settings = {name: value for name, value in row.options.items() if name not in of_task}
         method = make_method(row.method, **settings)
-        return Run(TaskSpec(self.dataset, task, **of_task), method, self.seeds, self.analyses)
+        spec = TaskSpec(self.dataset, task, **of_task)
+        return Run(spec, method, self.seeds, self.analyses, self.scorers)
 
 
 def takes(method: str, option: str) -> bool:
@@ -86,12 +96,15 @@ def resolve_tasks(dataset: str, tasks: Sequence[str], data_dir: str | None) -> l
     return list(dict.fromkeys(task_name(found, task) for task in tasks))
 
 
-def grid_rows(methods: Sequence[str], options: Mapping[str, Sequence[Any]]) -> list[Variant]:
+def grid_rows(
+    methods: Sequence[str], options: Mapping[str, Sequence[Any]], trials: int = 1
+) -> list[Variant]:
     """A row for every combination. An option multiplies only the methods that have it.
 
     Args:
         methods: As given to `--method`.
         options: The values to try, by the flag's name.
+        trials: How many settings of each method to try, as for `random_settings`.
     """
     _require_taken(methods, options)
     axis, rows = grid_axis(options), []
@@ -99,15 +112,56 @@ def grid_rows(methods: Sequence[str], options: Mapping[str, Sequence[Any]]) -> l
     titles = names if len(set(names)) == len(names) else methods  # Two files may share a name.
     for method, title in zip(methods, titles, strict=True):
         own = {name: values for name, values in options.items() if takes(method, name)}
-        for values in itertools.product(*own.values()):
-            chosen = dict(zip(own, values, strict=True))
-            varied = {name: f"{name}={show(chosen[name])}" for name in own if len(own[name]) > 1}
+        draws = random_settings(method, trials, without=own)
+        for drawn, *values in itertools.product(draws, *own.values()):
+            chosen = dict(zip(own, values, strict=True)) | drawn
+            shown = [name for name in chosen if name in drawn or len(own[name]) > 1]
+            varied = {name: f"{name}={show(chosen[name])}" for name in shown}
             off_axis = (
                 text for name, text in varied.items() if name != axis or chosen[name] is None
             )
             series = " ".join([title, *off_axis])
             rows.append(Variant(" ".join([title, *varied.values()]), method, chosen, series=series))
     return rows
+
+
+def random_settings(method: str, trials: int, without: Container[str] = ()) -> list[dict[str, Any]]:
+    """A method's defaults, and then distinct draws from its search space.
+
+    More trials begin with the same draws, so a search can be extended.
+
+    Args:
+        method: As given to `--method`.
+        trials: How many to give. A small space gives fewer.
+        without: The settings not to draw.
+    """
+    if not 1 <= trials <= MOST_TRIALS:
+        raise InputError(f"--random_search must be from 1 to {MOST_TRIALS:,}, and is {trials}.")
+    usual, rng = make_method(method), random.Random(0)
+    space = {name: each for name, each in usual.search_space().items() if name not in without}
+    if trials > 1 and not space:
+        _log.warning("%s has no search space left, so only its defaults are tried.", usual.name)
+    found: dict[Method, dict[str, Any]] = {usual: {}}
+    for _ in range(_DRAWS_PER_TRIAL * trials):
+        if len(found) == trials:
+            break
+        drawn = {name: _draw(name, values, rng) for name, values in space.items()}
+        found.setdefault(make_method(method, **drawn), drawn)
+    return list(found.values())
+
+
+def _draw(name: str, values: Sequence[Any], rng: random.Random) -> Any:
+    if isinstance(values, LogUniform) and 0 < values.low < values.high < math.inf:
+        number = math.exp(rng.uniform(math.log(values.low), math.log(values.high)))
+        if all(isinstance(end, int) for end in values):
+            return round(number)
+        return min(max(float(f"{number:.2g}"), values.low), values.high)  # It is easy to type.
+    if isinstance(values, LogUniform) or not isinstance(values, list | tuple) or not values:
+        raise InputError(
+            f"The search space of {name} must be a list of values, or LogUniform(low, high) with "
+            f"0 < low < high, and is {values!r}."
+        )
+    return rng.choice(values)
 
 
 def grid_axis(options: Mapping[str, Sequence[Any]]) -> str | None:

@@ -20,6 +20,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.experiments import logs, selection
 from saim2_jax.experiments.analyses import analyse, check_analyses
 from saim2_jax.experiments.control import by_classifier, has_classifier, train_control
+from saim2_jax.experiments.own_scorers import own_scorers
 from saim2_jax.experiments.results import PREDICTIONS, RESULT, Record, environment, write_result
 from saim2_jax.experiments.scores import score
 from saim2_jax.experiments.tasks import Task, load_task
@@ -44,6 +45,7 @@ class Run:
     method: Method
     seeds: range = range(10)
     analyses: tuple[str, ...] = ()  # of ANALYSES
+    scorers: tuple[str, ...] = ()  # the files of the user's own
 
     def config(self) -> dict[str, Any]:
         """Every setting in one flat dictionary, under the names of the flags."""
@@ -150,9 +152,9 @@ def measure(
         control = train_control(trained, task.problem, for_control, progress)
     probabilities = _probabilities(fitted, control, task, path)
     scorers = {}
-    if options.scorers:
+    if options.scorers or run.scorers:
         for_twin = training.for_other_model(store_in(folder / "held_out"))
-        scorers = _scorers(fitted, task, for_twin, progress, is_addition)
+        scorers = _scorers(run, fitted, task, for_twin, progress, is_addition)
     warnings = task.warnings + fitted.warnings
     if run.analyses and not task.source_test_is_new:
         warnings.append("The source has no test rows, so it is scored on its training rows.")
@@ -192,22 +194,27 @@ def write(run: Run, record: Record, workdir: Path, options: Options) -> None:
 
 
 def _scorers(
-    fitted: Fitted, task: Task, options: TrainOptions, progress: Progress, is_addition: bool
+    run: Run,
+    fitted: Fitted,
+    task: Task,
+    options: TrainOptions,
+    progress: Progress,
+    is_addition: bool,
 ) -> dict[str, float]:
     """The scores that need no target label. `options` are for a twin, should one be trained."""
     model, validation, path = fitted.adapted, task.validation, options.path
-    values = selection.on_the_pool(model, task.problem, path)
+    values, own = selection.on_the_pool(model, task.problem, path), own_scorers(run.scorers)
     if validation is None:
         return values
     if validation.problem is task.problem:
-        return values | selection.on_held_out_rows(model, fitted.trained, validation, path)
+        return values | selection.on_held_out_rows(model, fitted.trained, validation, path, own)
     if is_addition:
         return values
     # The run's own models were trained on the validation rows, so a twin is trained without them.
     twin = train(
         model.method, validation.problem, [0], options, scale=model.scale, progress=progress
     )
-    return values | selection.on_held_out_rows(model, twin, validation, path)
+    return values | selection.on_held_out_rows(model, twin, validation, path, own)
 
 
 def _probabilities(

@@ -15,6 +15,8 @@ SCORERS = {
     "neighbourhood_density": True,
     "bound": False,
 }
+# It chooses by the target's test labels, and so only shows what there was to get.
+ORACLE = "oracle"
 _TEMPERATURE = 0.05  # Saito et al.'s.
 
 

@@ -1,7 +1,7 @@
 """What a run records for choosing among settings: the value of each label-free scorer."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import jax
@@ -14,6 +14,7 @@ from saim2_jax.datasets.dataset import Split
 from saim2_jax.experiments import geometry, scorers
 from saim2_jax.experiments.control import has_classifier
 from saim2_jax.experiments.geometry import Cloud
+from saim2_jax.experiments.own_scorers import Outputs, OwnScorer
 from saim2_jax.features.contract import UNLABELLED
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.problem import Problem
@@ -76,7 +77,11 @@ def on_the_pool(model: Ensemble, problem: Problem, path: str) -> dict[str, float
 
 
 def on_held_out_rows(
-    model: Ensemble, trained: Trained, validation: Validation, path: str
+    model: Ensemble,
+    trained: Trained,
+    validation: Validation,
+    path: str,
+    own: Mapping[str, OwnScorer],
 ) -> dict[str, float]:
     """The scorers that read held-out source rows, each a mean over the seeds.
 
@@ -85,6 +90,7 @@ def on_held_out_rows(
         trained: That method's training on `validation.problem`.
         validation: From `validation_of`.
         path: One of `placement.PATHS`.
+        own: The user's scorers, by name.
     """
     model = model._replace(params=trained.params)
     _, rows, labels, weights = validation
@@ -96,7 +102,23 @@ def on_held_out_rows(
     if has_classifier(model, validation.problem):
         errors = 1 - np.divide(found["held_out_accuracy"], 100)
         found["bound"] = list(_bounds(model, trained, validation.problem, errors, path))
+    outputs = _outputs(model, validation, by_seed, path) if own else []
+    found |= {name: list(map(scorer.score, outputs)) for name, scorer in own.items()}
     return {name: float(np.mean(values)) for name, values in found.items()}
+
+
+def _outputs(
+    model: Ensemble, validation: Validation, on_source: np.ndarray, path: str
+) -> list[Outputs]:
+    """What a user's scorer reads, for each seed."""
+    problem, rows, labels, weights = validation
+    pool = domains_of(problem)[1]
+    in_source, in_target = (model.embeddings_by_seed(each, path) for each in (rows, pool))
+    on_target = model.by_seed(pool, path)
+    return [
+        Outputs(on_source[seed], in_source[seed], labels, weights, on_target[seed], in_target[seed])
+        for seed in range(len(on_source))
+    ]
 
 
 def _bounds(

@@ -14,7 +14,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.experiments.selection import Validation, validation_of
 from saim2_jax.features.contract import UNLABELLED, FeatureRequest, TuningRequest, View
 from saim2_jax.features.matrices import Matrix
-from saim2_jax.features.pretrained.presets import folder_named
+from saim2_jax.features.pretrained.presets import PRESETS, folder_named
 from saim2_jax.features.problem import Problem, TargetLabels, numbered_domains
 from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.io.documents import Documents
@@ -73,11 +73,7 @@ def load_task(
     files = DataFiles(dataset, data_dir, reads)
     to_tune = TuningRequest.of(spec.tune_layers, spec.tune_steps, spec.tune_rate)
     source, pool, test, test_rows, repeats_pool, rows, labels, domains = load_splits(spec, files)
-    if spec.terms is not None and (spec.terms < 1 or not isinstance(source.documents[0], dict)):
-        raise InputError("--terms takes a number above 0, and serves only processed_acl.")
-    request = FeatureRequest(
-        spec.features, token_limits, spec.terms, spec.prefix, spec.idf_power, is_private=False
-    )
+    request = _feature_request(spec, source.documents, token_limits)
     assert source.labels is not None
     target_labels = TargetLabels(rows, labels, np.ones(len(rows), bool)) if len(rows) else None
     material = Material(
@@ -134,6 +130,29 @@ def load_task(
         source_test_is_new=is_apart,
         is_parallel=dataset.is_parallel,
     )
+
+
+def _feature_request(
+    spec: TaskSpec, source: Documents, limits: TokenLimits | None
+) -> FeatureRequest:
+    """The task's options for its features. One that would change nothing is refused."""
+    request = FeatureRequest(
+        spec.features,
+        limits,
+        spec.terms,
+        spec.prefix,
+        spec.idf_power,
+        is_private=False,
+        bits=spec.encoder_bits or 32,
+    )
+    has_named_terms = isinstance(source, list) and not limits
+    counts_terms = any(part.counts_terms for part in request.parts())
+    if spec.terms is not None and not (spec.terms > 0 and has_named_terms and counts_terms):
+        raise InputError("--terms takes a number above 0, for tf-idf of texts or processed_acl.")
+    has_preset = any(part.name.lower() in PRESETS for part in request.parts())
+    if spec.encoder_bits is not None and not (spec.encoder_bits in (8, 32) and has_preset):
+        raise InputError(f"--encoder_bits takes 8 or 32, for the features {', '.join(PRESETS)}.")
+    return request
 
 
 class TaskLoader:

@@ -26,7 +26,7 @@ class FeatureRequest(NamedTuple):
 
     name: str = TFIDF  # as `--features` has it
     token_limits: TokenLimits | None = None  # of a method that reads words in order
-    terms: int | None = None  # how many of the commonest to keep, of counts that come by name
+    terms: int | None = None  # how many of the commonest to keep, of those that have names
     prefix: str | None = None  # for a pretrained encoder's texts; None is its usual one
     idf_power: float | None = None  # for counts; above 1 it gives rare terms more weight
     keeps_lengths: bool = False  # of an encoder's vectors, once they are centred

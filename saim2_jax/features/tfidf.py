@@ -67,7 +67,7 @@ class Tfidf:
             as_read(source, request.normalises),
             as_read(target, request.normalises),
             progress,
-            max_terms=MAX_TERMS,
+            max_terms=request.terms or MAX_TERMS,
             target_first=True,
             idf_power=IDF_POWER,
             is_private=request.is_private,

@@ -116,7 +116,7 @@ def _method_in(path: Path) -> type[Method]:
     if path in _LOADED and not forget_if_edited(_LOADED[path]):
         return _LOADED[path]
     is_here = path.parent == Path(__file__).resolve().parent and path.is_file()
-    defined = _defined_in(sys.modules[f"{__name__}.{path.stem}"] if is_here else _load(path))
+    defined = _defined_in(sys.modules[f"{__name__}.{path.stem}"] if is_here else load_file(path))
     # A class that another in the file derives from is only a base.
     last = [cls for cls in defined if not any(cls in other.__mro__[1:] for other in defined)]
     if len(last) != 1:
@@ -139,12 +139,17 @@ def _method_in(path: Path) -> type[Method]:
     return cls
 
 
-def _load(path: Path) -> ModuleType:
-    """Runs the file. It may import the files beside it."""
+def load_file(path: Path, kind: str = "method") -> ModuleType:
+    """Runs a user's Python file. It may import the files beside it.
+
+    Args:
+        path: The file.
+        kind: What it should hold, for a message.
+    """
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read the method {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from error
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     spec = importlib.util.spec_from_file_location(_FROM_FILE + uuid.uuid4().hex, path)

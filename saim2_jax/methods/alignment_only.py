@@ -9,7 +9,7 @@ from saim2_jax.core.sliced_wasserstein import random_directions, sliced_wasserst
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 class Alignment(Stage, kw_only=True):
@@ -40,6 +40,16 @@ class AlignmentOnly(PretrainedMethod, kw_only=True):
     steps: int = setting(1500, "Adaptation steps.", POSITIVE)
     learning_rate: float = setting(1e-3, "Adam's rate in adaptation.", POSITIVE)
     weight_decay: float = setting(3e-4, "Encoder's L2 penalty in adaptation.", NOT_NEGATIVE)
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "swd_weight": [100.0, 10.0, 30.0, 300.0, 1000.0],
+            "steps": [800, 400, 1500],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-4, 3e-5, 3e-4, 1e-3],
+            "pretrain_steps": [500, 200],
+            "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.pretraining(), self.make_stage(Alignment)]

@@ -18,7 +18,7 @@ from saim2_jax.core.networks import (
 )
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 class ConditionalConfusion(Stage, kw_only=True):
@@ -73,6 +73,15 @@ class Cdan(Method, kw_only=True):
         hidden = init_linear(hidden_key, embedding_width(params) * classes, units)
         output = init_linear(output_key, units, 1)
         return {**params, "discriminator": {"hidden": hidden, "output": output}}
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "domain_weight": [1.0, 0.1, 0.3, 3.0],
+            "discriminator_learning_rate": [0.03, 3e-3, 0.01],
+            "steps": [600, 300, 1200],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(ConditionalConfusion)]

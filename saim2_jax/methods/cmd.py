@@ -13,7 +13,7 @@ from saim2_jax.core.divergences import central_moment_discrepancy
 from saim2_jax.core.networks import Params, classification_loss
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 class MomentMatching(Stage, kw_only=True):
@@ -48,6 +48,15 @@ class Cmd(Method, kw_only=True):
     steps: int = setting(400, "Training steps.", POSITIVE)
     learning_rate: float = setting(0.05, "Adagrad's rate.", POSITIVE)
     weight_decay: float = setting(1e-5, "Encoder's L2 penalty.", NOT_NEGATIVE)
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "cmd_weight": [1.0, 0.3, 2.0, 4.0],
+            "batch_size": [300, 128],
+            "steps": [400, 200, 800],
+            "learning_rate": [0.03, 0.01, 0.02, 0.05],
+            "weight_decay": [1e-5, 0.0, 3e-5, 1e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(MomentMatching)]

@@ -19,7 +19,7 @@ from saim2_jax.errors import InputError
 from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.methods.problem import Data, Problem
 from saim2_jax.methods.pytree import TypedNode
-from saim2_jax.methods.settings import check_setting, one_of, setting, static, up_to
+from saim2_jax.methods.settings import SearchSpace, check_setting, one_of, setting, static, up_to
 
 Terms = dict[str, jax.Array]
 
@@ -149,6 +149,10 @@ class Method(TypedNode, kw_only=True):
             problem: The two domains, on the host. Any library may be used to study them.
         """
         raise InputError(f"The method {type(self).__name__} must define stages.")
+
+    def search_space(self) -> SearchSpace:
+        """What `--random_search` draws from: a list of values or a `LogUniform`, by setting."""
+        return {}
 
     def revised_parts(self) -> dict[str, int]:
         """The revisions of parts that only some settings use, so that others keep their work."""

@@ -8,7 +8,7 @@ from saim2_jax.core.divergences import covariance_distance
 from saim2_jax.core.networks import Params, classification_loss
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 class CorrelationAlignment(Stage, kw_only=True):
@@ -39,6 +39,14 @@ class Coral(Method, kw_only=True):
     steps: int = setting(600, "Training steps.", POSITIVE)
     learning_rate: float = setting(0.001, "Adam's rate.", POSITIVE)
     weight_decay: float = setting(0.0001, "Encoder's L2 penalty.", NOT_NEGATIVE)
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "coral_weight": [1e4, 1000.0, 1e5, 1e6],
+            "steps": [600, 300, 1200],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(CorrelationAlignment)]

@@ -12,7 +12,7 @@ from saim2_jax.core.adversarial import Discriminator, domain_losses, reverse_gra
 from saim2_jax.core.networks import Params, classification_loss, embedding_width, init_linear, run
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 class DomainConfusion(Stage, kw_only=True):
@@ -61,6 +61,16 @@ class Dann(Method, kw_only=True):
         if units:
             discriminator["hidden"] = init_linear(hidden_key, width, units)
         return {**params, "discriminator": discriminator}
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "domain_weight": [1.0, 0.1, 0.3, 3.0],
+            "discriminator_units": [32, 0],
+            "discriminator_learning_rate": [0.03, 3e-3, 0.01],
+            "steps": [600, 300, 1200],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(DomainConfusion)]

@@ -21,7 +21,7 @@ from saim2_jax.core.sparse import Rows, matmul, row_sums
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 # Of the Gaussian kernels. They span the squared distances that occur between sigmoid embeddings.
 _VARIANCES = (0.01, 0.1, 1.0, 10.0)
@@ -112,6 +112,16 @@ class Dsn(PretrainedMethod, kw_only=True):
             "private_target": init_linear(target_key, features, width),
             # A random decoder would start with an error many times the rows' own length.
             "decoder": jnp.zeros((features, width + 1), jnp.float32),
+        }
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "similarity_weight": [1.0, 0.3, 3.0, 10.0],
+            "reconstruction_weight": [0.1, 0.01, 1.0],
+            "difference_weight": [0.05, 5e-3, 0.5],
+            "steps": [200, 100, 400],
+            "learning_rate": [3e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
         }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:

@@ -55,15 +55,25 @@ def naming_settings(method: Method) -> dict[str, Any]:
 
 def own_code(*classes: type) -> str | None:
     """A digest of the user's code in these `classes`; None if all of it is shipped."""
-    own = sorted({source.digest for source in own_sources(*classes).values()})
-    return hashlib.sha256(" ".join(own).encode()).hexdigest()[:16] if own else None
+    return digest_of(sources) if (sources := own_sources(*classes)) else None
+
+
+def digest_of(sources: dict[str, UserModule]) -> str:
+    """One digest of the user's modules `sources`, whatever their names."""
+    own = sorted({source.digest for source in sources.values()})
+    return hashlib.sha256(" ".join(own).encode()).hexdigest()[:16]
 
 
 def own_sources(*classes: type) -> dict[str, UserModule]:
     """The user's modules that define these `classes`, and then those that they import, by name."""
     modules = (base.__module__ for cls in classes for base in cls.__mro__)
     shipped = "builtins", "flax.", "saim2_jax."
-    names = list(dict.fromkeys(name for name in modules if not name.startswith(shipped)))
+    return with_imports(*(name for name in modules if not name.startswith(shipped)))
+
+
+def with_imports(*modules: str) -> dict[str, UserModule]:
+    """The user's `modules`, and then those of the user's that they import, by name."""
+    names = list(dict.fromkeys(modules))
     for name in names:  # A breadth-first search: the list grows as imports are found.
         names += [other for other in dict.fromkeys(_source_of(name).imports) if other not in names]
     return {name: _source_of(name) for name in names}

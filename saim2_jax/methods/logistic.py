@@ -11,7 +11,7 @@ from saim2_jax.core.sparse import Rows
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.lstm_cnn import Annealed
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 class Regression(Annealed, kw_only=True):
@@ -41,6 +41,13 @@ class Logistic(Method, kw_only=True):
 
     def predict(self, params: Params, rows: Rows) -> jax.Array:
         return jax.nn.softmax(self.embed(params, rows))
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "steps": [500, 100, 200, 1000],
+            "learning_rate": [0.03, 0.01, 0.1],
+            "weight_decay": [1e-4, 1e-5, 3e-5, 3e-4, 1e-3],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(Regression)]

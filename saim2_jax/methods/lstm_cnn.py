@@ -12,7 +12,14 @@ from saim2_jax.core.sequences import LstmCnnEncoder, convolve_and_pool, lstm_sta
 from saim2_jax.features.token_limits import TokenLimits
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import (
+    BELOW_ONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SearchSpace,
+    setting,
+    static,
+)
 
 # The settings that shape the network, beside the token limits.
 SIZES = ("hidden_units", "filter_width", "lstm_units", "word_units")
@@ -67,6 +74,14 @@ class LstmCnn(Method, kw_only=True):
     def encoder(self, features: int, rngs: nnx.Rngs) -> LstmCnnEncoder:
         sizes = self.word_units, self.lstm_units, self.filter_width, self.hidden_units
         return LstmCnnEncoder(self.vocabulary, *sizes)
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "steps": [400, 200, 800],
+            "learning_rate": [0.01, 3e-3, 0.03],
+            "weight_decay": [1e-3, 0.0, 0.01],
+            "word_dropout": [0.3, 0.0, 0.5, 0.7],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(EndToEnd)]

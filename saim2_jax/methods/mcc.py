@@ -9,7 +9,7 @@ from saim2_jax.core.certainty import certainty_weights
 from saim2_jax.core.networks import Params, classification_loss, classify
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 def class_confusion(logits: jax.Array) -> jax.Array:
@@ -54,6 +54,15 @@ class Mcc(Method, kw_only=True):
     steps: int = setting(300, "Training steps.", POSITIVE)
     learning_rate: float = setting(0.01, "Adam's rate.", POSITIVE)
     weight_decay: float = setting(3e-05, "Encoder's L2 penalty.", NOT_NEGATIVE)
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "mcc_weight": [1.0, 0.1, 0.3, 3.0],
+            "temperature": [2.5, 1.0, 5.0],
+            "steps": [600, 300, 1200],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(ConfusionMinimising)]

@@ -17,7 +17,7 @@ from saim2_jax.core.networks import (
 )
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 def log_disagreement(logits: jax.Array, labels: jax.Array) -> jax.Array:
@@ -76,6 +76,15 @@ class Mdd(Method, kw_only=True):
         network_key, head_key = jax.random.split(key)
         params = super().init(network_key, features, classes)
         return {**params, "adversary": init_linear(head_key, embedding_width(params), classes)}
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "mdd_weight": [0.1, 0.03, 0.3, 1.0],
+            "margin": [4.0, 1.0, 2.0],
+            "steps": [600, 300, 1200],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.make_stage(DisparityMinimising)]

@@ -29,7 +29,7 @@ from saim2_jax.features.pivots import Pivots, choose_pivots, join_texts, next_pi
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.lstm_cnn import Annealed, LstmCnn
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 _MOST_KEPT_STATES = 2**25  # 128 MB a seed.
 
@@ -172,6 +172,18 @@ class Pblm(LstmCnn, kw_only=True):
             "bias": jnp.zeros((count, outputs), jnp.float32),
         }
         return {**super().init(key, features, classes), "pivot_heads": heads}
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "pivots": [200, 400],
+            "pivot_odds": [2.0, 1.7, 2.5],
+            "pivot_steps": [2100, 4200],
+            "pivot_learning_rate": [0.01, 0.02],
+            "word_dropout": [0.3, 0.5],
+            "steps": [400, 800],
+            "learning_rate": [3e-3, 0.01],
+            "weight_decay": [1e-3, 0.01],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         source, labels, target = problem.source, problem.labels, problem.target

@@ -19,7 +19,15 @@ from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.priors import TARGET_PRIOR, TARGET_PRIOR_HELP, by_class, resolve_prior
 from saim2_jax.methods.problem import Batch, Data, Problem
-from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Range, setting, static
+from saim2_jax.methods.settings import (
+    BELOW_ONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Range,
+    SearchSpace,
+    setting,
+    static,
+)
 
 TERMS = ("source_loss", "pseudo_loss", "target_swd", "source_swd")
 _TERM = Range(f"empty, or one of {', '.join(TERMS)}", lambda name: name in ("", *TERMS))
@@ -162,6 +170,16 @@ class Saim2(PretrainedMethod, kw_only=True):
 
     def revised_parts(self) -> dict[str, int]:
         return {"the estimate of shares": 5} if self.target_prior == "estimate" else {}
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "swd_weight": [100.0, 10.0, 30.0, 300.0, 1000.0],
+            "steps": [800, 400, 1500],
+            "learning_rate": [3e-3, 1e-3, 0.01],
+            "weight_decay": [1e-4, 3e-5, 3e-4, 1e-3],
+            "pretrain_steps": [500, 200],
+            "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         shares = resolve_prior(self.target_prior, problem)

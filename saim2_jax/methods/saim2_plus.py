@@ -22,7 +22,7 @@ from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.saim2 import Adaptation, Anchor, Saim2
 from saim2_jax.methods.self_training import SelfTraining
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 _DISTILLATION_RATE = 0.01
 _DISTILLATION_DECAY = 0.05  # As a share of the usual decay, which would keep the network unsure.
@@ -117,6 +117,9 @@ class Saim2Plus(Saim2, kw_only=True):
             fallback=self.fallback,
             rounds=self.teacher_rounds,
         )
+
+    def search_space(self) -> SearchSpace:
+        return super().search_space() | {"teacher_weight": [10.0, 1.0, 3.0, 30.0]}
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         solution = self.self_training().solve(problem)

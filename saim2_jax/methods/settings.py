@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from flax import struct
@@ -17,6 +17,16 @@ class Range(NamedTuple):
     description: str
     holds: Callable[[Any], bool]
 
+
+class LogUniform(NamedTuple):
+    """Numbers between two positive ends, each order of magnitude as likely as any other."""
+
+    low: float
+    high: float
+
+
+# For each setting that is worth tuning, a list of values or a `LogUniform`.
+SearchSpace = dict[str, Sequence[Any]]
 
 ANY = Range("anything", lambda value: True)
 POSITIVE = Range("above 0", lambda value: 0 < value < math.inf)

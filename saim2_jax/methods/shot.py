@@ -12,7 +12,7 @@ from saim2_jax.core.networks import Params, classify
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
 
 
 def centroid_labels(embeddings: jax.Array, probabilities: jax.Array) -> jax.Array:
@@ -76,6 +76,16 @@ class Shot(PretrainedMethod, kw_only=True):
     steps: int = setting(800, "Adaptation steps.", POSITIVE)
     learning_rate: float = setting(0.0003, "Adam's rate in those steps.", POSITIVE)
     weight_decay: float = setting(0.0003, "Encoder's L2 penalty in them.", NOT_NEGATIVE)
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "label_weight": [0.3, 0.1, 1.0],
+            "steps": [300, 100, 800],
+            "learning_rate": [3e-3, 3e-4, 1e-3, 0.01],
+            "weight_decay": [1e-4, 1e-5, 3e-4, 1e-3],
+            "pretrain_steps": [500, 200],
+            "pretrain_weight_decay": [1e-5, 1e-6, 3e-5],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         return [self.pretraining(), self.make_stage(HypothesisTransfer)]

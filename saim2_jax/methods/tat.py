@@ -19,7 +19,14 @@ from saim2_jax.core.adversarial import domain_losses
 from saim2_jax.core.networks import Encoder, Params, classify, finish_encoding, init_network, linear
 from saim2_jax.methods.contract import Method, Stage, Terms
 from saim2_jax.methods.problem import Batch, Data, Problem
-from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import (
+    BELOW_ONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SearchSpace,
+    setting,
+    static,
+)
 
 
 class TransferableTraining(Stage, kw_only=True):
@@ -118,6 +125,16 @@ class Tat(Method, kw_only=True):
         network_key, discriminator_key = jax.random.split(key)
         discriminator = init_network(discriminator_key, features, self.discriminator_units, 1)
         return {**super().init(network_key, features, classes), "discriminator": discriminator}
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "domain_rate": [0.1, 0.01, 0.03, 0.3, 1.0],
+            "class_rate": [1e-4, 1e-5, 1e-3],
+            "consistency_weight": [10.0, 1.0, 3.0, 30.0],
+            "steps": [300, 150, 600],
+            "learning_rate": [3e-3, 0.01],
+            "weight_decay": [1e-4, 1e-5, 3e-5, 3e-4],
+        }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:
         activation = None if self.activation == "sigmoid" else self.activation

@@ -16,7 +16,14 @@ from saim2_jax.core.networks import Params, embedding_width, init_linear, linear
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.pretraining import PretrainedMethod
 from saim2_jax.methods.problem import Data, Problem
-from saim2_jax.methods.settings import BELOW_ONE, NOT_NEGATIVE, POSITIVE, setting, static
+from saim2_jax.methods.settings import (
+    BELOW_ONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SearchSpace,
+    setting,
+    static,
+)
 
 HEADS = ("first_head", "second_head", "classifier")
 _LEARNS_FROM_SOURCE = np.array([True, True, False])
@@ -151,6 +158,16 @@ class TriTraining(PretrainedMethod, kw_only=True):
             **params,
             "first_head": init_linear(first_key, width, classes),
             "second_head": init_linear(second_key, width, classes),
+        }
+
+    def search_space(self) -> SearchSpace:
+        return {
+            "threshold": [0.9, 0.5, 0.7, 0.8, 0.95],
+            "penalty_weight": [0.01, 1e-3, 0.1],
+            "rounds": [8, 2, 4, 16],
+            "learning_rate": [1e-3, 3e-4, 3e-3, 0.01],
+            "weight_decay": [1e-5, 3e-5, 1e-4],
+            "pretrain_steps": [150, 50, 100, 300],
         }
 
     def stages(self, problem: Problem) -> Sequence[Stage]:

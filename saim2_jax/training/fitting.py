@@ -13,6 +13,7 @@ from saim2_jax.features.matrices import Matrix, values_of
 from saim2_jax.features.problem import MIN_TARGET_ROWS, Problem
 from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training import inference
 from saim2_jax.training.checkpoints import StageStore
@@ -133,6 +134,9 @@ def fit_beside_baseline(
         progress: Is told of each stage's steps.
     """
     baseline, warnings, rows = baseline_of(method), [], problem.target.shape[0]
+    if isinstance(baseline, SourceOnly):
+        sized = baseline.sized_for(len(problem.classes))
+        method, baseline = sized if method is baseline else method, sized
     if method is not baseline and rows < MIN_TARGET_ROWS:
         warnings.append(
             f"The classifier was not adapted: that takes {MIN_TARGET_ROWS} target rows or more, "

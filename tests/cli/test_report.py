@@ -139,16 +139,30 @@ def test_the_committed_results_are_of_todays_experiments_and_settings(paper):
 def test_a_claim_follows_the_results_and_is_not_decided_on_part_of_them(paper):
     def verdict(collection):
         rows = claims_table(sheets_of(collection)).rows
-        return {claim: verdict for claim, verdict, _ in rows}["SAIM² beats source only"]
+        return {row[0]: (row[1], row[3]) for row in rows}["SAIM² beats source only"]
 
     changed = copy.deepcopy(paper)
-    assert verdict(changed) == "holds"
+    assert verdict(changed) == ("holds", "holds")
     for result in sheets_of(changed)["table1"].results("Source only"):
         result["scores"]["final"]["accuracy"]["per_seed"] = [99.0] * 10
-    assert verdict(changed) == "does not hold"
+    assert verdict(changed) == ("does not hold", "holds")
     name = sheets_of(changed)["table1"].rows[0]["runs"]["K2E"]
     changed.missing[name] = changed.results.pop(name)["task"]
-    assert verdict(changed) == "not decided"
+    assert verdict(changed) == ("not decided", "holds")
+
+
+def test_the_page_begins_with_both_protocols_and_folds_long_grids(paper):
+    page = render_page(paper, "results", "", ReportParts(figures=False, exports=False))
+    assert re.findall("^## (.*)", page, re.MULTILINE)[0] == "Summary"
+    sheets = sheets_of(paper)
+    means = (sheets[name].scores("DANN").mean() for name in ("table1", "table1_transductive"))
+    assert re.search(r"Table 1: DANN \| {:.2f} ± \S+ \| {:.2f} ±".format(*means), page)
+    assert all(
+        result["transductive"] for result in sheets["table2_transductive"].results("SAIM², 90/10")
+    )
+    unfolded = re.sub("<details>.*?</details>", "", page, flags=re.DOTALL)
+    last_of_the_grid = f"\n| {sheets['blind'].rows[-1]['label']} |"
+    assert last_of_the_grid in page and last_of_the_grid not in unfolded
 
 
 @pytest.mark.slow

@@ -320,7 +320,7 @@ def test_an_element_reads_only_its_own_data(saim2, sbatch, monkeypatch):
 
 def test_the_paper_can_be_planned_and_shares_runs_between_its_tables(saim2, real_data):
     flags = "--experiment=table1,table3,terms", "--task=K2E", f"--data_dir={real_data}"
-    assert "21 runs: 0 finished" in saim2("sweep", *flags, "--dry_run")[1]  # Of 16 + 3 + 5 cells.
+    assert "20 runs: 0 finished" in saim2("sweep", *flags, "--dry_run")[1]  # Of 15 + 3 + 5 cells.
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,7 @@ import numpy as np
 
 from saim2_jax.experiments.paper import BLIND, EXPERIMENTS
 from saim2_jax.experiments.report.sheet import Sheet
-from saim2_jax.experiments.scorers import SCORERS
-
-# It chooses by the target's test labels, and so only shows what there was to get.
-ORACLE = "oracle"
+from saim2_jax.experiments.scorers import ORACLE, SCORERS
 
 
 class Choice(NamedTuple):
@@ -31,13 +28,14 @@ def is_grid(sheet: Sheet) -> bool:
 
 
 def recorded_scorers(sheet: Sheet) -> list[str]:
-    """The label-free scorers that any of the runs recorded.
+    """The label-free scorers that any of the runs recorded: ours, and then the user's.
 
     Args:
         sheet: An experiment's results.
     """
     results = [r for row in sheet.rows for r in sheet.results(row["label"]) if r]
-    return [name for name in SCORERS if any(name in result["selection"] for result in results)]
+    names = {name for result in results for name in result["selection"]}
+    return [*(name for name in SCORERS if name in names), *sorted(names - SCORERS.keys())]
 
 
 def methods_of(sheet: Sheet) -> dict[str, list[str]]:
@@ -57,7 +55,7 @@ def choose(sheet: Sheet, scorer: str, among: list[str] | None = None) -> Choice:
 
     Args:
         sheet: A grid's results.
-        scorer: One of `SCORERS`, or `ORACLE`.
+        scorer: One of `recorded_scorers`, or `ORACLE`.
         among: The labels of the rows to choose from. By default, all.
     """
     labels = among or [row["label"] for row in sheet.rows]
@@ -66,7 +64,7 @@ def choose(sheet: Sheet, scorer: str, among: list[str] | None = None) -> Choice:
         scores = accuracy.mean(axis=2)
     else:
         scores = np.array([_recorded(sheet, label, scorer) for label in labels])
-        higher_is_better = SCORERS[scorer]
+        higher_is_better = SCORERS.get(scorer, True)
         if not higher_is_better:
             scores = -scores
     best, is_known = scores.argmax(axis=0), ~np.isnan(scores).any(axis=0)

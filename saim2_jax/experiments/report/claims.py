@@ -1,7 +1,8 @@
 """The paper's claims, each with a rule that decides it from the results."""
 
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,26 +12,29 @@ from saim2_jax.experiments.paper import (
     ALIGNMENT_ONLY,
     BLIND,
     BLIND_SCORER,
+    LARGER_POOL,
     LITERAL,
     SAIM2,
     SCALED,
     SOURCE_ONLY,
     SPREAD,
     TAT_MSDA,
-    TRANSDUCTIVE,
+    TWINS,
 )
 from saim2_jax.experiments.published import published_mean
-from saim2_jax.experiments.report.choices import ORACLE, choose
+from saim2_jax.experiments.report.choices import choose
 from saim2_jax.experiments.report.formats import ResultTable
 from saim2_jax.experiments.report.sheet import Sheet, compare
+from saim2_jax.experiments.scorers import ORACLE
 
 _LEVEL = 0.05
 _CLOSE = 0.5  # Points by which a figure may fall short of the published one.
 _ALIKE = 1.0  # Points by which two figures may differ and be called alike.
 _RIVALS = ("DSN", "CMD", "ASYM", "MT-Tri")
+UNSEEN, IN_POOL = "Test texts unseen", "Test texts in the pool"  # The two protocols.
 CAPTION = (
     f"A gain holds if p is under {_LEVEL}, a published figure if ours is at most {_CLOSE} points "
-    f"lower, and a likeness if the difference is under {_ALIKE:g} point."
+    f"lower, and a likeness if the difference is under {_ALIKE:g} point. An empty cell was not run."
 )
 
 Finding = tuple[bool, str]  # Whether a claim holds, and the evidence as a sentence.
@@ -40,6 +44,16 @@ class Claim(NamedTuple):
     text: str
     experiments: tuple[str, ...]
     decide: Callable[..., Finding]  # given those experiments' sheets
+    is_transductive: bool = False  # Its experiments' data sets allow no other protocol.
+
+
+def as_defined(sheets: Mapping[str, Sheet]) -> dict[str, Sheet]:
+    """Those of the `sheets` whose experiments were run just as the project defines them."""
+    return {
+        name: sheet
+        for name, sheet in sheets.items()
+        if sheet.outline["command"] == f"saim2 sweep --experiment={name}"
+    }
 
 
 def claims_table(sheets: Mapping[str, Sheet]) -> ResultTable | None:
@@ -48,22 +62,25 @@ def claims_table(sheets: Mapping[str, Sheet]) -> ResultTable | None:
     Args:
         sheets: Each experiment's results, by its name.
     """
-    defined = {
-        name: sheet
-        for name, sheet in sheets.items()
-        if sheet.outline["command"] == f"saim2 sweep --experiment={name}"
-    }
-    rows = []
+    defined, rows = as_defined(sheets), []
     for claim in _CLAIMS:
-        lacking = [
-            name for name in claim.experiments if name not in defined or defined[name].missing()
-        ]
-        if lacking:
-            rows.append([claim.text, "not decided", f"It needs all of {' and '.join(lacking)}."])
-        else:
-            holds, evidence = claim.decide(*(defined[name] for name in claim.experiments))
-            rows.append([claim.text, "holds" if holds else "does not hold", evidence])
-    return ResultTable("claims", CAPTION, ["Claim", "Here", "Evidence"], rows) if defined else None
+        unseen, in_pool = claim.experiments, tuple(TWINS.get(n, "") for n in claim.experiments)
+        if claim.is_transductive:
+            unseen, in_pool = (), claim.experiments
+        cells = (_verdict(claim, names, defined) for names in (unseen, in_pool))
+        rows.append([claim.text, *itertools.chain(*cells)])
+    header = ["Claim", UNSEEN, "Evidence", IN_POOL, "Evidence there"]
+    return ResultTable("claims", CAPTION, header, rows) if defined else None
+
+
+def _verdict(claim: Claim, names: Sequence[str], sheets: Mapping[str, Sheet]) -> tuple[str, str]:
+    """The verdict and the evidence from the experiments of one protocol, if it has them all."""
+    if not (names and all(names)):
+        return "", ""
+    if lacking := [name for name in names if name not in sheets or sheets[name].missing()]:
+        return "not decided", f"It needs all of {' and '.join(lacking)}."
+    holds, evidence = claim.decide(*(sheets[name] for name in names))
+    return "holds" if holds else "does not hold", evidence
 
 
 def _gain(values: np.ndarray, reference: np.ndarray, unit: str = " points") -> Finding:
@@ -79,12 +96,6 @@ def _beats(label: str, other: str) -> Callable[[Sheet], Finding]:
 def _reaches(sheet: Sheet, label: str, published: str) -> Finding:
     ours, theirs = sheet.scores(label).mean(), published_mean(published)
     return ours >= theirs - _CLOSE, f"{ours:.2f} against {theirs:.2f}."
-
-
-def _table1(sheet: Sheet) -> Finding:
-    holds, evidence = _reaches(sheet, SAIM2, "saim2")
-    transductive = sheet.scores(TRANSDUCTIVE).mean()
-    return holds, f"{evidence} With the test rows as unlabelled data, {transductive:.2f}."
 
 
 def _beats_control(sheet: Sheet) -> Finding:
@@ -205,7 +216,9 @@ def _mixture_fits(sheet: Sheet) -> Finding:
 _CLAIMS = (
     Claim("SAIM² beats source only", ("table1",), _beats(SAIM2, SOURCE_ONLY)),
     Claim("It beats its matched control", ("table1",), _beats_control),
-    Claim("It reaches Table 1's accuracy", ("table1",), _table1),
+    Claim(
+        "It reaches Table 1's accuracy", ("table1",), lambda sheet: _reaches(sheet, SAIM2, "saim2")
+    ),
     Claim("It does so with settings chosen blind", (BLIND,), _blind),
     Claim("It does so with the settings as stated", ("table1",), _literal),
     Claim(
@@ -215,13 +228,25 @@ _CLAIMS = (
     ),
     Claim("It is the best method on most tasks", ("table1",), _best_on_most),
     Claim("DSN and CMD perform alike", ("table1",), _alike),
-    Claim("30,000 features beat 5,000", ("table1_30k",), _beats(SAIM2, f"{SAIM2}, 5,000 terms")),
     Claim(
-        "It reaches Table 1's accuracy with 30,000 (another protocol here)",
+        "30,000 features beat 5,000",
+        ("table1_30k",),
+        _beats(SAIM2, f"{SAIM2}, 5,000 terms"),
+        is_transductive=True,
+    ),
+    Claim(
+        "It reaches Table 1's accuracy with 30,000 and a pool of 2,000",
         ("table1_30k",),
         lambda sheet: _reaches(sheet, SAIM2, "saim2 30k"),
+        is_transductive=True,
     ),
-    Claim("It beats TAT with 30,000", ("table1_30k", "msda_30k"), _beats_tat),
+    Claim(
+        "It does so with a pool as large as the paper's",
+        ("pool_30k",),
+        lambda sheet: _reaches(sheet, LARGER_POOL, "saim2 30k"),
+        is_transductive=True,
+    ),
+    Claim("It beats TAT with 30,000", ("table1_30k", "msda_30k"), _beats_tat, is_transductive=True),
     Claim("A skewed pool hardly hurts", ("table1", "table2"), _robust),
     Claim("It beats alignment alone", ("table3",), _beats(SAIM2, ALIGNMENT_ONLY)),
     Claim("Accuracy rises with τ", ("tau",), _rises_with_tau),

@@ -20,11 +20,13 @@ from saim2_jax.experiments.report.formats import (
     markdown,
 )
 from saim2_jax.experiments.report.sheet import Sheet
+from saim2_jax.experiments.report.summary import summary_table
 from saim2_jax.experiments.report.tables import tables_of
 from saim2_jax.io.files import atomic_file
 
 _GENERATED = "This page is generated."
 _MOST_LISTED = 12
+_MOST_UNFOLDED_ROWS = 18
 _FILES = {"csv": "CSV", "tex": "LaTeX"}
 
 
@@ -38,14 +40,14 @@ def sheets_of(collection: Collection) -> dict[str, Sheet]:
 
 
 def all_tables(collection: Collection) -> list[ResultTable]:
-    """The table of claims, if there is one, and then each experiment's tables.
+    """The summary and the claims, if there are any, and then each experiment's tables.
 
     Args:
         collection: A sweep's results.
     """
     sheets = sheets_of(collection)
     tables = [table for sheet in sheets.values() for table in tables_of(sheet)]
-    return [claims, *tables] if (claims := claims_table(sheets)) else tables
+    return [*filter(None, (summary_table(sheets), claims_table(sheets))), *tables]
 
 
 class ReportParts(NamedTuple):
@@ -123,21 +125,33 @@ def render_page(collection: Collection, folder: str, command: str, wanted: Repor
     if collection.missing:
         runs = len(collection.missing) + len(collection.results)
         parts.append(f"**{len(collection.missing)} of {runs} runs are missing.**")
+    if summary := summary_table(sheets):
+        parts += ["## Summary", *_table(summary, folder, wanted)]
     if claims := claims_table(sheets):
         parts += ["## The paper's claims", *_table(claims, folder, wanted)]
     for sheet in sheets.values():
-        parts += [
-            f"## {escape_markdown(sheet.outline['title'])}",
-            escape_markdown(sheet.outline["note"]),
-        ]
-        parts.append(_shell(sheet.outline["command"]))
-        for table in tables_of(sheet):
-            parts += _table(table, folder, wanted)
-        if wanted.figures:
-            for picture in figures.pictures_of(sheet):
-                parts += _figure(picture, folder, wanted)
-        parts += [*_machines(sheet), "\n".join(_remarks(sheet))]
+        parts += _section(sheet, folder, wanted)
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
+
+
+def _section(sheet: Sheet, folder: str, wanted: ReportParts) -> list[str]:
+    """One experiment. Long tables are folded away, after the short ones that sum them up."""
+    outline = sheet.outline
+    parts = [f"## {escape_markdown(outline['title'])}", escape_markdown(outline["note"])]
+    parts.append(_shell(outline["command"]))
+    for table in sorted(tables_of(sheet), key=_is_long):
+        if _is_long(table):
+            opening = f"<details><summary>The table, of {len(table.rows)} rows</summary>"
+            parts += [opening, *_table(table, folder, wanted), "</details>"]
+        else:
+            parts += _table(table, folder, wanted)
+    for picture in figures.pictures_of(sheet) if wanted.figures else ():
+        parts += _figure(picture, folder, wanted)
+    return [*parts, *_machines(sheet), "\n".join(_remarks(sheet))]
+
+
+def _is_long(table: ResultTable) -> bool:
+    return len(table.rows) > _MOST_UNFOLDED_ROWS
 
 
 def _table(table: ResultTable, folder: str, wanted: ReportParts) -> list[str]:

@@ -9,7 +9,6 @@ import numpy as np
 from saim2_jax.experiments.paper import BLIND, BLIND_SCORER, SAIM2
 from saim2_jax.experiments.published import PUBLISHED, PUBLISHED_STD, published_mean
 from saim2_jax.experiments.report.choices import (
-    ORACLE,
     choose,
     is_grid,
     methods_of,
@@ -17,6 +16,7 @@ from saim2_jax.experiments.report.choices import (
 )
 from saim2_jax.experiments.report.formats import MISSING, Cell, Number, ResultTable
 from saim2_jax.experiments.report.sheet import FEWEST_TASKS, Sheet, compare
+from saim2_jax.experiments.scorers import ORACLE
 
 SCORE_NAMES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 # Each with its title and the factor that it is shown with.
@@ -63,12 +63,12 @@ def method_table(sheet: Sheet, scorer: str) -> ResultTable:
 
     Args:
         sheet: A grid's results.
-        scorer: One of `SCORERS`.
+        scorer: One of `recorded_scorers`.
     """
     rows = []
     for method, labels in methods_of(sheet).items():
         blind, oracle = (choose(sheet, each, labels).accuracy for each in (scorer, ORACLE))
-        rows.append([*_cells(method, blind), _mean_of_tasks(oracle, ".2f")])
+        rows.append([*_cells(method, blind), mean_of_tasks(oracle, ".2f")])
     columns = _task_columns(sheet)
     if "source_only" not in methods_of(sheet):
         baseline = sheet.scores(sheet.rows[0]["label"], model="source_only")
@@ -242,7 +242,7 @@ def _selection_tables(sheet: Sheet, scorers: list[str]) -> list[ResultTable]:
 
 def _cells(label: str, values: np.ndarray) -> list[Cell]:
     cells: list[Cell] = [label, *(_over(seeds, ".1f") for seeds in values)]
-    return [*cells, _mean_of_tasks(values, ".2f")] if len(values) > 1 else cells
+    return [*cells, mean_of_tasks(values, ".2f")] if len(values) > 1 else cells
 
 
 def _against(sheet: Sheet, row: dict[str, Any]) -> str | None:
@@ -272,7 +272,8 @@ def _published_row(row: dict[str, Any], tasks: list[str]) -> list[Cell]:
     return cells
 
 
-def _mean_of_tasks(values: np.ndarray, style: str) -> Number:
+def mean_of_tasks(values: np.ndarray, style: str) -> Number:
+    """The mean of `values` `[tasks, seeds]`, and its spread over seeds, in the format `style`."""
     return _over(values.mean(axis=0), style)
 
 
@@ -314,7 +315,7 @@ def _geometry_table(sheet: Sheet) -> ResultTable:
                     factor * sheet.geometry(label, when, measure) for when in ("before", "after")
                 )
                 style = ".2f" if factor > 1 else ".3f"
-                cells = [_mean_of_tasks(values, style) for values in (before, after)]
+                cells = [mean_of_tasks(values, style) for values in (before, after)]
                 rows.append([f"{label}: {title}", *cells, *_comparison(after, before, style)])
     caption = (
         f"Before and after adaptation on {protocol(sheet)}: the tasks' mean, "

@@ -12,6 +12,7 @@ from saim2_jax.datasets.skew import check_share
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.analyses import check_analyses
 from saim2_jax.experiments.definitions import Experiment
+from saim2_jax.experiments.own_scorers import own_scorers
 from saim2_jax.experiments.run import Run
 from saim2_jax.experiments.tasks import TaskLoader
 from saim2_jax.features.contract import TuningRequest
@@ -143,6 +144,8 @@ def job_of(run: Run, title: str, loader: TaskLoader) -> Job:
     }
     if encoders:
         identity["encoders"] = encoders
+    if own := own_scorers(run.scorers):
+        identity["scorers"] = {name: scorer.digest for name, scorer in own.items()}
     return Job(title, run, identity, unreadable)
 
 
