@@ -2,6 +2,7 @@
 
     python -m benchmarks.groups shares      error, width and coverage, with 200 labels and with none
     python -m benchmarks.groups verdicts    how often a doubling is found, and a difference invented
+    python -m benchmarks.groups trends      the same for a steady rise, by the test of the trend
 
 Each file is drawn from real reviews, and a model is fitted to it with default flags and no labels.
 Those models are kept in --workdir; empty it after changing how they are fitted.
@@ -44,6 +45,11 @@ _CASES = {
     "Invented: 12 months of 345": ([0.1] * 12, 345, "month"),
     "Invented: 10 groups of 300": ([0.3] * 10, 300, "none"),
     "Invented: 200 groups of 20": ([0.1] * 200, 20, "none"),
+}
+_TRENDS = {
+    "Found: from 10% to 20% over 12 months": (np.linspace(0.1, 0.2, 12).tolist(), 345, "month"),
+    "Invented: 12 months at 10%": ([0.1] * 12, 345, "month"),
+    "Invented: 12 months at 15%": ([0.15] * 12, 345, "month"),
 }
 
 
@@ -214,7 +220,9 @@ def measure_verdicts(options: argparse.Namespace) -> None:
         )
         of_class = [np.flatnonzero(file.labels == label) for label in (0, 1)]
         for (case, (rates, size, period)), labels, _ in itertools.product(
-            _CASES.items(), (0, _LABELS), range(options.tables)
+            (_TRENDS if options.command == "trends" else _CASES).items(),
+            (0, _LABELS),
+            range(options.tables),
         ):
             is_bad = rng.random(len(rates) * size) < np.repeat(rates, size)
             rows = np.where(is_bad, *(rng.choice(each, len(is_bad)) for each in of_class))
@@ -222,7 +230,10 @@ def measure_verdicts(options: argparse.Namespace) -> None:
             drawn = rng.permutation(len(rows))[:labels]
             found = counted.again(rows).shares(np.repeat(months, size).tolist(), drawn, period)
             is_hit = has_verdict(found)
-            if max(rates) > min(rates):
+            if options.command == "trends":
+                verdict = found.trend["negative"].verdict
+                is_hit = verdict == "higher" if rates[-1] > rates[0] else verdict != "undecided"
+            elif max(rates) > min(rates):
                 is_hit = found.differences[months[np.argmax(rates)][:7]]["negative"].low > 0
             records.append({"Case": case, "Texts": f"{pool}, {labels}", "hit": 100.0 * is_hit})
     table = pd.DataFrame(records).pivot_table("hit", "Case", "Texts", sort=False)
@@ -238,7 +249,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    commands = {"shares": measure_shares, "verdicts": measure_verdicts}
+    commands = {"shares": measure_shares, "verdicts": measure_verdicts, "trends": measure_verdicts}
     parser.add_argument("command", choices=commands)
     parser.add_argument("--features", default="auto")
     parser.add_argument("--files", type=int, default=5, help="of each setting")

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from saim2_jax.app import classes as naming
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.classes import one_column
-from saim2_jax.app.model import Model
+from saim2_jax.app.model import Model, Prediction
 from saim2_jax.app.options import ModelOptions
 from saim2_jax.app.results import Shares
 from saim2_jax.app.shares import Predictions
@@ -158,6 +158,9 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         """Checked, for the fitted model."""
         raise NotImplementedError
 
+    def _prediction(self, X: Any, progress: Progress) -> Prediction:
+        return self._fitted().predict(self._rows(X, "X"), progress)
+
     def _become(self, model: Model) -> Self:
         """The estimator that was fitted so."""
         self.model_, self.classes_ = model, np.sort(model.classes)
@@ -259,9 +262,9 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         Args:
             X: The rows.
         """
-        model = self._fitted()
-        found = model.predict(self._rows(X, "X"))
-        return np.where(found.screened.is_answered, model.ratings(found.probabilities), np.nan)
+        found = self._prediction(X, silent)
+        ratings = self._fitted().ratings(found.probabilities)
+        return np.where(found.screened.is_answered, ratings, np.nan)
 
     def shares(
         self,

@@ -59,7 +59,7 @@ def inspect(model: Model, target: Documents) -> Inspection:
         model: A fitted one.
         target: Its target's documents.
     """
-    classes, place = [str(name) for name in model.classes], model.class_to_explain()
+    classes, place = [str(name) for name in model.classes], model.class_to_explain() or 0
     target_rows = np.argsort(lots_of(len(target)))[:MAX_TARGET_ROWS]
     *_, features, screened = model.read([target[row] for row in target_rows])
     assert features is not None

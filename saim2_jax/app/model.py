@@ -229,26 +229,39 @@ class Model:
         explain(is_answered & ~exits, lambda each: self.read(each).probabilities, trials)
         return [found.get(row, []) for row in range(len(texts))]
 
-    def class_to_explain(self, name: Any = None) -> int:
-        """The place of the class that tables and themes are about.
+    def class_to_explain(self, name: Any = None) -> int | None:
+        """The place of the class that themes are about.
 
         Args:
-            name: The class. By default, the one that complaints get most beside praise, or else
-                the first.
+            name: The class. By default it is the unhappy one, which complaints get most beside
+                praise; or None if no class does.
         """
         keys = [label_key(label_text(each)) for each in self.classes]
-        if (key := NEGATIVE if name is None else label_key(label_text(name))) in keys:
-            return keys.index(key)
         if name is not None:
-            classes = ", ".join(map(str, self.classes))
-            raise InputError(f"{name!r} is none of the model's classes ({classes}).")
+            if (key := label_key(label_text(name))) not in keys:
+                classes = ", ".join(map(str, self.classes))
+                raise InputError(f"{name!r} is none of the model's classes ({classes}).")
+            return keys.index(key)
+        if NEGATIVE in keys:
+            return keys.index(NEGATIVE)
         if self.featurizer is None or self.featurizer.reads != TEXTS:
-            return 0
+            return None
         texts, ranks = examples_of(5)
         complaints, praise = (list(itertools.compress(texts, ranks == rank)) for rank in (0, 4))
         bad, good = (self.predict(each[:_PROBES]).probabilities for each in (complaints, praise))
         contrast = bad.mean(axis=0) - good.mean(axis=0)
-        return int(contrast.argmax()) if contrast.max() > _LEAST_CONTRAST else 0
+        return int(contrast.argmax()) if contrast.max() > _LEAST_CONTRAST else None
+
+    def class_to_headline(self, name: Any = None) -> int | None:
+        """As `class_to_explain`, but None by default for classes that are no sentiments.
+
+        Args:
+            name: The class.
+        """
+        keys = {label_key(label_text(each)) for each in self.classes}
+        # `fit` gives the screen its phrases only if it finds the classes to be sentiments.
+        are_own = self.screen and not self.screen.phrases and NEGATIVE not in keys
+        return None if name is None and are_own else self.class_to_explain(name)
 
     def with_probabilities(self, given: Annotations, rows: Documents) -> Annotations:
         """The annotations of the rows that it answers, with its probabilities.

@@ -1,4 +1,4 @@
-"""Cuts a review into passages that each make one point, without boilerplate or names."""
+"""Cuts a review into clauses that each make one point, and finds its boilerplate and names."""
 
 import collections
 import html
@@ -11,10 +11,19 @@ from typing import NamedTuple, Self
 from saim2_jax.io.tokens import WRITTEN_WORD
 
 LONGEST_TEXT = 3_000  # In characters. The rest is not read.
-_LONGEST_PASSAGE, _SHORTEST_PASSAGE, _MOST_PASSAGES = 280, 16, 20
+_LONGEST_CLAUSE, _MOST_CLAUSES = 280, 40
+_FEWEST_WORDS = 3  # Of a clause that is cut from its sentence.
 _LEAD_IN = 30  # In characters.
 _END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|(?<=[a-z]{2}[.!?])(?=[A-Z])|\n|<br\s*/?>")
-_NOT_PROSE = re.compile(r"https?://\S+|www\.\S+|[\w.+-]{0,64}@[\w.]+|<[A-Z_]+>")
+# "But" and its like, in the commonest languages. Most others put a comma there.
+_TURNS = (
+    "but|however|although|though|yet|whereas|except|mais|cependant|pourtant|aber|jedoch|pero|aunque"
+    "|però|porém|maar|ale|mutta|ama|tapi|tetapi|namun|nhưng|но|однако|але|لكن|ولكن|אבל|लेकिन"
+)
+_CLAUSE_START = re.compile(
+    rf"(?<=[,;] )|(?<=[，；、،])|(?<= [-–—] )|(?<= )(?=(?:{_TURNS}|and the)\b)|(?=但是|可是|แต่)",
+    re.IGNORECASE,
+)
 _WITHIN_A_SENTENCE = re.compile(r"(?<=[^\W\d_] |, )[^\W\d_]{2,}")
 # With more capitalised words than this, both in number and as a share, the language is one that
 # capitalises its nouns, as German does. Capitals then show no names.
@@ -77,25 +86,38 @@ def _key(piece: str) -> str:
     return re.sub(r"\d+", "0", piece.strip().casefold())
 
 
-def passages(text: str) -> list[str]:
-    """A review's sentences, with those that run on cut into pieces.
-
-    Very short ones are dropped, unless the review has no others.
+def clauses(text: str) -> list[str]:
+    """A review's clauses, so that each has one subject and one sentiment as far as may be.
 
     Args:
-        text: The review.
+        text: The review. Only its beginning is read.
     """
     sentences = (" ".join(s.split()) for s in _END.split(html.unescape(text[:LONGEST_TEXT])))
-    pieces = [piece for each in sentences for piece in textwrap.wrap(each, _LONGEST_PASSAGE)]
-    whole = [piece for piece in pieces if len(piece.encode(errors="replace")) >= _SHORTEST_PASSAGE]
-    return (whole or [" ".join(pieces)[:_LONGEST_PASSAGE]])[:_MOST_PASSAGES]
+    found = [clause for sentence in sentences for clause in _clauses_of(sentence)]
+    pieces = [piece for clause in found for piece in textwrap.wrap(clause, _LONGEST_CLAUSE)]
+    return [piece for piece in pieces if any(map(str.isalpha, piece))][:_MOST_CLAUSES]
+
+
+def _clauses_of(sentence: str) -> list[str]:
+    """A part that is too short to stand alone, as in a list, stays with its neighbour."""
+    found: list[str] = []
+    for part in _CLAUSE_START.split(sentence):
+        if found and not (_stands_alone(found[-1]) and _stands_alone(part)):
+            found[-1] += part
+        else:
+            found.append(part)
+    return [clause.strip(" ,;，；、") for clause in found]
+
+
+def _stands_alone(part: str) -> bool:
+    return len(WRITTEN_WORD.findall(part)) >= _FEWEST_WORDS
 
 
 def with_lead_in(passage: str, text: str) -> str:
     """The passage with the few words before it. "12 St. Mary's Road" is cut after "St.".
 
     Args:
-        passage: One of the text's `passages`.
+        passage: One of the text's `clauses`.
         text: The review.
     """
     before, _, _ = " ".join(html.unescape(text).split()).partition(passage)
@@ -117,15 +139,3 @@ def names_in(texts: Iterable[str]) -> frozenset[str]:
     if len(capitals) > _MOST_NAMES and capitals.total() > _MOST_CAPITALS * others.total():
         return frozenset()
     return frozenset(word for word, count in capitals.items() if count > max(others[word], 1))
-
-
-def without(names: frozenset[str], passage: str) -> str:
-    """The passage without names, handles, addresses and links.
-
-    Args:
-        names: From `names_in`.
-        passage: The text to clean.
-    """
-    words = WRITTEN_WORD.split(_NOT_PROSE.sub(" ", passage))
-    kept = (word for word in words if re.split("['’]", word.casefold())[0] not in names)
-    return " ".join("".join(kept).split())

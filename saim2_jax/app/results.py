@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from saim2_jax.features.distance import FAR
 from saim2_jax.io.crossed_groups import Group
 from saim2_jax.stats.differences import Difference
 from saim2_jax.stats.estimates import Estimate
 
+ALL = "(all)"  # In a table, the group of all rows.
 RESTS_ON = {
     "labels": "{labels:,} labelled rows, taken to be a random sample. The intervals hold however"
     " bad the model is.",
@@ -56,6 +58,12 @@ class Shares:
     distance: float | None = None  # from what the model was fitted on: 0 is alike, 1 unrelated
     without_opinion: int = 0  # non-answers, which `rows` leaves out
     not_understood: int = 0  # texts that the model cannot read, which it leaves out too
+    # By class, if a column holds dates: the change from the first period to the last, along a line.
+    trend: dict[str, Difference] = dataclasses.field(default_factory=dict)
+    # With a second column, the same for each of its values.
+    group_trends: dict[Any, dict[str, Difference]] = dataclasses.field(default_factory=dict)
+    by_column: Sequence["Shares"] = ()  # With two columns, by each alone.
+    has_unused_labels: bool = False  # Some were given that are no random sample of the file.
 
     @classmethod
     def of(cls, estimate: Estimate, classes: Sequence[Any], rows: int, basis: str) -> "Shares":
@@ -75,3 +83,39 @@ class Shares:
     def rests_on(self) -> str:
         """Completes "It rests on ..."."""
         return RESTS_ON[self.basis].format(labels=self.labelled_rows)
+
+    @property
+    def is_far(self) -> bool:
+        """Whether the texts are unlike the model's target, and no labels make up for that."""
+        return self.basis not in ("labels", "facts") and (self.distance or 0) >= FAR
+
+    def largest_first(self) -> list[str]:
+        """The classes by their shares."""
+        return sorted(self.shares, key=lambda name: -self.shares[name].estimate)
+
+    def records(self) -> list[dict[str, Any]]:
+        """For `pandas.DataFrame`: a row for each group and class, in percent."""
+        return [
+            {"group": group, "class": name}
+            | share._asdict()
+            | {"level": found.level, "rows": found.rows, "labelled_rows": found.labelled_rows}
+            | difference_fields("difference", changes.get(name), bool(self.groups))
+            | difference_fields("trend", found.trend.get(name), bool(self.trend))
+            for group, found, changes in [
+                (ALL, self, {}),
+                *((name, of, self.differences.get(name, {})) for name, of in self.groups.items()),
+            ]
+            for name, share in found.shares.items()
+        ]
+
+
+def difference_fields(prefix: str, change: Difference | None, is_wanted: bool) -> dict[str, Any]:
+    """A difference as columns of a record.
+
+    Args:
+        prefix: Begins each column's name.
+        change: None leaves the cells empty.
+        is_wanted: Whether the table has these columns at all.
+    """
+    cells = change._asdict() if change else dict.fromkeys(Difference._fields)
+    return {f"{prefix}_{name}": cell for name, cell in cells.items()} if is_wanted else {}

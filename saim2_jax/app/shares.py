@@ -17,10 +17,10 @@ from saim2_jax.app.results import Shares
 from saim2_jax.app.sampling import Sample
 from saim2_jax.app.screening import NO_OPINIONS, NONE_APART, SetApart
 from saim2_jax.features.distance import FAR
-from saim2_jax.io.crossed_groups import Grouping
+from saim2_jax.io.crossed_groups import Group, Grouping
 from saim2_jax.stats.differences import Difference, differences
 from saim2_jax.stats.estimates import Estimate, adjusted_shares, counted_shares, joined
-from saim2_jax.stats.groups import Groups, group_shares
+from saim2_jax.stats.groups import Groups, GroupShares, group_shares
 from saim2_jax.stats.prediction_powered import (
     FEWEST_RANDOM_LABELS,
     Moments,
@@ -29,6 +29,7 @@ from saim2_jax.stats.prediction_powered import (
 )
 from saim2_jax.stats.repeats import design_effects
 from saim2_jax.stats.style import style_distances, sum_by
+from saim2_jax.stats.trends import UNKNOWN, class_trends
 
 NOT_RANDOM = (
     "The labelled rows are plainly no random sample of these texts, so they measure nothing. Draw"
@@ -95,21 +96,28 @@ def class_shares(
     """
     measured = _measurement(predicted, record)
     estimate, basis = _overall(predicted, record, measured)
-    distance, warnings = predicted.distance, measured.warnings
-    if basis == "facts":
-        warnings = [_FACTS, *warnings]
-    elif basis != "labels" and distance is not None and distance >= FAR:
-        warnings = [_FAR, *warnings]
     shares = dataclasses.replace(
         Shares.of(estimate, classes, round(predicted.sample.weights.sum()), basis),
-        distance=None if distance is None else round(distance, 3),
-        warnings=[*warnings, *predicted.set_apart.sentences()],
+        distance=None if predicted.distance is None else round(predicted.distance, 3),
         without_opinion=predicted.set_apart.non_answers,
         not_understood=predicted.set_apart.unread.total(),
+        has_unused_labels=bool(measured.warnings),
     )
+    warnings = [*measured.warnings, *predicted.set_apart.sentences()]
+    if basis == "facts" or shares.is_far:
+        warnings.insert(0, _FAR if shares.is_far else _FACTS)
+    shares = dataclasses.replace(shares, warnings=warnings)
     if grouping is None:
         return shares
-    return _with_groups(shares, estimate, predicted, record, measured, grouping)
+    grouped = _with_groups(shares, estimate, predicted, record, measured, grouping)
+    if len(grouping.columns) == 1:
+        return grouped
+    by_column = []
+    for number, column in enumerate(grouping.apart()):
+        alone = predicted._replace(sample=predicted.sample.by_column(number))
+        by_column.append(_with_groups(shares, estimate, alone, record, measured, column))
+    trend = {} if grouping.time is None else by_column[grouping.time].trend
+    return dataclasses.replace(grouped, by_column=by_column, trend=trend)
 
 
 def overall_estimate(predicted: Predictions, record: TrainingRecord) -> tuple[Estimate, str]:
@@ -277,16 +285,21 @@ def _with_groups(
             count.no_surer_than(modelled)
             for count, modelled in zip(estimates, found.estimates, strict=True)
         ]
+    classes, trends = list(shares.shares), {}
     if shares.basis not in _UNMEASURED:
         skipped = np.mean(~annotations.is_labelled) if shares.basis == "labels" else 0.0
-        before = [group.before for group in layout]
-        changes = differences(found._replace(estimates=estimates), groups.rows, before, skipped)
+        found = found._replace(estimates=estimates)
+        changes = differences(found, groups.rows, [group.before for group in layout], skipped)
+        trends = _trends(found, layout, changes, skipped)
+    by_series = {name: dict(zip(classes, each, strict=True)) for name, each in trends.items()}
+    is_one_series = grouping.time is not None and len(grouping.columns) == 1
 
-    classes = list(shares.shares)
     return dataclasses.replace(
         shares,
+        trend=by_series.get(None, dict.fromkeys(classes, UNKNOWN)) if is_one_series else {},
+        group_trends={} if is_one_series else by_series,
         groups={
-            group.name: Shares.of(estimate, classes, round(size), "group")
+            group.name: Shares.of(estimate.among(round(size)), classes, round(size), "group")
             for group, estimate, size in zip(layout, estimates, sizes, strict=True)
         },
         differences={
@@ -296,6 +309,25 @@ def _with_groups(
         },
         layout=layout,
     )
+
+
+def _trends(
+    found: GroupShares, layout: Sequence[Group], changes: list[list[Difference]], margin: float
+) -> dict[Any, list[Difference]]:
+    """For each series. That of two periods is their difference, so the two cannot disagree."""
+    series: dict[Any, list[int]] = {}
+    for place, group in enumerate(layout):
+        if group.period:
+            series.setdefault(group.series, []).append(place)
+    trends = {}
+    for name, places in series.items():
+        days = np.array([layout[place].day for place in places])
+        trends[name] = (
+            changes[places[1]]
+            if len(places) == 2
+            else class_trends(found, np.array(places), days, len(series), margin)
+        )
+    return trends
 
 
 def _groups(predicted: Predictions, of_rows: np.ndarray, labelled: np.ndarray) -> Groups:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -25,9 +25,10 @@ from saim2_jax.app.serialization import load_model, save_model
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, Featurizer
 from saim2_jax.io.corpus import Corpus
-from saim2_jax.io.documents import Document
+from saim2_jax.io.documents import Document, is_missing_value
 from saim2_jax.io.labels import label_text, unify_labels
 from saim2_jax.io.tables.table import MAX_TEXT_CHARACTERS
+from saim2_jax.io.theme_lists import theme_list
 from saim2_jax.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -152,7 +153,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         return self.model_.featurizer
 
     def predict_proba(self, X: Iterable[Document], *, progress: Progress = silent) -> np.ndarray:
-        """`[texts, classes]`. They are even for a text that gets no class, with a warning.
+        """`[texts, classes]`. A text that gets no class has even ones, and a missing value NaN.
 
         Args:
             X: The texts.
@@ -169,7 +170,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
             X: The texts.
             progress: As for `fit`.
         """
-        probabilities, is_known, *_ = self._fitted().predict(self._rows(X, "X"), progress)
+        probabilities, is_known, *_ = self._prediction(X, progress)
         return self._in_order(probabilities), is_known
 
     def predict(
@@ -188,8 +189,17 @@ class SAIM2TextClassifier(AdaptingClassifier):
             return labels
         return np.where(screened.is_answered, labels.astype(object), np.array(None))
 
+    def _prediction(self, X: Iterable[Document], progress: Progress) -> Prediction:
+        """A missing value gets no class, even from a model that answers every text."""
+        X = list(X) if isinstance(X, Iterator) else X
+        found = super()._prediction(X, progress)
+        is_missing = np.array([is_missing_value(text) for text in X], bool)
+        found.probabilities[is_missing] = np.nan
+        screened = found.screened.with_unknown(is_missing)
+        return found._replace(is_known=found.is_known & ~is_missing, screened=screened)
+
     def _predict(self, X: Iterable[Document], progress: Progress) -> Prediction:
-        found = self._fitted().predict(self._rows(X, "X"), progress)
+        found = self._prediction(X, progress)
         found.screened.set_apart().log()
         if unknown := np.sum(found.screened.is_answered & ~found.is_known):
             _log.warning(
@@ -210,28 +220,29 @@ class SAIM2TextClassifier(AdaptingClassifier):
         self,
         X: Iterable[str],
         *,
+        themes: str | Path | Mapping[Any, Any] | None = None,
         of: Any = None,
         by: Any = None,
         period: str | None = None,
         day_first: bool | None = None,
         progress: Progress = silent,
     ) -> "Themes":
-        """What the texts of the class `of` are about: by default, the most negative ones.
+        """How many texts speak of each theme, and how many of those are in the class `of`.
 
         Args:
             X, by, period, day_first: As for `shares`.
-            of: The class.
+            themes: A file of them, or each one's words by its name. By default some are discovered.
+            of: The class: by default the unhappy one, or else the largest.
             progress: As for `fit`.
         """
-        from saim2_jax.app.themes import find_themes  # Slow to import.
+        from saim2_jax.app.themes import count_themes, read_themes  # Slow to import.
 
         model, texts = self._fitted(), self._rows(X, "X")
-        (grouping, keys), place = (
-            grouped(by, len(texts), period, day_first),
-            model.class_to_explain(of),
-        )
+        named, place = None if themes is None else theme_list(themes), model.class_to_explain(of)
+        grouping, keys = grouped(by, len(texts), period, day_first)
         predicted = self._predict_sample(texts, keys, progress=progress)
-        return find_themes(model, place, predicted, grouping, progress)
+        reading = read_themes(model, place, predicted, named, progress)
+        return count_themes(reading, grouping, predicted.sample.keys)
 
     def overview(
         self,
@@ -244,26 +255,28 @@ class SAIM2TextClassifier(AdaptingClassifier):
         day_first: bool | None = None,
         skipped: Any = False,
         title: str = "Reviews",
-        themes: bool = True,
+        themes: bool | str | Path | Mapping[Any, Any] = True,
+        focus: Any = None,
     ) -> str:
         """The HTML page of `saim2 shares --report`.
 
         Args:
             X, y, by, period, day_first, skipped: As for `shares`.
-            of: As for `themes`.
+            of: The class. By default it is the unhappy one, or else all are shown.
             title: Of the page.
-            themes: Whether it has them, and so quotes the texts.
+            themes: As for `themes`; or whether to discover some. With themes it quotes the texts.
+            focus: The one group of `by` that it is about, beside the rest.
         """
-        from saim2_jax.app.overview import render_overview
+        from saim2_jax.app.overview import PageRequest, render_overview
 
         model, texts = self._fitted(), self._rows(X, "X")
-        (grouping, keys), place = (
-            grouped(by, len(texts), period, day_first),
-            model.class_to_explain(of),
-        )
+        named = theme_list(themes) if isinstance(themes, str | Path | Mapping) else bool(themes)
+        request = PageRequest(title, model.class_to_headline(of), named, focus)
+        grouping, keys = grouped(by, len(texts), period, day_first)
         predicted = self._predict_sample(texts, keys, y, skipped)
-        shares = model.shares(predicted, grouping)
-        return render_overview(model, place, predicted, shares, grouping, title, with_themes=themes)
+        return render_overview(
+            model, predicted, model.shares(predicted, grouping), grouping, request
+        )
 
     def report(
         self,
@@ -312,12 +325,12 @@ class SAIM2TextClassifier(AdaptingClassifier):
         # A string or a data frame can be iterated too, and would give letters or column names.
         if isinstance(X, str | bytes | Mapping) or getattr(X, "ndim", 1) != 1:
             raise InputError(f"{name} must be a list of texts, not one {type(X).__name__}.")
-        texts = list(X)
+        texts = ["" if is_missing_value(text) else text for text in X]
         for index, text in enumerate(texts):
             if not isinstance(text, Document):
                 raise InputError(
-                    f'{name}[{index}] is {type(text).__name__}, not a text. Put "" for a missing'
-                    " one; for feature matrices use SAIM2Classifier."
+                    f"{name}[{index}] is {type(text).__name__}, not a text. For feature matrices"
+                    " use SAIM2Classifier."
                 )
             if isinstance(text, str) and len(text) > MAX_TEXT_CHARACTERS:
                 raise InputError(

@@ -1,89 +1,159 @@
-"""The answer to "why?": what the texts of one class are about, from a bounded sample of them."""
+"""The answer to "why?": how many texts speak of each theme and how, from a bounded sample."""
 
-import collections
 import dataclasses
 import itertools
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from saim2_jax.app import topics as topic_model
+from saim2_jax.app.discovery import propose_themes
+from saim2_jax.app.mentions import NOT_MENTIONED, Clauses, Mentions, ThemeReader
 from saim2_jax.app.model import Model
-from saim2_jax.app.passages import LONGEST_TEXT, Boilerplate, passages, with_lead_in
-from saim2_jax.app.results import Share
+from saim2_jax.app.passages import LONGEST_TEXT, Boilerplate
+from saim2_jax.app.results import ALL, Share, difference_fields
 from saim2_jax.app.screening import NO_OPINIONS
 from saim2_jax.app.shares import Predictions
-from saim2_jax.app.topics import NO_TOPIC, Topics
 from saim2_jax.errors import InputError
-from saim2_jax.features.privacy import has_unexplained_number, may_hold_contact
-from saim2_jax.io.crossed_groups import Grouping
-from saim2_jax.io.documents import TEXTS
+from saim2_jax.features import topic_encoder
+from saim2_jax.io.crossed_groups import Group, Grouping
+from saim2_jax.io.documents import TEXTS, is_missing_value
+from saim2_jax.io.files import check_output
+from saim2_jax.io.tables.writing import format_of, write_table
+from saim2_jax.io.theme_lists import ThemeList, as_block
+from saim2_jax.linear.mentions import MentionFinder
 from saim2_jax.progress import Progress, silent
-from saim2_jax.stats.differences import Difference, differences_of_counts
-from saim2_jax.stats.prediction_powered import wilson_interval
+from saim2_jax.stats.differences import Difference, differences_of_tally
 from saim2_jax.stats.repeats import BY_CHANCE
+from saim2_jax.stats.tallies import Tally
+from saim2_jax.stats.trends import tally_trends
 
 NO_THEME = "(no clear reason)"
-FEWEST_TEXTS = 10
-_MOST_TEXTS, _MOST_PASSAGES, _MOST_OTHERS = 2_000, 5_000, 300
-_BESIDE_THE_SUREST = 0.7  # A passage must be so sure of the class, beside its text's surest.
-_QUOTATIONS, _QUOTABLE = 3, range(30, 200)  # In characters.
+FEWEST_TEXTS = 10  # Of the class, to discover themes in.
+_MOST_CHARACTERS, _LEAST_COST = 1_200_000, 60  # That is about 20,000 clauses.
+_CLASS_WEIGHT = 1.5  # The class's texts get so many times the others' part of those characters.
+_QUOTATIONS = 3
 _LEVEL = 0.95
 
 
+class Measure(NamedTuple):
+    """One share of a theme: overall, by group and over time."""
+
+    share: Share
+    groups: dict[Any, Share]  # of those that have rows to count
+    differences: dict[Any, Difference]  # as those of `Shares`
+    trend: Difference | None  # if the groups are periods
+
+
 class Theme(NamedTuple):
-    """Shares are of the class's texts. A text may hold several themes."""
+    """Its own share is of the class's texts: those whose words on the theme are of the class."""
 
     name: str
     share: Share
-    quotations: list[str]
+    quotations: list[str]  # of the class
     groups: dict[Any, Share]
-    differences: dict[Any, Difference]  # as those of `Shares`
+    differences: dict[Any, Difference]
+    trend: Difference | None
+    mentioned: Measure  # Of all texts, those that speak of it.
+    unhappy: Measure  # Of those, the ones whose words on it are of the class.
+    other_quotations: list[str]
+    words: list[str]  # its seeds
+
+    def measures(self) -> dict[str, Measure]:
+        """All three, by the names that a table of records gives them."""
+        own = Measure(self.share, self.groups, self.differences, self.trend)
+        return {"share": own, "mentioned": self.mentioned, "unhappy": self.unhappy}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Themes:
-    """What the texts of one class are about."""
+    """What a file's texts are about, and above all those of one class."""
 
     of: str  # the class
     rows: int  # that the model puts in it; an estimate, if it read only a sample
-    sampled_rows: int
-    themes: list[Theme]  # the commonest first
-    without_theme: float  # percent of the sampled rows
-    _reader: "_Reader" = dataclasses.field(repr=False)
+    sampled_rows: int  # of those
+    themes: list[Theme]  # the commonest in the class first
+    without_theme: float  # percent of the class's texts
+    _reader: ThemeReader = dataclasses.field(repr=False)
+
+    @property
+    def theme_list(self) -> ThemeList:
+        """Each theme's words, as `themes=` takes them."""
+        return self._reader.themes
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Writes the themes' names and words as a table, to be edited.
+
+        Args:
+            path: Its extension chooses the format.
+            overwrite: Whether a file that is there may be replaced.
+        """
+        check_output(path)
+        if Path(path).expanduser().exists() and not overwrite:
+            raise InputError(f"{path} exists. Choose another name, or give overwrite=True.")
+        write_table(path, format_of(path) or "csv", [as_block(self.theme_list)])
+
+    def mentions(self, texts: Sequence[str], progress: Progress = silent) -> list[dict[str, Any]]:
+        """For each text, the class of what it says on each theme that it speaks of.
+
+        Args:
+            texts: Any, and not only those that the themes were counted in.
+            progress: Is told how the work goes.
+        """
+        classes, names = self._reader.model.classes, list(self.theme_list)
+        return [
+            {names[theme]: classes[row[theme]] for theme in np.flatnonzero(row != NOT_MENTIONED)}
+            for row in self._reader.read(_filled(texts), progress).classes()
+        ]
 
     def of_texts(self, texts: Sequence[str], progress: Progress = silent) -> list[list[str]]:
         """Each text's themes, the main one first: `[NO_THEME]` for none, `[]` in another class.
 
         Args:
-            texts: Any, and not only those that the themes were found in.
+            texts: Any, and not only those that the themes were counted in.
             progress: Is told how the work goes.
         """
-        reader, found = self._reader, [list[str]() for _ in texts]
+        model, names, texts = self._reader.model, list(self.theme_list), _filled(texts)
+        place = list(map(str, model.classes)).index(self.of)
         rows = [row for row, text in enumerate(texts) if text.strip()]
-        classes = reader.model.predict([texts[row] for row in rows]).classes
-        rows = list(itertools.compress(rows, classes == reader.place))
-        own = [reader.boilerplate.removed_from(texts[row][:LONGEST_TEXT]) for row in rows]
-        said = _telling(reader.model, reader.place, own, progress)
-        for row, topics in zip(
-            rows, _by_text(said, *reader.topics.assign(said.texts)), strict=True
-        ):
-            found[row] = [reader.titles[topic] for topic in topics] or [NO_THEME]
+        classes = model.predict([texts[row] for row in rows]).classes
+        rows = list(itertools.compress(rows, classes == place))
+        read = self._reader.read([texts[row] for row in rows], progress)
+        strength = np.zeros((len(rows), len(names)))
+        np.add.at(strength, read.said.rows, read.has_theme * read.typicality.clip(1))
+        found = [list[str]() for _ in texts]
+        for row, of_text, is_held in zip(rows, strength, read.classes() == place, strict=True):
+            order = np.argsort(-of_text, kind="stable")
+            found[row] = [names[theme] for theme in order if is_held[theme]] or [NO_THEME]
         return found
 
+    def records(self) -> list[dict[str, Any]]:
+        """For `pandas.DataFrame`: a row for each theme, measure and group, in percent."""
+        return [
+            {"theme": theme.name, "class": self.of, "measure": name, "group": group}
+            | share._asdict()
+            | difference_fields("difference", measure.differences.get(group), bool(measure.groups))
+            | difference_fields(
+                "trend", measure.trend if group is ALL else None, bool(measure.trend)
+            )
+            for theme in self.themes
+            for name, measure in theme.measures().items()
+            for group, share in [(ALL, measure.share), *measure.groups.items()]
+        ]
 
-class _Reader(NamedTuple):
-    model: Model
-    place: int
-    boilerplate: Boilerplate
-    topics: Topics
-    titles: list[str]
 
+class Reading(NamedTuple):
+    """What n rows of a file's sample say of t themes. It can be counted by any grouping."""
 
-class _Passages(NamedTuple):
-    texts: list[str]
-    rows: list[int]  # of the texts that they are from
+    reader: ThemeReader
+    place: int  # of the class
+    mentions: Mentions
+    classes: np.ndarray  # [n, t], from the `mentions`
+    is_of_class: np.ndarray  # [n]
+    weights: np.ndarray  # [n], for how many rows of the file each one stands
+    groups: np.ndarray  # [n], places among the sample's keys
+    is_quoted: np.ndarray  # [n], whether quotations may come from it
 
 
 class TooFewTextsError(InputError):
@@ -100,69 +170,146 @@ def require_texts(model: Model) -> None:
         raise InputError("Themes take texts, and a model that was fitted on texts.")
 
 
-def find_themes(
+def read_themes(
     model: Model,
-    place: int,
+    place: int | None,
     predicted: Predictions,
-    grouping: Grouping | None,
+    named: ThemeList | None,
     progress: Progress = silent,
-) -> Themes:
-    """The themes of one class, from random texts of it and some of the other classes.
+    is_in_focus: np.ndarray | None = None,
+) -> Reading:
+    """Adapts the themes to random texts of the file, and reads those.
 
     Args:
-        model: It picks the passages that give a text its class.
-        place: Of the class.
+        model: It gives each clause its class.
+        place: Of the class to be explained. None takes the largest.
         predicted: The model's predictions on a sample of the file.
-        grouping: What the sample's keys stand for, if each group's shares are wanted.
+        named: The user's themes. Without any, some are discovered.
         progress: Is told how the work goes.
+        is_in_focus: For each row of the sample. Those get half of the reading, and the quotations.
     """
     require_texts(model)
     if predicted.holds_no_opinions:
         raise InputError(f"There are no themes to find, since {NO_OPINIONS}.")
-    sample, name = predicted.sample, str(model.classes[place])
-    is_of_class = predicted.probabilities.argmax(axis=1) == place
-    order = np.random.default_rng(0).permutation(
-        np.flatnonzero(sample.is_uniform & _is_first(predicted))
-    )
-    rows, other_rows = order[is_of_class[order]][:_MOST_TEXTS], order[~is_of_class[order]]
-    if len(rows) < FEWEST_TEXTS:
+    sample, classes = predicted.sample, predicted.probabilities.argmax(axis=1)
+    place = int(np.bincount(classes, sample.weights).argmax()) if place is None else place
+    is_of_class = classes == place
+    if is_in_focus is None:
+        is_in_focus = np.ones_like(is_of_class)
+    rows, weights = _subsample(predicted, is_of_class, is_in_focus)
+    texts, is_of_class = [sample.documents[row][:LONGEST_TEXT] for row in rows], is_of_class[rows]
+    if not named and is_of_class.sum() < FEWEST_TEXTS:
         raise TooFewTextsError(
-            f"Themes take {FEWEST_TEXTS} texts or more, and the model finds {len(rows)} that"
-            f" are {name}."
+            f"Finding themes takes {FEWEST_TEXTS} texts or more, and the model finds"
+            f" {is_of_class.sum()} that are {model.classes[place]}. You may name your own."
         )
-    texts = [sample.documents[row][:LONGEST_TEXT] for row in rows]
-    others = [sample.documents[row][:LONGEST_TEXT] for row in other_rows[:_MOST_OTHERS]]
-    boilerplate = Boilerplate.of(texts, others)
-    texts, others = (list(map(boilerplate.removed_from, each)) for each in (texts, others))
-    is_read = np.cumsum([len(passages(text)) for text in texts]) <= _MOST_PASSAGES
-    texts, rows = list(itertools.compress(texts, is_read)), rows[is_read]
-    said = _telling(model, place, texts, progress)
-    false_alarms = [passage for text in others for passage in passages(text)]
-    sounds_like = model.predict(false_alarms, progress).classes
-    false_alarms = list(itertools.compress(false_alarms, sounds_like == place))
-    encode = topic_model.topic_encoder(texts, progress)
-    topics = Topics.fit(said.texts, len(texts), others, false_alarms, encode)
+    sides = (list(itertools.compress(texts, side)) for side in (is_of_class, ~is_of_class))
+    boilerplate = Boilerplate.of(*sorted(sides, key=len, reverse=True))
+    said, seeds = Clauses.of(texts, boilerplate), list(itertools.chain(*(named or {}).values()))
+    encoder = topic_encoder.topic_encoder(said.texts, seeds, progress)
+    vectors = encoder.encode(said.clauses)
+    themes = named or propose_themes(
+        said.clauses, vectors, said.rows, is_of_class[said.rows], encoder
+    )
+    finder = None
+    if themes and said.clauses:
+        finder = MentionFinder.fit(list(themes.values()), said.clauses, vectors, encoder)
+    reader = ThemeReader(model, themes, boilerplate, encoder, finder)
+    found = reader.mentions(said, vectors, progress)
+    groups, is_quoted = sample.groups[rows], is_in_focus[rows]
+    return Reading(reader, place, found, found.classes(), is_of_class, weights, groups, is_quoted)
 
-    assigned, cosines = topics.assign(said.texts)
-    titles = topics.titles(said.texts, assigned)
-    holds = np.zeros((len(texts), len(topics.centres)))
-    for row, of_text in enumerate(_by_text(said, assigned, cosines)):
-        holds[row, of_text] = 1
-    groups, changes = _by_group(grouping, [sample.keys[g] for g in sample.groups[rows]], holds)
-    themes = [
-        Theme(
-            titles[topic],
-            _share(holds[:, topic]),
-            _quotations(texts, said, np.flatnonzero(assigned == topic), cosines),
-            {group: _share(of_group[:, topic]) for group, of_group in groups.items()},
-            {group: change[topic] for group, change in changes.items()},
+
+def count_themes(
+    reading: Reading, grouping: Grouping | None = None, keys: Sequence[Hashable] = ()
+) -> Themes:
+    """Each theme's shares.
+
+    Args:
+        reading: From `read_themes`.
+        grouping: What the keys stand for, if each group's shares are wanted.
+        keys: Those of the sample that was read, or others in their places.
+    """
+    layout, places = grouping.arranged(keys) if grouping else ([], [])
+    is_mentioned, is_unhappy = reading.classes != NOT_MENTIONED, reading.classes == reading.place
+    of_class, everyone = reading.is_of_class[:, None], np.ones((len(is_unhappy), 1), bool)
+    questions = (is_unhappy, of_class), (is_mentioned, everyone), (is_unhappy, is_mentioned)
+    measures = [_measures(hits, among, reading, layout, places) for hits, among in questions]
+
+    found, rows = reading.mentions, reading.mentions.said.rows
+    sounds_so, themes = found.probabilities.argmax(axis=1) == reading.place, []
+    for number, (name, words) in enumerate(reading.reader.themes.items()):
+        own, mentioned, unhappy = (each[number] for each in measures)
+        is_quoted, agrees = reading.is_quoted[rows], sounds_so == is_unhappy[rows, number]
+        quoted = found.quotations(number, is_quoted & agrees & sounds_so, _QUOTATIONS)
+        others = found.quotations(number, is_quoted & agrees & ~sounds_so, 1)
+        themes.append(Theme(name, own.share, quoted, *own[1:], mentioned, unhappy, others, words))
+    themes.sort(key=lambda theme: -theme.share.estimate)
+    class_rows = reading.weights @ reading.is_of_class
+    without = reading.weights @ (reading.is_of_class & ~is_unhappy.any(axis=1)) / max(class_rows, 1)
+    name, read = str(reading.reader.model.classes[reading.place]), int(reading.is_of_class.sum())
+    return Themes(name, round(class_rows), read, themes, round(100 * without, 2), reading.reader)
+
+
+def _measures(
+    is_hit: np.ndarray,
+    is_counted: np.ndarray,
+    reading: Reading,
+    layout: Sequence[Group],
+    places: Sequence[int],
+) -> list[Measure]:
+    """For each theme, the share of hits among the counted rows."""
+
+    def tally(groups: np.ndarray, count: int) -> Tally:
+        return Tally.of(is_hit, is_counted, reading.weights, groups, count)
+
+    [overall] = _shares(tally(np.zeros_like(reading.groups), 1))
+    if not layout:
+        return [Measure(share, {}, {}, None) for share in overall]
+    groups = np.array(places)[reading.groups]
+    by_group = tally(groups, len(layout))
+    shares, rows = _shares(by_group), by_group.rows
+    changes = differences_of_tally(by_group, [group.before for group in layout])
+
+    trends: Sequence[Difference | None] = [None] * len(overall)
+    days, periods = np.unique([group.day for group in layout], return_inverse=True)
+    if days.any():
+        by_period = tally(periods[groups], len(days))
+        trends = tally_trends(Tally(*(sums[days > 0] for sums in by_period)), days[days > 0])
+    names = [group.name for group in layout]
+    return [
+        Measure(
+            share,
+            {name: shares[g][theme] for g, name in enumerate(names) if rows[g, theme]},
+            {name: change for g, name in enumerate(names) if (change := changes[g][theme])},
+            trends[theme],
         )
-        for topic in np.argsort(-holds.sum(axis=0), kind="stable")
-        if holds[:, topic].any()
+        for theme, share in enumerate(overall)
     ]
-    without_theme, of_class = _share(holds.sum(axis=1) == 0).estimate, sample.weights @ is_of_class
-    reader = _Reader(model, place, boilerplate, topics, titles)
-    return Themes(name, round(of_class), len(texts), themes, without_theme, reader)
+
+
+def _shares(tally: Tally) -> list[list[Share]]:
+    percent = np.round(100 * np.stack([tally.shares, *tally.interval(_LEVEL)], axis=2), 2)
+    return [list(map(Share._make, group)) for group in percent.tolist()]
+
+
+def _subsample(
+    predicted: Predictions, is_of_class: np.ndarray, is_in_focus: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to read and their weights. It is stratified, so that a rare class is read enough."""
+    sample, strata = predicted.sample, 2 * is_in_focus + is_of_class
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(_is_first(predicted)))
+    costs = np.clip([len(sample.documents[row]) for row in rows], _LEAST_COST, LONGEST_TEXT)
+    # The strata take turns, so what a small one leaves over goes to the others.
+    turns = np.zeros(len(rows))
+    for stratum in np.unique(strata):
+        is_inside = strata[rows] == stratum
+        turns[is_inside] = np.cumsum(costs[is_inside])
+    order = np.argsort(turns / np.where(is_of_class[rows], _CLASS_WEIGHT, 1), kind="stable")
+    rows = rows[order[np.cumsum(costs[order]) <= _MOST_CHARACTERS]]
+    weights = sample.weights[rows]
+    whole, read = np.bincount(strata, sample.weights), np.bincount(strata[rows], weights)
+    return rows, weights * whole[strata[rows]] / read[strata[rows]]
 
 
 def _is_first(predicted: Predictions) -> np.ndarray:
@@ -174,69 +321,5 @@ def _is_first(predicted: Predictions) -> np.ndarray:
     return is_first
 
 
-def _by_group(
-    grouping: Grouping | None, keys: Sequence[Hashable], holds: np.ndarray
-) -> tuple[dict[Any, np.ndarray], dict[Any, list[Difference]]]:
-    """Of the groups that have sampled rows: those rows of `holds`, and the differences."""
-    if grouping is None:
-        return {}, {}
-    layout, places = grouping.arranged(keys)
-    parts = [holds[np.equal(places, place)] for place in range(len(layout))]
-    counts, rows = np.array([part.sum(axis=0) for part in parts]), np.bincount(places)
-    changes = differences_of_counts(counts, rows, [group.before for group in layout])
-    return (
-        {group.name: part for group, part in zip(layout, parts, strict=True)},
-        {group.name: change for group, change in zip(layout, changes, strict=True) if change},
-    )
-
-
-def _telling(model: Model, place: int, texts: Sequence[str], progress: Progress) -> _Passages:
-    """The passages for which the texts are in that class. A complaint may begin with praise."""
-    split = [passages(text) for text in texts]
-    several = [passage for each in split if len(each) > 1 for passage in each]
-    sureness = iter(model.predict(several, progress).probabilities[:, place])
-    found = _Passages([], [])
-    for row, each in enumerate(split):
-        sure = np.fromiter(sureness, float, len(each)) if len(each) > 1 else np.ones(1)
-        kept = list(itertools.compress(each, sure >= _BESIDE_THE_SUREST * sure.max()))
-        found.texts.extend(kept)
-        found.rows.extend([row] * len(kept))
-    return found
-
-
-def _by_text(said: _Passages, topics: np.ndarray, cosines: np.ndarray) -> list[list[int]]:
-    """Each text's topics, by how much it says of them."""
-    weights = {row: collections.defaultdict[int, float](float) for row in said.rows}
-    for row, topic, cosine in zip(said.rows, topics.tolist(), cosines, strict=True):
-        if topic != NO_TOPIC:
-            weights[row][topic] -= cosine
-    return [sorted(of_text, key=of_text.__getitem__) for of_text in weights.values()]
-
-
-def _share(holds: np.ndarray) -> Share:
-    share = holds.mean()
-    ends = share, *wilson_interval(share, len(holds), _LEVEL)
-    return Share(*(round(100 * float(end), 2) for end in ends))
-
-
-def _quotations(
-    texts: Sequence[str], said: _Passages, of_theme: np.ndarray, cosines: np.ndarray
-) -> list[str]:
-    """The most typical passages of a readable length: from different texts, in different words.
-
-    One that may hold a contact is passed over, since masking would miss what it does not know.
-    """
-    chosen: dict[int, str] = {}
-    for n in sorted(of_theme, key=lambda n: (len(said.texts[n]) not in _QUOTABLE, -cosines[n])):
-        passage, row = said.texts[n], said.rows[n]
-        words = set(passage.lower().split())
-        overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
-        if row in chosen or max(overlaps, default=0) > 0.6 * len(words):
-            continue
-        if not (
-            has_unexplained_number(passage) or may_hold_contact(with_lead_in(passage, texts[row]))
-        ):
-            chosen[row] = passage
-        if len(chosen) == _QUOTATIONS:
-            break
-    return list(chosen.values())
+def _filled(texts: Sequence[Any]) -> list[str]:
+    return ["" if is_missing_value(text) else text for text in texts]

@@ -140,13 +140,15 @@ def show(text: str) -> None:
     print(printable(text))
 
 
-def format_shares(shares: "Shares") -> str:
+def format_shares(shares: "Shares", largest_first: bool = False) -> str:
     """A table of each class's share and its interval.
 
     Args:
         shares: The estimate for a whole file.
+        largest_first: Whether the classes stand by their shares, and not in the model's order.
     """
     rows = [["class", "share", f"{shares.level}% interval"]]
-    for name, share in shares.shares.items():
+    for name in shares.largest_first() if largest_first else shares.shares:
+        share = shares.shares[name]
         rows.append([name, f"{share.estimate:.1f}%", f"{share.low:.1f} to {share.high:.1f}"])
     return format_table(rows)

@@ -18,6 +18,14 @@ _PARSERS: dict[type, flags.ArgumentParser] = {
 }
 
 
+class _SwitchOrText(flags.BooleanParser):
+    def parse(self, argument: Any) -> Any:
+        try:
+            return super().parse(argument)
+        except ValueError:
+            return argument
+
+
 class _SingleFlag(flags.Flag):
     """A flag of one value. It refuses a second, other value, where absl would drop the first."""
 
@@ -96,6 +104,16 @@ class Flags:
         """
         self._add_single(_SingleFlag(name, choices[0], help, flags.EnumParser(choices)))
         self._listed.append((name, f"{' or '.join(choices)}. {help}"))
+
+    def add_switch_or_text(self, name: str, help: str) -> None:
+        """Defines a switch that is on by default, and that may be given a text instead.
+
+        Args:
+            name: Its name, without dashes.
+            help: Its text in `--help`.
+        """
+        self._add_single(_SingleFlag(name, True, help, _SwitchOrText()))
+        self._listed.append((name, help))
 
     def _add_single(self, flag: _SingleFlag) -> None:
         flags.DEFINE_flag(flag, self.values)

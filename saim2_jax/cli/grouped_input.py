@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.model import Model
+from saim2_jax.app.results import Share
 from saim2_jax.app.sampling import Chunk
 from saim2_jax.app.shares import Predictions
 from saim2_jax.cli import file_flags
@@ -96,3 +97,14 @@ def difference_cells(change: Difference | None) -> list[str]:
         change: None for a group that has nothing to compare with.
     """
     return ["{:+.1f} ({:+.1f} to {:+.1f})".format(*change), change.verdict] if change else ["", ""]
+
+
+def marked(share: Share | None, change: Difference | None) -> str:
+    """A share, with its verdict if it has one.
+
+    Args:
+        share: None for a group that has no row to count.
+        change: None for a group that has nothing to compare with.
+    """
+    verdict = f" {change.verdict}" if change and change.verdict != "undecided" else ""
+    return f"{share}{verdict}" if share else ""

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from saim2_jax.app.model import Model
-from saim2_jax.app.results import Share, Shares
+from saim2_jax.app.results import Shares
 from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, grouped_input, labels_file
 from saim2_jax.cli.console import format_shares, format_table, show, show_progress
@@ -22,11 +22,10 @@ from saim2_jax.errors import InputError
 from saim2_jax.io.documents import TEXTS
 from saim2_jax.io.files import PIPE
 from saim2_jax.io.tables.writing import Block, write_table
+from saim2_jax.io.theme_lists import ThemeList, theme_list
 from saim2_jax.progress import Progress
-from saim2_jax.stats.differences import Difference
 
 JSON_VERSION = 1
-_ALL = "(all)"
 _MOST_NAMED = 3  # The title of a page on more files only counts them.
 _log = logging.getLogger(__name__)
 
@@ -45,17 +44,28 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("Give --json or --csv, not both.")
     if values.report:
         _check_report(flags)
+    elif for_page := [name for name in ("focus", "title") if flags.given(name)]:
+        raise InputError(f"--{for_page[0]} is for the page. Add --report=FILE.html.")
+    elif isinstance(values.themes, str):
+        raise InputError("--themes=FILE is for the page. Add --report, or use `saim2 themes`.")
+    themes = theme_list(values.themes) if isinstance(values.themes, str) else values.themes
     model = load_model(values.model, values.method)
-    place = model.class_to_explain(values.of) if values.by or values.report or values.of else 0
+    place = model.class_to_headline(values.of) if values.by or values.report or values.of else 0
     with show_progress() as progress:
-        shares = _count(flags, model, place, progress)
+        shares = _count(flags, model, place, themes, progress)
     if values.json:
         show(json.dumps(_as_json(shares), indent=2))
     elif values.csv:
         _log.info("This rests on %s", shares.rests_on)
-        write_table(PIPE, "csv", [_as_block(shares)], labels=list(shares.shares))
+        records = shares.records()
+        block = Block(list(records[0]), [list(record.values()) for record in records])
+        write_table(PIPE, "csv", [block], labels=list(shares.shares))
     else:
-        show(_as_text(shares, " / ".join(values.by), str(model.classes[place])))
+        show(
+            _as_text(
+                shares, " / ".join(values.by), None if place is None else str(model.classes[place])
+            )
+        )
 
 
 def _define_flags() -> Flags:
@@ -68,9 +78,15 @@ def _define_flags() -> Flags:
         "Labels of a random sample of the input, beside any that the model remembers; may be"
         " repeated. The intervals then hold however bad the model is.",
     )
-    flags.add("of", None, "The class that the table and the page compare: the most negative one.")
+    flags.add("of", None, "The class that the table and the page compare: the unhappy one, or all.")
     flags.add("report", None, "Also write one page, FILE.html, for any reader. It quotes texts.")
-    flags.add("themes", True, "Put the themes on that page; --nothemes needs no download.")
+    flags.add_switch_or_text(
+        "themes",
+        "A FILE of your own themes for that page, as for `saim2 themes`. By default some are"
+        " discovered; --nothemes needs no download.",
+    )
+    flags.add("focus", None, "Make that page about this one group of --by, beside the rest.")
+    flags.add("title", None, "That page's title. By default the input's name.")
     flags.add("overwrite", False, OVERWRITE_HELP)
     flags.heading("Reading the files")
     file_flags.add_text_flag(flags)
@@ -83,7 +99,10 @@ def _check_report(flags: Flags) -> None:
     values = flags.values
     if Path(values.report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report={values.report} must end in .html.")
-    _page(flags).check([*values.input, *values.labels])
+    if flags.given("focus") and not values.by:
+        raise InputError("--focus names a group, so it needs --by=COLUMN.")
+    themes = [values.themes] if isinstance(values.themes, str) else []
+    _page(flags).check([*values.input, *values.labels, *themes])
 
 
 def _page(flags: Flags) -> Output:
@@ -95,7 +114,9 @@ def _title(paths: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names):,} files"
 
 
-def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares:
+def _count(
+    flags: Flags, model: Model, place: int | None, themes: ThemeList | bool, progress: Progress
+) -> Shares:
     """Writes the page too, if one is wanted. `place` is that of its class."""
     values = flags.values
     assert model.featurizer is not None
@@ -107,12 +128,12 @@ def _count(flags: Flags, model: Model, place: int, progress: Progress) -> Shares
     predicted, grouping = grouped_input.predict_sample(flags, how.text, model, given, progress)
     shares = model.shares(predicted, grouping)
     if values.report:
-        from saim2_jax.app.overview import render_overview  # Slow to import.
+        from saim2_jax.app.overview import PageRequest, render_overview  # Slow to import.
 
-        with_themes = values.themes and model.featurizer.reads == TEXTS
-        page = render_overview(
-            model, place, predicted, shares, grouping, _title(values.input), with_themes, progress
-        )
+        if themes is True:
+            themes = model.featurizer.reads == TEXTS
+        request = PageRequest(values.title or _title(values.input), place, themes, values.focus)
+        page = render_overview(model, predicted, shares, grouping, request, progress)
         with _page(flags).open() as file:
             file.write(page.encode(errors="replace"))
         _log.info("Wrote %s", values.report)
@@ -134,42 +155,45 @@ def _as_json(shares: Shares) -> dict[str, Any]:
         whole["groups"] = {name: by_class(group.shares) for name, group in groups}
         whole["group_sizes"] = {name: sizes(group) for name, group in groups}
         whole["differences"] = {name: by_class(d) for name, d in shares.differences.items()}
+    if shares.trend:
+        whole["trend"] = by_class(shares.trend)
+    if shares.group_trends:
+        whole["group_trends"] = {name: by_class(d) for name, d in shares.group_trends.items()}
     return whole
 
 
-def _as_block(shares: Shares) -> Block:
-    columns = ["group", "class", *Share._fields, "level", "rows", "labelled_rows"]
-    more = [f"difference_{name}" for name in Difference._fields] if shares.groups else []
-    groups = [(_ALL, shares, dict[str, Difference]())]
-    groups += [(name, of, shares.differences.get(name, {})) for name, of in shares.groups.items()]
-    rows = []
-    for group, found, changes in groups:
-        for name, share in found.shares.items():
-            change = changes.get(name, [None] * len(more))
-            rows.append(
-                [group, name, *share, found.level, found.rows, found.labelled_rows, *change]
-            )
-    return Block([*columns, *more], rows)
-
-
-def _as_text(shares: Shares, by: str, of: str) -> str:
-    parts = [f"\n{shares.rows:,} texts", format_shares(shares), f"This rests on {shares.rests_on}"]
+def _as_text(shares: Shares, by: str, of: str | None) -> str:
+    """The class `of` gets its differences in full. Without one, each class gets a mark."""
+    table = format_shares(shares, largest_first=of is None)
+    parts = [f"\n{shares.rows:,} texts", table, f"This rests on {shares.rests_on}"]
     if not shares.groups:
         return "\n\n".join(parts)
     has_labels = any(group.labelled_rows for group in shares.groups.values())
     has_periods = any(group.period for group in shares.layout)
-    # The second of two classes is only the rest.
-    classes = list(shares.shares) if len(shares.shares) > 2 else [of]
-    beside = f"{of}: {'change' if has_periods else 'gap to the rest'}"
     counts = ["texts", "labelled"] if has_labels else ["texts"]
-    rows = [[by, *counts, *classes, beside, "verdict"]]
+    classes, beside = shares.largest_first(), []
+    if of is not None:
+        # The second of two classes is only the rest.
+        classes = list(shares.shares) if len(shares.shares) > 2 else [of]
+        beside = [f"{of}: {'change' if has_periods else 'gap to the rest'}", "verdict"]
+    rows = [[by, *counts, *classes, *beside]]
     for name, group in shares.groups.items():
         sizes = [f"{group.rows:,}", f"{group.labelled_rows:,}"][: len(counts)]
-        change = grouped_input.difference_cells(shares.differences.get(name, {}).get(of))
-        rows.append([name, *sizes, *(str(group.shares[c]) for c in classes), *change])
+        changes = shares.differences.get(name, {})
+        if of is None:
+            cells = [grouped_input.marked(group.shares[c], changes.get(c)) for c in classes]
+        else:
+            cells = [str(group.shares[c]) for c in classes]
+            cells += grouped_input.difference_cells(changes.get(of))
+        rows.append([name, *sizes, *cells])
+    parts.append(format_table(rows))
+    if shares.trend:
+        compared = classes if of is None else [of]
+        trends = [[c, *grouped_input.difference_cells(shares.trend[c])] for c in compared]
+        parts.append(format_table([["", "trend, first to last", "verdict"], *trends]))
     note = (
         f"A group's figures rest on {next(iter(shares.groups.values())).rests_on}\n"
         "A verdict means more than chance and style. If nothing differs, at most one table in ten"
         " has any."
     )
-    return "\n\n".join([*parts, format_table(rows), note])
+    return "\n\n".join([*parts, note])

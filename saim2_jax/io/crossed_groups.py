@@ -1,5 +1,6 @@
 """Rows grouped by one column or two: the groups' names, their order, and which follows which."""
 
+import datetime
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
@@ -35,6 +36,18 @@ class Group(NamedTuple):
     # The index of the period before it in the same series, or its own index if it is the first.
     # None if it is no period.
     before: int | None
+    series: Any = None  # If it is a period and there are two columns, its value in the other.
+
+    @property
+    def day(self) -> int:
+        """The ordinal of its period's first day, or 0 if it has none."""
+        if self.period is None:
+            return 0
+        year, _, quarter = self.period.partition("-Q")
+        date = f"{year}-{3 * int(quarter) - 2:02}" if quarter else self.period
+        return datetime.date.fromisoformat(
+            date if "W" in date else f"{date}-01-01"[:10]
+        ).toordinal()
 
 
 class Grouping(NamedTuple):
@@ -95,6 +108,10 @@ class Grouping(NamedTuple):
         """A grouping by each column alone."""
         return [Grouping((t,), (c,)) for t, c in zip(self.titles, self.columns, strict=True)]
 
+    def crossed_with(self, other: "Grouping") -> "Grouping":
+        """By its column, and then by the `other`'s."""
+        return Grouping(self.titles + other.titles, self.columns + other.columns)
+
     def key(self, cells: Sequence[Any]) -> Hashable:
         """The key of a row's group. Several keys may turn out to name one group.
 
@@ -124,7 +141,7 @@ class Grouping(NamedTuple):
                 groups.append(Group(name, None, None))
                 continue
             series = parts[1 - time] if len(parts) > 1 else None  # The other column's value.
-            groups.append(Group(name, parts[time], last.get(series, place)))
+            groups.append(Group(name, parts[time], last.get(series, place), series))
             last[series] = place
         places = {parts: place for place, parts in enumerate(order)}
         return groups, [places[parts] for parts in named]

@@ -49,6 +49,11 @@ def is_blank(document: Document) -> bool:
     return isinstance(document, str) and is_missing(document)
 
 
+def is_missing_value(value: Any) -> bool:
+    """Whether the `value` is None, NaN, or pandas's NA or NaT. A text never is."""
+    return not isinstance(value, Document) and str(value) in ("None", "nan", "<NA>", "NaT")
+
+
 def size_of(documents: Documents) -> int:
     """How many rows there are.
 

@@ -16,14 +16,14 @@ VERSION = 2
 
 # No spaces to split on (or, in Korean, endings that make nearly every word unique). Each character
 # is a token, so the bigrams are character pairs, which do about as well as a word segmenter.
-_UNSPACED = (
+UNSPACED = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
 )
 _EMOTICON = re.compile(r"[:;]-?[()]")
 _TOKEN = regex.compile(
     # Python's \w leaves out combining marks, which would cut Hindi or Tamil words into pieces.
-    rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]*"
-    rf"|{_UNSPACED}\p{{M}}*"
+    rf"[[\p{{L}}\p{{N}}]--{UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}]*"
+    rf"|{UNSPACED}\p{{M}}*"
     rf"|[\p{{Extended_Pictographic}}★☆!?]|{_EMOTICON.pattern}",
     regex.VERSION1,
 )

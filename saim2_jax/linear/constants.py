@@ -49,6 +49,11 @@ PHRASE_GAMMA = 2.0  # With a wider kernel, more real reviews are lost.
 PHRASE_PENALTY = 0.05
 MOST_FACTS = 0.7  # Of a file that holds opinions. Real ones have under a third.
 
+# For named themes, which `mentions.py` explains. `benchmarks.aspects` measures these.
+SEED_COSINE = 0.55  # A clause that is so near to a seed gets its theme as a pseudo-label.
+TRANSLATION_COSINE = 0.8  # A word that is so near to a seed may be its translation.
+MENTION_LOGIT = 1.0  # Above this, a clause speaks of a theme without any of its words.
+
 # How far the threshold between two classes moves from one domain to another, in logits, nine times
 # in ten. `benchmarks.ablation margins` measures these.
 THRESHOLD_MARGINS = {"english": 1.5, "other encoders": 1.1, "terms": 0.8}

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from saim2_jax.stats.groups import GroupShares
-from saim2_jax.stats.prediction_powered import wilson_interval
+from saim2_jax.stats.tallies import Tally
 
 # The family-wise error rate. At most one table in ten should have a false alarm. Periods' intervals
 # are conservative already, but those of other groups need a lower nominal rate to achieve that.
@@ -105,31 +105,36 @@ def differences(
     # Allow for the gap's relative error, and keep the reported difference inside its interval.
     low = np.minimum(low - found.gap_errors * np.abs(low), points).clip(-1)
     high = np.maximum(high + found.gap_errors * np.abs(high), points).clip(max=1)
-    return _listed(is_compared, points, low, high)
+    return [
+        list(map(Difference.of, points[group], low[group], high[group])) if compared else []
+        for group, compared in enumerate(is_compared)
+    ]
 
 
-def differences_of_counts(
-    counts: np.ndarray, rows: np.ndarray, before: Sequence[int | None]
-) -> list[list[Difference]]:
+def differences_of_tally(
+    tally: Tally, before: Sequence[int | None]
+) -> list[list[Difference | None]]:
     """As `differences`, for plain counts such as those of themes, by Newcombe's interval.
 
     Args:
-        counts: `[G, t]`, how many of each group's sampled rows have each of t properties.
-        rows: `[G]`, how many random rows of each group were sampled.
+        tally: Of G groups and t questions.
         before: As for `differences`.
+
+    Returns:
+        `[G][t]`, with None where a group or its reference has no row to count.
     """
     is_period, earlier, is_compared = _pairs(before)
-    if not (is_compared.any() and counts.size):
-        return [[] for _ in rows]
-    sizes, level = rows[:, None], _level(is_period, is_compared, counts.shape[1])
-    other_sizes = np.where(is_period, sizes[earlier], sizes.sum() - sizes)
-    others = np.where(is_period, counts[earlier], counts.sum(axis=0) - counts) / other_sizes
-    own = counts / sizes
-    own_low, own_high = wilson_interval(own, sizes, level)
-    other_low, other_high = wilson_interval(others, other_sizes, level)
-    low = own - others - np.hypot(own - own_low, other_high - others)
-    high = own - others + np.hypot(own_high - own, others - other_low)
-    return _listed(is_compared, own - others, low, high)
+    other = Tally(*(np.where(is_period, sums[earlier], sums.sum(axis=0) - sums) for sums in tally))
+    is_known = is_compared[:, None] & (tally.rows > 0) & (other.rows > 0)
+    level = _level(is_period, is_compared, tally.hits.shape[1])
+    (own_low, own_high), (other_low, other_high) = tally.interval(level), other.interval(level)
+    points = tally.shares - other.shares
+    low = points - np.hypot(tally.shares - own_low, other_high - other.shares)
+    high = points + np.hypot(own_high - tally.shares, other.shares - other_low)
+    return [
+        [Difference.of(*ends) if known else None for known, *ends in zip(*group, strict=True)]
+        for group in zip(is_known, points, low, high, strict=True)
+    ]
 
 
 def _pairs(before: Sequence[int | None]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -146,12 +151,3 @@ def _level(is_period: np.ndarray, is_compared: np.ndarray, columns: int) -> floa
     """
     error_rate = _ERROR_RATE_OF_PERIODS if is_period.any() else _ERROR_RATE_OF_GROUPS
     return 1 - error_rate / max(columns * is_compared.sum(), 2)
-
-
-def _listed(
-    is_compared: np.ndarray, points: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> list[list[Difference]]:
-    return [
-        list(map(Difference.of, points[group], low[group], high[group])) if compared else []
-        for group, compared in enumerate(is_compared)
-    ]

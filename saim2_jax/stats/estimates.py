@@ -13,6 +13,7 @@ LEVEL, LEVEL_WITH_LABELS = 0.9, 0.95
 # Texts that mean the opposite of how they sound lie far from the threshold, so every interval gets
 # this much more on both sides. It is the share of such texts in either direction.
 _LEAST_MARGIN = 0.02
+_FEW_ROWS = 50  # From here on, one row is under two points.
 # A change from the model's own target may be off by this part of itself.
 _CHANGE_ERROR = 0.5
 # A weak prior on that change: its standard deviation, and the least noise that it is set against.
@@ -43,6 +44,17 @@ class Estimate(NamedTuple):
         return self._replace(
             low=np.minimum(self.low, other.low), high=np.maximum(self.high, other.high)
         )
+
+    def among(self, rows: int) -> "Estimate":
+        """With its interval out to whole rows, if they are few: a share of two is 0, ½ or 1.
+
+        Args:
+            rows: How many the shares are of.
+        """
+        if not 0 < rows < _FEW_ROWS:
+            return self
+        low, high = (np.round(rows * end, 6) for end in (self.low, self.high))
+        return self._replace(low=np.floor(low) / rows, high=np.ceil(high) / rows)
 
     def widened(self, margin: np.ndarray | float) -> "Estimate":
         """With a further error, which is independent of its own.

@@ -1,4 +1,6 @@
-from saim2_jax.app.passages import Boilerplate, passages, with_lead_in
+import pytest
+
+from saim2_jax.app.passages import Boilerplate, clauses, with_lead_in
 from saim2_jax.features.privacy import may_hold_contact
 from tests.reviews import SOURCE, TARGET
 
@@ -31,7 +33,21 @@ def test_a_common_complaint_stays_and_opening_handles_go():
     assert without_boilerplate([f"@shop @help {text}" for text in texts], PRAISE) == texts
 
 
-def test_an_address_that_a_passage_cuts_in_two_shows_in_the_second_part():
+def test_an_address_that_a_clause_cuts_in_two_shows_in_the_second_part():
     text = "It never came to 12 St. mary's road, where I waited all day."
-    second = passages(text)[1]
+    second = clauses(text)[1]
     assert not may_hold_contact(second) and may_hold_contact(with_lead_in(second, text))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["The food was good", ", ", "but the service was lousy."],
+        ["The food was good", " ", "and the service was lousy."],
+        ["Rude staff.", " ", "The food and the wine were cold, dull, dear."],
+        ["Le plat était bon", " ", "mais le service était lent."],
+        ["房间很干净", "，", "但是服务很差。"],
+    ],
+)
+def test_a_clause_ends_at_a_turn_and_not_within_a_list(parts):
+    assert clauses("".join(parts)) == parts[::2]

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from saim2_jax.stats.differences import differences, differences_of_counts
+from saim2_jax.stats.differences import differences, differences_of_tally
 from saim2_jax.stats.groups import Groups, group_shares
 from saim2_jax.stats.prediction_powered import Moments, prediction_powered_shares, wilson_interval
+from saim2_jax.stats.tallies import Tally
 
 
 def table(rng, rates, size, labelled=200, styles=0.0, skill=4):
@@ -93,5 +94,6 @@ def test_a_series_that_is_always_high_does_not_seem_to_rise():
 
 def test_a_difference_of_counts_is_newcombes():
     # The first example of Newcombe (1998), Statistics in Medicine 17, 873: 56 of 70, 48 of 80.
-    _, (change,) = differences_of_counts(np.array([[48], [56]]), np.array([80, 70]), [0, 0])
+    rows = np.array([[80], [70]])
+    _, (change,) = differences_of_tally(Tally(np.array([[48], [56]]), rows, rows), [0, 0])
     assert change == (20, 5.24, 33.39, "higher")

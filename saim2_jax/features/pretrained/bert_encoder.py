@@ -189,6 +189,11 @@ class BertEncoder:
 
         _in_batches(run, ids)
 
+    def pieces(self, text: str) -> list[str]:
+        """The parts of the `text` that are tokens."""
+        spans = self._tokenizer.encode(text, add_special_tokens=False).offsets
+        return [text[start:end] for start, end in dict.fromkeys(spans) if start < end]
+
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each of the `texts`, shortened to the model's length."""
         most = _CHARACTERS_PER_TOKEN * self._length

@@ -68,6 +68,8 @@ def split_header(
     if len(columns) == 1 and all(len(cells) == 1 for cells in grid):
         return columns, _single_column(rows, keep_trailing=index is None)
     header = None if index is None else filled[index].cells
+    if options.list_column and name_key(columns[-1]) == options.list_column:
+        rows = (_with_last_joined(row, len(columns)) for row in rows)
     return columns, _rectangular(name, rows, len(columns), header, notes, row_word)
 
 
@@ -254,6 +256,15 @@ def _single_column(rows: Iterator[Row], keep_trailing: bool) -> Iterator[Row]:
         yield from (Row(number, [""]) for number in held)
         held.clear()
         yield row if row.cells else Row(row.number, [""])
+
+
+def _with_last_joined(row: Row, width: int) -> Row:
+    """A list that was typed without quotation marks has fallen into several fields."""
+    if len(row.cells) <= width:
+        return row
+    return Row(
+        row.number, [*row.cells[: width - 1], ",".join(map(cell_text, row.cells[width - 1 :]))]
+    )
 
 
 def _rectangular(

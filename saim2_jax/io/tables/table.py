@@ -61,6 +61,7 @@ class ReadOptions:
     sheet: str | None = None
     expected_columns: Sequence[str] = ()  # Names that give away the header row.
     text_columns: Sequence[str] = ()  # Those of them that say where nested texts are.
+    list_column: str = ""  # If this is the last column, a row's further fields are part of it.
 
     def expects(self, name: str) -> bool:
         """Whether a cell is one of `expected_columns`, and so shows its row to be the header.
