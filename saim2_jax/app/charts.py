@@ -8,7 +8,7 @@ other where there is no clear difference. So the bands here are made from the di
 import calendar
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from saim2_jax.app.results import Share, Shares
@@ -90,6 +90,23 @@ class Line(NamedTuple):
     def points(self) -> list[Row]:
         """The periods that are drawn."""
         return [row for row in self.rows if row.group.period and row.is_shown]
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it has a trend that is worth a sentence."""
+        return is_steady(self.trend, [row.change for row in self.rows if row.before and row.change])
+
+
+def is_steady(trend: Difference | None, steps: Collection[Difference]) -> bool:
+    """Whether there is a clear trend, and no one clear step that is as large and would explain it.
+
+    Args:
+        trend: Of a series.
+        steps: From each of its periods to the next.
+    """
+    if trend is None or trend.verdict == "undecided" or len(steps) < 2:
+        return False
+    return not any(s.verdict == trend.verdict and abs(s.points) >= abs(trend.points) for s in steps)
 
 
 class Chart(NamedTuple):

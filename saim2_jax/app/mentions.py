@@ -54,7 +54,7 @@ class Mentions(NamedTuple):
         return found
 
     def quotations(self, theme: int, is_wanted: np.ndarray, count: int) -> list[str]:
-        """The most typical clauses of a readable length: from different texts, in different words.
+        """The most typical clauses that read well alone: from different texts, in different words.
 
         One that may hold a contact is passed over, since masking would miss what it does not know.
 
@@ -67,7 +67,7 @@ class Mentions(NamedTuple):
         merit = self.typicality[:, theme].clip(1) * self.probabilities.max(axis=1)
         candidates = np.flatnonzero(self.has_theme[:, theme] & is_wanted).tolist()
         chosen: dict[int, str] = {}
-        for n in sorted(candidates, key=lambda n: (len(clauses[n]) not in _QUOTABLE, -merit[n])):
+        for n in sorted(candidates, key=lambda n: (_flaws(clauses[n]), -merit[n])):
             clause, words = clauses[n], set(clauses[n].lower().split())
             overlaps = [len(words & set(each.lower().split())) for each in chosen.values()]
             if rows[n] in chosen or max(overlaps, default=0) > _MOST_OVERLAP * len(words):
@@ -78,6 +78,11 @@ class Mentions(NamedTuple):
             if len(chosen) == count:
                 break
         return list(chosen.values())
+
+
+def _flaws(clause: str) -> int:
+    """As a quotation: it is too short or too long, or begins within a sentence."""
+    return (len(clause) not in _QUOTABLE) + (clause[0].islower() or clause[0].isdigit())
 
 
 class ThemeReader(NamedTuple):

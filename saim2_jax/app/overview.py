@@ -125,6 +125,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {"thousands": "{:,}".format, "whole": "{:.0f}".format}
     environment.filters |= {"group": charts.group_title, "period": charts.period_title}
     environment.globals |= {"top_of_scale": charts.top_of_scale, "fewest": charts.FEWEST_ROWS}
+    environment.globals |= {"is_steady": charts.is_steady}
     template = importlib.resources.files(__package__).joinpath("overview.html.jinja")
     return environment.from_string(template.read_text("utf-8"))
 

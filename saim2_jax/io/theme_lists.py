@@ -82,7 +82,7 @@ def _collected(rows: Iterable[tuple[str, str, str]], source: str) -> ThemeList:
     names, themes, count = dict[str, str](), ThemeList(), 0
     for place, name, cell in rows:
         name, seeds = " ".join(name.split()), _seeds(cell)
-        if not name and not seeds:
+        if not (seeds or any(map(str.isalnum, name))):
             continue
         if not name:
             raise InputError(f"{place} has words and no theme. Name the theme in every row.")
