@@ -10,6 +10,8 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from saim2_jax.core.native.target import kernel
+
 _FRAME_EXTENSION, _FRAME_ARGUMENTS, _FRAME_RESULTS = 1, 9, 14
 _BUFFER_DATA, _BUFFER_RANK, _BUFFER_DIMS = 3, 4, 5
 _EXTENSION_TYPE, _EXTENSION_METADATA = 1, 3
@@ -26,12 +28,12 @@ def _pointer(typing_context: Any, address: Any) -> Any:
     return numba.types.voidptr(address), generate
 
 
-@numba.njit
+@kernel
 def _words(address: int) -> np.ndarray:
     return numba.carray(_pointer(address), 64, np.int64)
 
 
-@numba.njit
+@kernel
 def answer_metadata_query(frame: int) -> bool:
     """XLA first calls a handler only to ask for its version. Answers, if this is that call.
 
@@ -51,7 +53,7 @@ def answer_metadata_query(frame: int) -> bool:
     return True
 
 
-@numba.njit
+@kernel
 def argument(frame: int, position: int) -> int:
     """The address of an input's buffer.
 
@@ -62,7 +64,7 @@ def argument(frame: int, position: int) -> int:
     return _words(_words(frame)[_FRAME_ARGUMENTS])[position]
 
 
-@numba.njit
+@kernel
 def result(frame: int, position: int) -> int:
     """The address of an output's buffer.
 
@@ -73,12 +75,12 @@ def result(frame: int, position: int) -> int:
     return _words(_words(frame)[_FRAME_RESULTS])[position]
 
 
-@numba.njit
+@kernel
 def _shape(buffer: int) -> np.ndarray:
     return _words(_words(buffer)[_BUFFER_DIMS])[: _words(buffer)[_BUFFER_RANK]]
 
 
-@numba.njit
+@kernel
 def batch_shape(matrices: int) -> np.ndarray:
     """The axes that vmap has put before a matrix.
 
@@ -88,11 +90,20 @@ def batch_shape(matrices: int) -> np.ndarray:
     return _shape(matrices)[:-2]
 
 
-@numba.njit
+@kernel
+def size(shape: np.ndarray) -> int:
+    """The number of elements in a `shape`. NumPy's `prod` takes longer to compile."""
+    count = 1
+    for axis in range(len(shape)):
+        count *= shape[axis]
+    return count
+
+
+@kernel
 def _address(buffer: int, batch: np.ndarray, item: int) -> int:
     """Where the `item`-th array of the batch starts. Axes of length 1 are broadcast."""
     shape = _shape(buffer)
-    offset, stride = 0, 4 * shape[len(batch) :].prod()  # Every element has four bytes.
+    offset, stride = 0, 4 * size(shape[len(batch) :])  # Every element has four bytes.
     for axis in range(len(batch) - 1, -1, -1):
         offset += stride * (item % batch[axis] if shape[axis] > 1 else 0)
         stride *= shape[axis]
@@ -100,7 +111,7 @@ def _address(buffer: int, batch: np.ndarray, item: int) -> int:
     return _words(buffer)[_BUFFER_DATA] + offset
 
 
-@numba.njit
+@kernel
 def vector(buffer: int, batch: np.ndarray, item: int, dtype: type) -> np.ndarray:
     """One vector of a batch, as a view of XLA's memory.
 
@@ -113,7 +124,7 @@ def vector(buffer: int, batch: np.ndarray, item: int, dtype: type) -> np.ndarray
     return numba.carray(_pointer(_address(buffer, batch, item)), _shape(buffer)[-1], dtype)
 
 
-@numba.njit
+@kernel
 def matrix(buffer: int, batch: np.ndarray, item: int, dtype: type) -> np.ndarray:
     """One matrix of a batch, as a view of XLA's memory.
 

@@ -13,15 +13,15 @@ from saim2_jax.core.native.call_frame import (
     batch_shape,
     matrix,
     result,
+    size,
     vector,
 )
-from saim2_jax.core.native.target import named_for_cache
+from saim2_jax.core.native.target import kernel, named_for_cache
 
 _SUCCESS = 0
-_PRODUCT, _TRANSPOSED_PRODUCT, _ADAM, _RANKS, _THREEFRY = range(5)
 
 
-@numba.njit
+@kernel
 def _multiply(frame: int, batch: np.ndarray, item: int, transposed: bool) -> None:
     csr = (
         vector(argument(frame, 0), batch, item, np.uint32),
@@ -34,73 +34,62 @@ def _multiply(frame: int, batch: np.ndarray, item: int, transposed: bool) -> Non
     kernels.multiply(csr, dense, out, transposed)
 
 
-@numba.njit
-def _update(frame: int, batch: np.ndarray, item: int) -> None:
-    """The weights and both moments are results that alias the first three arguments."""
-    decays = vector(argument(frame, 4), batch, item, np.float32)
-    constants = vector(argument(frame, 5), batch, item, np.float32)
-    rows = len(decays)  # One, if all rows have the same decay.
-    weights = matrix(result(frame, 0), batch, item, np.float32).reshape(rows, -1)
-    mean = matrix(result(frame, 1), batch, item, np.float32).reshape(rows, -1)
-    square = matrix(result(frame, 2), batch, item, np.float32).reshape(rows, -1)
-    gradient = matrix(argument(frame, 3), batch, item, np.float32).reshape(rows, -1)
-    for i in range(rows):
-        kernels.adam(weights[i], mean[i], square[i], gradient[i], decays[i], constants)
-
-
-@numba.njit
-def _rank(frame: int, batch: np.ndarray, item: int) -> None:
-    keys = matrix(argument(frame, 0), batch, item, np.float32)
-    ranks = matrix(result(frame, 0), batch, item, np.int32)
-    ties = np.empty(keys.shape[1], np.int32)
-    for row in range(len(keys)):
-        kernels.rank(keys[row], ranks[row], ties)
-
-
-@numba.njit
-def _draw(frame: int, batch: np.ndarray, item: int) -> None:
-    kernels.threefry(
-        vector(argument(frame, 0), batch, item, np.uint32),
-        vector(argument(frame, 1), batch, item, np.uint32),
-        matrix(result(frame, 0), batch, item, np.uint32),
-    )
-
-
-@numba.njit
-def _handle(frame: int, kernel: int) -> int:
-    if answer_metadata_query(frame):
-        return _SUCCESS
-    batch = batch_shape(result(frame, 0))
-    for item in range(batch.prod()):
-        if kernel == _ADAM:
-            _update(frame, batch, item)
-        elif kernel == _RANKS:
-            _rank(frame, batch, item)
-        elif kernel == _THREEFRY:
-            _draw(frame, batch, item)
-        else:
-            _multiply(frame, batch, item, kernel == _TRANSPOSED_PRODUCT)
-    return _SUCCESS
+@kernel
+def _batch(frame: int) -> np.ndarray:
+    """The lengths of vmap's axes. If XLA only asks for the version, they hold no item."""
+    return np.zeros(1, np.int64) if answer_metadata_query(frame) else batch_shape(result(frame, 0))
 
 
 def _product(frame: int) -> int:
-    return _handle(frame, _PRODUCT)
+    batch = _batch(frame)
+    for item in range(size(batch)):
+        _multiply(frame, batch, item, np.bool_(False))
+    return _SUCCESS
 
 
 def _transposed_product(frame: int) -> int:
-    return _handle(frame, _TRANSPOSED_PRODUCT)
+    batch = _batch(frame)
+    for item in range(size(batch)):
+        _multiply(frame, batch, item, np.bool_(True))
+    return _SUCCESS
 
 
 def _adam(frame: int) -> int:
-    return _handle(frame, _ADAM)
+    """The weights and both moments are results that alias the first three arguments."""
+    batch = _batch(frame)
+    for item in range(size(batch)):
+        decays = vector(argument(frame, 4), batch, item, np.float32)
+        constants = vector(argument(frame, 5), batch, item, np.float32)
+        rows = len(decays)  # One, if all rows have the same decay.
+        weights = matrix(result(frame, 0), batch, item, np.float32).reshape(rows, -1)
+        mean = matrix(result(frame, 1), batch, item, np.float32).reshape(rows, -1)
+        square = matrix(result(frame, 2), batch, item, np.float32).reshape(rows, -1)
+        gradient = matrix(argument(frame, 3), batch, item, np.float32).reshape(rows, -1)
+        for i in range(rows):
+            kernels.adam(weights[i], mean[i], square[i], gradient[i], decays[i], constants)
+    return _SUCCESS
 
 
 def _ranks(frame: int) -> int:
-    return _handle(frame, _RANKS)
+    batch = _batch(frame)
+    for item in range(size(batch)):
+        keys = matrix(argument(frame, 0), batch, item, np.float32)
+        ranks = matrix(result(frame, 0), batch, item, np.int32)
+        ties = np.empty(keys.shape[1], np.int32)
+        for row in range(len(keys)):
+            kernels.rank(keys[row], ranks[row], ties)
+    return _SUCCESS
 
 
 def _threefry(frame: int) -> int:
-    return _handle(frame, _THREEFRY)
+    batch = _batch(frame)
+    for item in range(size(batch)):
+        kernels.threefry(
+            vector(argument(frame, 0), batch, item, np.uint32),
+            vector(argument(frame, 1), batch, item, np.uint32),
+            matrix(result(frame, 0), batch, item, np.uint32),
+        )
+    return _SUCCESS
 
 
 def _compiled(handler: Callable[[int], int]) -> Any:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
 from saim2_jax.core.native.simd import FEW_LANES, LANES, add_scaled, load, prefetch, store, zeros
+from saim2_jax.core.native.target import kernel
 
-_kernel = numba.njit(error_model="numpy", fastmath={"contract"})
+_kernel = kernel(fastmath={"contract"})
 _BLOCK = 4 * LANES
 _AHEAD = 20  # A product prefetches a row this many entries before it needs it.
 # X in CSR form (starts, columns, values), and the rows chosen from it.

@@ -1,5 +1,6 @@
 """The CPU that numba compiles for, and the names under which it caches kernels for it."""
 
+import functools
 import hashlib
 import inspect
 from collections.abc import Callable
@@ -9,6 +10,11 @@ import numba
 from numba.core.codegen import get_host_cpu_features
 
 from saim2_jax.processor import processor_name
+
+# For a function that only other kernels call. Wrappers for Python would double its compiling time.
+kernel = functools.partial(
+    numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
 def has_feature(name: str) -> bool:

@@ -16,8 +16,8 @@ import numba
 import numpy as np
 
 from saim2_jax.core.native.simd import LANES, store, zeros
-from saim2_jax.core.native.target import named_for_cache
-from saim2_jax.features.pretrained.kernels.dense import Dense, aligned, at, dense, kernel
+from saim2_jax.core.native.target import kernel, named_for_cache
+from saim2_jax.features.pretrained.kernels.dense import Dense, aligned, at, dense
 from saim2_jax.features.pretrained.kernels.tiles import product
 from saim2_jax.features.pretrained.kernels.vector_maths import exp2, larger, sqrt
 

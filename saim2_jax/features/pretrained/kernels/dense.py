@@ -2,14 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from saim2_jax.core.native.simd import LANES, load, store, zeros
+from saim2_jax.core.native.target import kernel
 from saim2_jax.features.pretrained.kernels.tiles import product, store_bytes
 from saim2_jax.features.pretrained.kernels.vector_maths import larger
-
-kernel = numba.njit(error_model="numpy")
 
 
 class Dense(NamedTuple):

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from saim2_jax.core.native.simd import Vector, splat
 
@@ -17,28 +17,29 @@ _POWERS_OF_TWO = 0.00957010, 0.05591786, 0.24024744, 0.69312181, 0.99999926
 
 
 def _lane_by_lane(function: Callable, emit: Callable) -> None:
-    """Overloads a function of two numbers, so that either or both may be a vector."""
+    """Lets a function of two numbers take a vector as either or both.
 
-    @intrinsic
-    def on_vectors(typing_context: Any, left: Any, right: Any) -> Any:
-        kinds = [each if isinstance(each, Vector) else numba.float32 for each in (left, right)]
-        vector = right if isinstance(right, Vector) else left
+    It is typed and lowered directly, since numba would compile an `overload` anew for each type.
+    """
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            vectors = [
-                value if kind == vector else splat(builder, value, vector.lanes)
-                for value, kind in zip(arguments, kinds, strict=True)
-            ]
-            return emit(builder, *vectors)
+    @type_callable(function)
+    def typing(context: Any) -> Callable:
+        def result(left: Any, right: Any) -> Vector | None:
+            return next((each for each in (left, right) if isinstance(each, Vector)), None)
 
-        return vector(*kinds), generate
+        return result
 
-    def call(left: Any, right: Any) -> Any:
-        return on_vectors(left, right)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def as_vector(value: Any, kind: Any) -> Any:
+            if isinstance(kind, Vector):
+                return value
+            number = context.cast(builder, value, kind, numba.float32)
+            return splat(builder, number, signature.return_type.lanes)
 
-    @overload(function)
-    def for_types(left: Any, right: Any) -> Callable | None:
-        return call if isinstance(left, Vector) or isinstance(right, Vector) else None
+        return emit(builder, *map(as_vector, arguments, signature.args))
+
+    for kinds in (Vector, Vector), (Vector, numba.types.Number), (numba.types.Number, Vector):
+        lower_builtin(function, *kinds)(generate)
 
 
 def larger(left: Any, right: Any) -> Any:
