@@ -40,7 +40,7 @@ from saim2_jax.features.problem import Problem
 from saim2_jax.linear import constants
 from saim2_jax.linear.preparing import Material, prepare
 from saim2_jax.linear.self_training import self_train
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.stats.calibration import calibration_error
 from saim2_jax.stats.estimates import counted_shares
 from saim2_jax.training.inference import predict

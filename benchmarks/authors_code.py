@@ -27,9 +27,9 @@ from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.datasets.skew import skewed_rows
 from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.tasks import load_task
-from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Terms
 from saim2_jax.methods.problem import Batch, Data
+from saim2_jax.methods.registry import make_method
 from saim2_jax.methods.saim2 import Adaptation, Saim2
 from saim2_jax.methods.settings import static
 from saim2_jax.training.loop import Trained, TrainOptions, resume, train

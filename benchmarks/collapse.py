@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.development import PAIRS, development_task
 from benchmarks.tune import RESULTS, TRIALS, Settings, accuracies_on, search
 from saim2_jax.experiments.geometry import effective_rank
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.methods.settings import SearchSpace
 from saim2_jax.training.inference import embed
 from saim2_jax.training.loop import train

@@ -26,7 +26,7 @@ from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.matrices import Matrix
 from saim2_jax.features.problem import Problem
 from saim2_jax.linear.preparing import Material, prepare
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training.fitting import Ensemble, unit_scale
 from saim2_jax.training.loop import train
 from saim2_jax.training.tuning import TUNED, domains_of

@@ -13,7 +13,7 @@ from benchmarks import tune
 from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.paper import literal_settings
 from saim2_jax.experiments.tasks import Task, load_task
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 

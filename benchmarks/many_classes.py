@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.pages import markdown
 from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.experiments.run import Options, Run, execute
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 
 _SEEDS = range(5)
 _ROWS: dict[str, tuple[str, dict]] = {

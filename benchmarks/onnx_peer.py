@@ -69,7 +69,7 @@ def _model(bert: Any) -> onnx.ModelProto:
         inputs = node("MatMul", change, dense["kernel"]), states, norm["scale"], norm["bias"]
         return node("SkipLayerNormalization", *inputs, dense["bias"], epsilon=epsilon)
 
-    first, heads, epsilon = bert._inputs, bert._layer.heads, bert._layer.epsilon
+    first, heads, epsilon = bert.inputs, bert.heads, bert.epsilon
     tables = (
         first["words"],
         first["positions"],
@@ -77,7 +77,7 @@ def _model(bert: Any) -> onnx.ModelProto:
         *map(first["norm"].get, ("scale", "bias")),
     )
     states = node("EmbedLayerNormalization", "ids", "types", *tables, outputs=2, epsilon=epsilon)
-    for layer in bert._layers:
+    for layer in bert.layers:
         joined, inner = layer["query_key_value"], layer["inner"]
         attended = node("Attention", states, joined["kernel"], joined["bias"], num_heads=heads)
         states = added(states, attended, layer["attention_output"], layer["attention_norm"])

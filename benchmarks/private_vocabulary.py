@@ -16,7 +16,7 @@ from saim2_jax.datasets.fdu_mtl import FDU_MTL
 from saim2_jax.datasets.locations import DataFiles
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.linear.preparing import Material, prepare
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training.fitting import fit_beside_baseline
 
 SIZES = (1500, 1500), (200, 200), (0, 1500), (0, 200)  # The source's rows and the target's.

@@ -27,8 +27,8 @@ from saim2_jax.core.networks import Params
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import MSDA, TFIDF
 from saim2_jax.io.files import atomic_file
-from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.registry import METHODS, make_method
 from saim2_jax.methods.settings import SearchSpace
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train

@@ -26,6 +26,12 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
+def usable_threads() -> int:
+    """For predicting. Dask, Ray and Spark tell a worker its share of cores by OMP_NUM_THREADS."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(allowed) or 1, usable_cores()) if allowed.isdecimal() else usable_cores()
+
+
 def usable_memory() -> float:
     """The least of the machine's, the container's and the Slurm job's bytes; inf if unknown."""
     limits = [*_cgroup_limits(), *_slurm_limits()]

@@ -13,8 +13,8 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 import saim2_jax
-from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.registry import METHODS, make_method
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = Path(saim2_jax.__file__).parent  # Not under ROOT, if a wheel is being tested.

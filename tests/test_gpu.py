@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.many_classes import write_domains
 from saim2_jax.experiments.control import by_classifier, has_classifier, train_control
-from saim2_jax.methods import METHODS, make_method
+from saim2_jax.methods.registry import METHODS, make_method
 from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training.fitting import Ensemble
 from saim2_jax.training.loop import TrainOptions, train

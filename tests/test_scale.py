@@ -14,8 +14,8 @@ from saim2_jax.features import term_counts
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.registry import fit_features
 from saim2_jax.io import corpus
-from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training import inference, placement
 from tests.reviews import TARGET, write_csv
 from tests.support import ROOT, toy_problem

@@ -8,8 +8,8 @@ import pytest
 
 from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.experiments.results import read_result
-from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.registry import make_method
 from saim2_jax.research import TaskSpec, load_checkpoint, load_task
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict

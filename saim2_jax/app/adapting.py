@@ -12,7 +12,6 @@ from saim2_jax.app import sampling
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.assembly import assemble, counted
 from saim2_jax.app.model import Model
-from saim2_jax.app.options import SELF_TRAINING
 from saim2_jax.app.screening import NO_OPINIONS, Screen
 from saim2_jax.app.shares import overall_estimate
 from saim2_jax.app.target import Target
@@ -35,8 +34,7 @@ from saim2_jax.linear import constants
 from saim2_jax.linear.preparing import Material
 from saim2_jax.linear.self_training import Earlier
 from saim2_jax.linear.sources import effective_weight
-from saim2_jax.methods import make_method
-from saim2_jax.methods.self_training import SelfTraining
+from saim2_jax.methods.solver import Solver
 from saim2_jax.progress import Progress
 from saim2_jax.stats.estimates import Estimate
 
@@ -61,8 +59,7 @@ def adapt(
         settings: Of `self_training`.
         progress: Is told how the work goes.
     """
-    method = make_method(SELF_TRAINING, **(settings or {}))
-    assert isinstance(method, SelfTraining)
+    method = Solver.of(settings or {})
     size = sampling.ENCODED_ROWS if uses_encoder(old.featurizer) else sampling.COUNTED_ROWS
     target = Target.of(documents, annotations, size, old.record)
     screen = _screen_for(old, target)

@@ -11,7 +11,7 @@ import numpy as np
 from saim2_jax.app import cascade
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.model import Model
-from saim2_jax.app.options import SELF_TRAINING, ModelOptions
+from saim2_jax.app.options import SAIM2_PLUS, SELF_TRAINING, ModelOptions
 from saim2_jax.app.predictor import Predictor
 from saim2_jax.app.record import TrainingRecord
 from saim2_jax.app.screening import Screen
@@ -22,8 +22,7 @@ from saim2_jax.features.matrices import stacked
 from saim2_jax.features.problem import MIN_TARGET_ROWS, Problem
 from saim2_jax.linear.examples import examples_of
 from saim2_jax.methods.priors import share_findings
-from saim2_jax.methods.saim2_plus import Saim2Plus
-from saim2_jax.methods.self_training import SelfTraining, Solution
+from saim2_jax.methods.solver import Solution, Solver
 from saim2_jax.stats.estimates import Estimate
 from saim2_jax.stats.evaluation import evaluate
 
@@ -45,7 +44,7 @@ class Learnt(NamedTuple):
 
 
 def counted(
-    method: SelfTraining,
+    method: Solver,
     solution: Solution,
     problem: Problem,
     adapted: Predictor,
@@ -121,7 +120,7 @@ def assemble(
         warnings = [*more, *warnings]
         if record.estimate:
             fitted_cascade = _cascade(featurizer, learnt.adapted, problem, target, probabilities)
-        if learnt.adapted.method in (SELF_TRAINING, Saim2Plus.name):
+        if learnt.adapted.method in (SELF_TRAINING, SAIM2_PLUS):
             findings |= _target_scores(record.annotations, learnt.solution, problem.classes)
     if record.estimate:
         findings |= share_findings(record.estimate, problem.classes)

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import logging
 import traceback
 from collections.abc import Hashable, Mapping, Sequence, Sized
 from typing import Any, Self
@@ -12,9 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from saim2_jax.app import classes as naming
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.classes import one_column
+from saim2_jax.app.making import adapted_model, new_model
 from saim2_jax.app.model import Model, Prediction
 from saim2_jax.app.options import ModelOptions
 from saim2_jax.app.results import Shares
@@ -22,13 +21,10 @@ from saim2_jax.app.shares import Predictions
 from saim2_jax.errors import InputError
 from saim2_jax.io.crossed_groups import Grouping
 from saim2_jax.io.documents import Documents, non_blank_rows, size_of, take
-from saim2_jax.io.labels import class_order, label_text
-from saim2_jax.io.tables.table import shorten
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.evaluation import Evaluation
 
 _MOST_REPEATS = 10  # Of a row, on average.
-_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,36 +67,6 @@ def _is_in_cross_validation() -> bool:
 
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     return cross_validate.__module__ in callers
-
-
-def _classes_and_labels(
-    y: np.ndarray, y_target: Sequence[Any], middle_class: Any
-) -> tuple[list[Any], np.ndarray]:
-    """A new model's classes in their order, and the source's labels as places among them."""
-    distinct, places = np.unique(y, return_inverse=True)
-    if len(distinct) == 1:
-        raise InputError(f"y has one class only, {distinct[0]}. Learning takes two or more.")
-    if len(distinct):
-        classes = naming.with_middle_class(distinct.tolist(), middle_class)
-    else:
-        place = "y_target[{}]".format
-        classes = naming.classes_without_source(y_target, middle_class, place, in_python=True)
-    classes = _with_new_classes(classes, y_target)
-    order = sorted(range(len(classes)), key=lambda place: class_order(str(classes[place])))
-    return [classes[place] for place in order], np.argsort(order)[places]
-
-
-def _with_new_classes(classes: list[Any], labels: Sequence[Any]) -> list[Any]:
-    """And after them those that only the target's labels have."""
-    new = naming.new_classes(list(map(label_text, labels)), list(map(label_text, classes)))
-    if new:
-        _log.warning("The target's labels bring a new class: %s.", " and ".join(map(shorten, new)))
-    return [*classes, *naming.like_classes(new, classes)]
-
-
-def _target_labels(y_target: Any, target: Documents) -> list[Any]:
-    y_target, rows = unwrapped(y_target), size_of(target)
-    return [None] * rows if y_target is None else one_column(y_target, "y_target", rows)
 
 
 def grouped(
@@ -184,14 +150,12 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         **how_chosen: Any,
     ) -> Self:
         """From checked rows. `how_chosen` are the last arguments of `Annotations.of`."""
-        from saim2_jax.app import learning  # Slow to import.
-
-        options, labels = ModelOptions(**self.get_params()), _target_labels(y_target, target)
-        classes, places = _classes_and_labels(y, labels, options.middle_class)
-        how_chosen = {name: unwrapped(value) for name, value in how_chosen.items()}
-        annotations = Annotations.of(target, labels, classes, **how_chosen)
-        labelled = learning.Source(source, places, domains)
-        return self._become(learning.fit(options, classes, labelled, target, annotations, progress))
+        options = ModelOptions(**self.get_params())
+        given = {name: unwrapped(value) for name, value in how_chosen.items()}
+        model = new_model(
+            options, source, y, domains, target, progress, unwrapped(y_target), **given
+        )
+        return self._become(model)
 
     def _predict_sample(
         self,
@@ -234,21 +198,18 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
             y_target, hand_picked, sifted, skipped, uncounted, progress: As for `fit`.
             settings: Of `self_training`, which adapts a model of any method.
         """
-        from saim2_jax.app import adapting  # Slow to import.
-
-        model, target = self._fitted(), self._rows(X_target, "X_target")
-        labels = _target_labels(y_target, target)
-        classes = _with_new_classes(list(model.classes), labels)
-        annotations = Annotations.of(
-            target,
-            labels,
-            classes,
+        model = adapted_model(
+            self._fitted(),
+            self._rows(X_target, "X_target"),
+            settings,
+            progress,
+            unwrapped(y_target),
             hand_picked=unwrapped(hand_picked),
             sifted=sifted,
             skipped=unwrapped(skipped),
             uncounted=unwrapped(uncounted),
         )
-        return self._with(adapting.adapt(model, classes, target, annotations, settings, progress))
+        return self._with(model)
 
     def unadapted(self) -> Self:
         """The fitted classifier that learnt from the source alone: what adaptation has to beat."""

@@ -9,7 +9,7 @@ import stopwordsiso
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from saim2_jax.app.passages import names_in
-from saim2_jax.features.languages import ENGLISH, foreign_shares
+from saim2_jax.features.languages import ENGLISH, ENGLISH_FUNCTION_WORDS, foreign_shares
 from saim2_jax.features.privacy import may_hold_contact
 from saim2_jax.features.topic_encoder import TopicEncoder
 from saim2_jax.io.theme_lists import ThemeList
@@ -28,10 +28,12 @@ tried want wanted got going went came come said say told know think thought feel
 looks took taking started make makes need just really actually totally completely absolutely
 extremely does did doing don doesn didn isn wasn won couldn wouldn ve ll people time times day days
 week weeks month months year years ago today hour hours minutes twice way lot bit far
+help pls kindly request solve resolve
 """
+_LEAST_RATE = 0.7  # Of a word in the class, as a multiple of that in the other texts.
 _SAME_MEANING = 0.8  # A cosine.
-_LEAST_COHERENCE = 0.25  # The cosine of a word with the mean of the clauses that have it.
-_SAME_THEME = 0.15  # The mean cosine between two groups of words that are joined.
+_LEAST_COHERENCE = 0.35  # The cosine of a word with the mean of the clauses that have it.
+_SAME_THEME = 0.2  # The mean cosine between two groups of words that are joined.
 
 
 def propose_themes(
@@ -94,20 +96,18 @@ def _weight(places: np.ndarray, rows: np.ndarray, is_of_class: np.ndarray) -> fl
         (~inside).sum() / max((~is_of_class).sum(), 1),
     )
     return (
-        texts * rate / (rate + other_rate) if texts >= _FEWEST_TEXTS and rate >= other_rate else 0
+        texts * rate / (rate + other_rate)
+        if texts >= _FEWEST_TEXTS and rate >= _LEAST_RATE * other_rate
+        else 0
     )
 
 
 def _with_meaning(words: list[str], clauses: Sequence[str], encoder: TopicEncoder) -> list[str]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow to import.
-
-    # Its list for English has hundreds of nouns, so English goes by scikit-learn's.
+    # Its list for English has hundreds of nouns, so English goes by our own.
     stop_words = stopwordsiso.stopwords(list(foreign_shares(clauses, [ENGLISH])))
     if not (words := [word for word in words if word not in stop_words]):
         return []
-    # That too has a few words that reviews do complain of.
-    english = ENGLISH_STOP_WORDS - {"bill", "call", "thin", "thick", "empty", "fire", "system"}
-    empty = [*sorted(english), *_EMPTY.split(), "not good"]
+    empty = [*sorted(ENGLISH_FUNCTION_WORDS), *_EMPTY.split(), "not good"]
     cosines = encoder.encode(words) @ encoder.encode(empty).T
     return list(itertools.compress(words, cosines.max(axis=1) < _SAME_MEANING))
 

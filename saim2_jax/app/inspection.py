@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from saim2_jax.app.model import Model
 from saim2_jax.app.sampling import lots_of
+from saim2_jax.features.languages import ENGLISH_FUNCTION_WORDS
 from saim2_jax.features.privacy import FEWEST_TEXTS, texts_with_terms
 from saim2_jax.io.documents import TEXTS, Documents, form_of
 from saim2_jax.io.tokens import tokens
@@ -88,7 +88,7 @@ def _word_shifts(model: Model, texts: Sequence[str]) -> dict[str, list[WordShift
     [counts] = texts_with_terms([texts], _words)  # The report lies in the model's folder.
     words = [word for word, count in counts.most_common(_CANDIDATE_WORDS) if count >= FEWEST_TEXTS]
     # Taken alone, a function word would seem to matter as much as any other.
-    words = [word for word in words if word not in ENGLISH_STOP_WORDS]
+    words = [word for word in words if word not in ENGLISH_FUNCTION_WORDS]
     if len(words) < 2:
         return {}
     features = model.features(words)

@@ -4,10 +4,9 @@ import dataclasses
 import logging
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from saim2_jax.app import sampling
 from saim2_jax.app.annotations import Annotations
@@ -35,13 +34,14 @@ from saim2_jax.linear.examples import examples_of
 from saim2_jax.linear.phrases import Kind, Phrases
 from saim2_jax.linear.preparing import Material, class_ranks, prepare, resolved
 from saim2_jax.linear.self_training import unadapted_head
-from saim2_jax.methods import make_method
-from saim2_jax.methods.contract import Method
-from saim2_jax.methods.saim2_plus import Saim2Plus
-from saim2_jax.methods.self_training import SelfTraining
+from saim2_jax.methods.solver import Solver
 from saim2_jax.progress import Progress
 
+if TYPE_CHECKING:
+    from saim2_jax.methods.contract import Method
+
 MAX_SEEDS = 1_000
+Learner: TypeAlias = "Solver | Method"  # Only a method that trains networks needs JAX.
 _log = logging.getLogger(__name__)
 
 
@@ -76,7 +76,7 @@ def fit(
     if _has_encoder(options, method, source.documents if len(source.labels) else documents):
         rows, size = sampling.source_rows(source.labels, source.domains), sampling.ENCODED_ROWS
         source = Source(take(source.documents, rows), source.labels[rows], source.domains[rows])
-    elif not isinstance(method, SelfTraining):  # A network's steps bound its work already.
+    elif not isinstance(method, Solver):  # A network's steps bound its work already.
         size = size_of(documents)
     target = Target.of(documents, annotations, size)
     if not (len(source.labels) or len(target.hashes)):
@@ -98,7 +98,7 @@ def fit(
         hindrance = NO_OPINIONS if screen.holds_no_opinions(target.documents) else None
     if target.rows < MIN_TARGET_ROWS and not hindrance:
         hindrance = f"that takes {MIN_TARGET_ROWS} target rows or more, and there are {target.rows}"
-    if isinstance(method, SelfTraining):
+    if isinstance(method, Solver):
         learnt = _self_trained(method, problem, hindrance)
     else:
         learnt = _with_networks(method, problem, _seeds(options), hindrance, progress)
@@ -119,17 +119,21 @@ def _material(source: Source, target: Target, classes: Sequence[Any]) -> Materia
     )
 
 
-def _method_of(options: ModelOptions) -> Method:
+def _method_of(options: ModelOptions) -> Learner:
     """Raises `InputError` if any option is wrong."""
     if not isinstance(options.seeds, numbers.Integral) or not 1 <= options.seeds <= MAX_SEEDS:
         raise InputError(f"seeds must be from 1 to {MAX_SEEDS:,}, and is {options.seeds!r}.")
     first = options.random_state
     if isinstance(first, numbers.Integral) and not 0 <= first < 2**32 - MAX_SEEDS:
         raise InputError(f"random_state must be from 0 to about 2**32, and is {first}.")
+    if options.method == Solver.name:
+        return Solver.of(options.settings or {})
+    from saim2_jax.methods.registry import make_method  # Slow to import.
+
     return make_method(options.method, **(options.settings or {}))
 
 
-def _request(options: ModelOptions, method: Method, material: Material) -> FeatureRequest | None:
+def _request(options: ModelOptions, method: Learner, material: Material) -> FeatureRequest | None:
     """None if the rows are features already."""
     if options.features is None:
         return None
@@ -177,7 +181,7 @@ def _screen(request: FeatureRequest, material: Material, progress: Progress) -> 
 def _features(
     options: ModelOptions,
     request: FeatureRequest | None,
-    method: Method,
+    method: Learner,
     material: Material,
     progress: Progress,
 ) -> tuple[Featurizer | None, Problem]:
@@ -188,15 +192,16 @@ def _features(
     featurizer, problem = prepare(request, material, method.takes_examples, progress, "X")
     if to_tune := _tuning(options):
         from saim2_jax.app.tuned_features import tuned  # Slow to import.
+        from saim2_jax.methods.saim2_plus import Saim2Plus
 
         # Layers are tuned by gradients, so linear heads leave that to the network built on them.
-        under = Saim2Plus() if isinstance(method, SelfTraining) else method
+        under = Saim2Plus() if isinstance(method, Solver) else method
         seed = _seeds(options)[0]
         featurizer, problem = tuned(to_tune, under, featurizer, material, problem, seed, progress)
     return featurizer, problem
 
 
-def _self_trained(method: SelfTraining, problem: Problem, hindrance: str | None) -> Learnt:
+def _self_trained(method: Solver, problem: Problem, hindrance: str | None) -> Learnt:
     problem = _for_linear_heads(problem)
     count = len(problem.classes)
     baseline = Predictor("source_only", count, unadapted_head(problem))
@@ -210,16 +215,17 @@ def _self_trained(method: SelfTraining, problem: Problem, hindrance: str | None)
 
 
 def _with_networks(
-    method: Method, problem: Problem, seeds: range, hindrance: str | None, progress: Progress
+    method: "Method", problem: Problem, seeds: range, hindrance: str | None, progress: Progress
 ) -> Learnt:
     """Most networks assume the source's class shares, so self-training estimates the target's."""
     from saim2_jax.app.networks import fit_networks  # Slow to import.
+    from saim2_jax.methods.saim2_plus import Saim2Plus
 
     adapted, baseline, fitted = fit_networks(method, problem, seeds, hindrance, progress)
     learnt = Learnt(adapted, baseline, None, None, None, None, fitted.findings, fitted.warnings)
     if hindrance or problem.kind == "token_ids":
         return learnt
-    linear = method.self_training() if isinstance(method, Saim2Plus) else SelfTraining()
+    linear = method.self_training() if isinstance(method, Saim2Plus) else Solver()
     solution = linear.solve(_for_linear_heads(problem))
     has_learnt_labels = method.learns_from_target_labels or not len(problem.labels)
     held_out = None if has_learnt_labels else adapted.probabilities(problem.target)
@@ -231,7 +237,7 @@ def _for_linear_heads(problem: Problem) -> Problem:
     return with_mixup_rows(problem, given.labels.tolist() if given else ())
 
 
-def _has_encoder(options: ModelOptions, method: Method, documents: Documents) -> bool:
+def _has_encoder(options: ModelOptions, method: Learner, documents: Documents) -> bool:
     if options.features is None or method.token_limits() or form_of(documents) != TEXTS:
         return False
     return not all(part.counts_terms for part in FeatureRequest(options.features).parts())
@@ -240,5 +246,7 @@ def _has_encoder(options: ModelOptions, method: Method, documents: Documents) ->
 def _seeds(options: ModelOptions) -> range:
     first: Any = options.random_state
     if not isinstance(first, numbers.Integral):
+        from sklearn.utils import check_random_state  # Slow to import.
+
         first = check_random_state(first).randint(2**31)
     return range(int(first), int(first) + int(options.seeds))

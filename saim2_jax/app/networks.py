@@ -15,8 +15,8 @@ from saim2_jax.app.storage import from_newer_version
 from saim2_jax.errors import InputError
 from saim2_jax.features.mixup import with_labels_as_source, with_mixup_rows
 from saim2_jax.features.problem import Problem
-from saim2_jax.methods import METHODS, baseline_of, file_of, make_method, method_class
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.registry import METHODS, baseline_of, file_of, make_method, method_class
 from saim2_jax.progress import Progress
 from saim2_jax.training.fitting import Ensemble, Fitted, fit_beside_baseline
 from saim2_jax.training.network import network_of

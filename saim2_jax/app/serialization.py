@@ -79,7 +79,7 @@ def load_model(folder: str | Path, method: str | Path | None = None) -> Model:
         method: The file of a network of the user's own. No other code is run.
     """
     if method:
-        from saim2_jax.methods import method_class
+        from saim2_jax.methods.registry import method_class
 
         method_class(method)  # A wrong name is no less wrong for not being needed.
     description, arrays = storage.read_model(folder)

@@ -82,11 +82,9 @@ def write_model(
         report: The text of `report.html`, or None for no report.
         overwrite: Whether a model that is there may be replaced. Other files in its folder stay.
     """
-    from flax.traverse_util import flatten_dict  # It brings JAX, which reading does without.
-
     path = check_destination(folder, overwrite)
     packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **flatten_dict(dict(arrays), sep="/"))
+    np.savez(packed, allow_pickle=False, **_flat(arrays))
     content = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
     content = json.loads(json.dumps({**content, **description}))  # As it will be read back.
     content = {"sha256": _checksum(content, packed.getvalue()), **content}
@@ -160,6 +158,15 @@ def from_newer_version(folder: str | Path, cause: str) -> InputError:
         f"The model {folder} is from a newer version of saim2-jax than {__version__}: it has"
         f" {cause}. Upgrade saim2-jax, or fit it again."
     )
+
+
+def _flat(arrays: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By their paths. Flax has this too, but would bring JAX."""
+    found = {}
+    for name, value in arrays.items():
+        is_folder = isinstance(value, Mapping)
+        found |= _flat(value, f"{prefix}{name}/") if is_folder else {prefix + name: value}
+    return found
 
 
 def _nested(flat: Mapping[str, np.ndarray]) -> Arrays:

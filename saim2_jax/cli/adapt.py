@@ -7,13 +7,16 @@ model. It needs none of the texts that the model was trained on, and leaves the 
 from collections.abc import Sequence
 from pathlib import Path
 
-from saim2_jax.app.text_classifier import SAIM2TextClassifier
+import numpy as np
+
+from saim2_jax.app import making
+from saim2_jax.app.serialization import load_model
 from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show, show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.errors import InputError
 from saim2_jax.io.corpus import Corpus
-from saim2_jax.methods.self_training import SelfTraining
+from saim2_jax.methods.solver import Solver
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -29,14 +32,15 @@ def main(arguments: Sequence[str]) -> None:
     if Path(values.model).expanduser().resolve() == Path(values.new_model).expanduser().resolve():
         raise InputError("--new_model must be another folder than --model, which stays as it is.")
     new_model.check_destinations(flags, values.new_model)
-    old = SAIM2TextClassifier.load(values.model, method=values.method)
-    how = labels_file.LabelOptions.of(flags, file_flags.read_options(flags), old.metadata_)
-    target = new_model.read_target(flags, how.text, how.options, old.featurizer_.reads)
-    given = new_model.read_given(flags, how, target, list(map(str, old.classes_)))
+    old = load_model(values.model, values.method)
+    assert old.featurizer is not None
+    how = labels_file.LabelOptions.of(flags, file_flags.read_options(flags), old.metadata)
+    target = new_model.read_target(flags, how.text, how.options, old.featurizer.reads)
+    given = new_model.read_given(flags, how, target, list(map(str, np.sort(old.classes))))
     with show_progress() as progress:
-        model = old.adapt(target.texts, **given, settings=flags.settings(), progress=progress)
+        model = making.adapted_model(old, target.texts, flags.settings(), progress, **given)
     columns = [file.text_column for file in target.files] + [*how.text.preferred]
-    model.metadata_["text_columns"] = list(dict.fromkeys(columns))
+    model.metadata["text_columns"] = list(dict.fromkeys(columns))
     new_model.save(flags, model, values.new_model, (Corpus(), target), given)
     show(new_model.summary(flags, model, values.new_model, "adapt"))
 
@@ -53,5 +57,5 @@ def _define_flags() -> Flags:
     file_flags.add_label_flags(flags)
     file_flags.add_format_flags(flags)
     flags.heading("Training")
-    flags.add_settings(SelfTraining(), ["target_prior", "decision_prior", "favour_rare_classes"])
+    flags.add_settings(Solver, ["target_prior", "decision_prior", "favour_rare_classes"])
     return flags

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from saim2_jax.app import making
 from saim2_jax.app.classes import with_middle_class
-from saim2_jax.app.options import DEFAULT_SEEDS, SELF_TRAINING
-from saim2_jax.app.text_classifier import SAIM2TextClassifier
+from saim2_jax.app.options import DEFAULT_SEEDS, ModelOptions
 from saim2_jax.cli import file_flags, labels_file, new_model
 from saim2_jax.cli.console import show, show_progress
 from saim2_jax.cli.flags import Flags
@@ -27,6 +27,7 @@ from saim2_jax.io.documents import form_of
 from saim2_jax.io.labels import unify_labels
 from saim2_jax.io.tables.reading import PIPE
 from saim2_jax.io.tables.table import ReadOptions
+from saim2_jax.methods.solver import Solver
 
 _log = logging.getLogger(__name__)
 
@@ -61,9 +62,9 @@ def main(arguments: Sequence[str]) -> None:
         how = how._replace(text=_target_text(flags, source))
     classes = with_middle_class(sorted(set(labels)), values.middle_class) if labels else []
     given = new_model.read_given(flags, how, target, classes, values.middle_class)
-    model = SAIM2TextClassifier(
-        values.features,
-        values.method,
+    wanted = ModelOptions(
+        features=values.features,
+        method=values.method,
         settings=flags.settings(),
         seeds=values.seeds,
         random_state=values.random_state,
@@ -74,11 +75,11 @@ def main(arguments: Sequence[str]) -> None:
     )
     domains = np.repeat(np.arange(len(source.files)), [file.used for file in source.files])
     with show_progress() as progress:
-        X, y = (source.texts, labels) if labels else (None, None)
-        model.fit(X, y, target.texts, **given, sample_domain=domains, progress=progress)
-    for file, weight in zip(source.files, model.findings_.get("source_weights", ()), strict=False):
+        y = np.array(labels)
+        model = making.new_model(wanted, source.texts, y, domains, target.texts, progress, **given)
+    for file, weight in zip(source.files, model.findings.get("source_weights", ()), strict=False):
         _log.info("For this target, a row of %s weighs %.2f.", file.name, weight)
-    model.metadata_ |= fitted_with
+    model.metadata.update(fitted_with)
     new_model.save(flags, model, values.model, (source, target), given)
     show(new_model.summary(flags, model, values.model, "fit"))
 
@@ -113,7 +114,7 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
         flags.add(name, *definition)
     flags.add("seeds", DEFAULT_SEEDS, "How many networks to average, if --method trains any.")
     flags.add("random_state", 0, "The first one's seed.")
-    flags.add_method(SELF_TRAINING, arguments, main_settings=["target_prior"])
+    flags.add_method(Solver, arguments, main_settings=["target_prior"])
     return flags
 
 

@@ -10,6 +10,7 @@ from absl import flags
 
 from saim2_jax.errors import InputError
 
+_ASK_FOR_HELP = frozenset(["--help", "-h", "--helpfull"])
 _PARSERS: dict[type, flags.ArgumentParser] = {
     bool: flags.BooleanParser(),
     int: flags.IntegerParser(),
@@ -128,20 +129,23 @@ class Flags:
         self._listed.append((None, title))
 
     def add_method(
-        self, default: str, arguments: Sequence[str], main_settings: Sequence[str] = ()
+        self, default: Any, arguments: Sequence[str], main_settings: Sequence[str] = ()
     ) -> None:
         """Defines `--method`, and a flag for each setting of the chosen method.
 
         Args:
-            default: The method if none is named.
+            default: The class whose settings serve if no other method is named.
             arguments: The command line, which may name one.
             main_settings: If given, `--help` lists only these settings, unless a method is named.
         """
-        from saim2_jax.methods import METHODS, make_method
+        named, method, names = self.peek("method", arguments), default, ""
+        if set(named) - {default.name} or _ASK_FOR_HELP.intersection(arguments):
+            from saim2_jax.methods.registry import METHODS, make_method  # Slow to import.
 
-        self.add("method", default, f"One of {', '.join(METHODS)}, or your own FILE.py.")
-        named = self.peek("method", arguments)
-        method = make_method(named[-1] if named else default)
+            names = ", ".join(METHODS)
+            if named and named[-1] != default.name:
+                method = make_method(named[-1])
+        self.add("method", default.name, f"One of {names}, or your own FILE.py.")
         self.heading(f"Settings of {method.name} (see another's with --method=NAME --help)")
         self.add_settings(method)
         if main_settings and not named:
@@ -204,7 +208,7 @@ class Flags:
             arguments: The command line after the command's name.
             required: The names of flags that must have a value.
         """
-        if {"--help", "-h", "--helpfull"} & set(arguments):
+        if _ASK_FOR_HELP.intersection(arguments):
             print(self._help(in_full="--helpfull" in arguments))
             return False
         if leftover := self._parse(arguments):
@@ -230,7 +234,7 @@ class Flags:
         except flags.UnrecognizedFlagError as error:
             if not self._settings:
                 raise InputError(f"{error}. See --help.".replace("?.", "?")) from error
-            from saim2_jax.methods import hint_for
+            from saim2_jax.methods.registry import hint_for
 
             message = (
                 f"{error}. It is neither a flag of this command nor a setting of the chosen "

@@ -21,7 +21,7 @@ from saim2_jax.experiments.definitions import (
     with_options,
 )
 from saim2_jax.experiments.paper import EXPERIMENTS
-from saim2_jax.methods import METHODS, method_class
+from saim2_jax.methods.registry import METHODS, method_class
 
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _LISTS = ("experiment", "dataset", "task", "method")

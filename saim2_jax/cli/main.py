@@ -66,8 +66,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
         from saim2_jax.cli.console import logging_to_stderr
 
         module = runtime.load(command)
-        if command != "predict":  # That knows only from its model whether it needs JAX.
-            runtime.keep_compilations()
+        runtime.keep_compilations()
         with logging_to_stderr():
             module.main(rest)
     else:

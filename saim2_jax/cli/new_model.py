@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from saim2_jax.app import storage
+from saim2_jax.app.model import Model
 from saim2_jax.app.report import describe_accuracy, describe_model, render_report
-from saim2_jax.app.text_classifier import SAIM2TextClassifier
+from saim2_jax.app.serialization import save_model
 from saim2_jax.cli import file_flags, labels_file, samples
 from saim2_jax.cli.console import format_shares
 from saim2_jax.cli.flags import Flags
@@ -98,7 +99,7 @@ def read_given(
 
 def save(
     flags: Flags,
-    model: SAIM2TextClassifier,
+    model: Model,
     folder: str,
     corpora: tuple[Corpus, Corpus],
     given: dict[str, Any],
@@ -113,13 +114,13 @@ def save(
         given: What `read_given` returned.
     """
     values = flags.values
-    name, report = values.sample_to_label, render_report(model.model_, *corpora)
-    drawing = name and samples.drawing(name, model.model_, corpora[1], given, values.sample_size)
+    name, report = values.sample_to_label, render_report(model, *corpora)
+    drawing = name and samples.drawing(name, model, corpora[1], given, values.sample_size)
     with drawing or contextlib.nullcontext():
-        model.save(folder, overwrite=values.overwrite, report=report)
+        save_model(model, folder, values.overwrite, report)
 
 
-def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str) -> str:
+def summary(flags: Flags, model: Model, folder: str, command: str) -> str:
     """What the model found, and the commands that may follow.
 
     Args:
@@ -128,11 +129,14 @@ def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str)
         folder: Where the model is saved.
         command: The name of the command that made it.
     """
-    count = len(model.warnings_)
-    lines = [f"\nFitted {describe_model(model.model_)}.\n"]
-    if model.shares_:
-        lines += [format_shares(model.shares_), f"\nThis rests on {model.shares_.rests_on}"]
-    lines.append(describe_accuracy(model.model_))
+    count = len(model.warnings)
+    lines = [f"\nFitted {describe_model(model)}.\n"]
+    if model.target_shares:
+        lines += [
+            format_shares(model.target_shares),
+            f"\nThis rests on {model.target_shares.rests_on}",
+        ]
+    lines.append(describe_accuracy(model))
     if count:
         lines.append(f"Heed the {count} {'warning' if count == 1 else 'warnings'} above.")
     lines += [
@@ -140,14 +144,14 @@ def summary(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str)
         f"Report   {Path(folder, storage.REPORT)}",
         *_next_steps(flags, model, folder, command),
     ]
-    if model.featurizer_.name == TFIDF and command == "fit":
+    if model.featurizer and model.featurizer.name == TFIDF and command == "fit":
         lines.append(
             "Tip      without --features, a pretrained encoder is used, which is much more accurate"
         )
     return "\n".join(lines)
 
 
-def _next_steps(flags: Flags, model: SAIM2TextClassifier, folder: str, command: str) -> list[str]:
+def _next_steps(flags: Flags, model: Model, folder: str, command: str) -> list[str]:
     """Whole commands, which work as they are typed."""
     values, given = flags.values, flags.arguments(["overwrite", "sample_to_label", "sample_size"])
 
@@ -155,7 +159,7 @@ def _next_steps(flags: Flags, model: SAIM2TextClassifier, folder: str, command: 
         is_piped = any(word.endswith(f"={PIPE}") for word in words)
         return shlex.join(["saim2", *words]) + (" < FILE" if is_piped else "")
 
-    needed, network = {"encoding", "separator", "header", "sheet"}, model.model_.adapted.network
+    needed, network = {"encoding", "separator", "header", "sheet"}, model.adapted.network
     if network and network.file:
         needed.add("method")
     use = [f"--model={folder}", f"--input={values.target[0]}"]
@@ -164,7 +168,7 @@ def _next_steps(flags: Flags, model: SAIM2TextClassifier, folder: str, command: 
         "Predict  " + typed("predict", *use, f"--output={_unused('predictions')}"),
         "Count    " + typed("shares", *use),
     ]
-    if model.featurizer_.reads != TEXTS:
+    if not model.featurizer or model.featurizer.reads != TEXTS:
         return lines
     again = [command, *given, "--overwrite"]
     lines.append("Why      " + typed("themes", *use))

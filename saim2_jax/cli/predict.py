@@ -21,7 +21,7 @@ from saim2_jax.app.classes import UNSURE, decisions, ratings_of
 from saim2_jax.app.model import Model
 from saim2_jax.app.screening import NONE_APART, SetApart
 from saim2_jax.app.serialization import load_model
-from saim2_jax.cli import file_flags, runtime, streaming
+from saim2_jax.cli import file_flags, streaming
 from saim2_jax.cli.console import show_progress
 from saim2_jax.cli.flags import Flags
 from saim2_jax.cli.outputs import OVERWRITE_HELP, Output
@@ -56,8 +56,6 @@ def main(arguments: Sequence[str]) -> None:
     model = load_model(values.model, values.method)
     assert model.featurizer is not None
     is_embedding = uses_encoder(model.featurizer)
-    if is_embedding or "jax" in sys.modules:
-        runtime.keep_compilations()
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
     with file_flags.open_inputs(flags, text) as inputs, show_progress() as progress:
         output_format = _output_format(flags, inputs.first.table)

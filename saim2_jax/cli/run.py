@@ -17,7 +17,8 @@ from saim2_jax.errors import InputError
 from saim2_jax.experiments.logs import FLAGS, LOSSES
 from saim2_jax.experiments.results import PREDICTIONS, RESULT
 from saim2_jax.experiments.run import Run, describe, execute
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
+from saim2_jax.methods.saim2 import Saim2
 from saim2_jax.training.loop import PHASES
 
 _COLUMNS = {
@@ -69,7 +70,7 @@ def _define_flags(arguments: Sequence[str]) -> Flags:
     add_run_flags(flags)
     for name, definition in TASK_FLAGS.items():
         flags.add(name, *definition)
-    flags.add_method("saim2", arguments)
+    flags.add_method(Saim2, arguments)
     return flags
 
 

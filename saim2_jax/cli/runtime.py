@@ -6,8 +6,10 @@ import functools
 import gc
 import importlib
 import os
+import sys
 import warnings
 from types import ModuleType
+from typing import Any
 
 from saim2_jax.io.files import cache_dir
 from saim2_jax.processor import processor_name, usable_cores
@@ -38,10 +40,9 @@ def load(command: str) -> ModuleType:
 
 
 def keep_compilations() -> None:
-    """For the next command."""
-    import jax  # Slow to import, and `predict` mostly does without.
-
-    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+    """For the next command. JAX is slow to import, so it is not imported for this."""
+    jax: Any = sys.modules.get("jax")
+    if jax.config.jax_compilation_cache_dir if jax else os.environ.get("JAX_COMPILATION_CACHE_DIR"):
         return
     folder = cache_dir() / "compiled" / processor_name()
     # JAX writes an entry and then its time. One that a kill left without would block every write.
@@ -49,12 +50,19 @@ def keep_compilations() -> None:
         for entry in list(folder.glob("*-cache")):
             if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
                 entry.unlink(missing_ok=True)
-    # Not through the environment, which a Slurm job would inherit on another kind of processor.
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_compilation_cache_max_size", _MOST_CACHE_BYTES)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    settings = {
+        "jax_compilation_cache_dir": str(folder),
+        "jax_compilation_cache_max_size": _MOST_CACHE_BYTES,
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }
     # On a GPU, XLA would keep its autotuning there too: beyond the cap, with fatal write errors.
     if "JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES" not in os.environ:
-        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
+        settings["jax_persistent_cache_enable_xla_caches"] = "none"
+    for name, value in settings.items():
+        # A sweep has imported JAX. Its Slurm jobs must not inherit this processor's folder.
+        if jax:
+            jax.config.update(name, value)
+        else:
+            os.environ[name.upper()] = str(value)
     # A cache that is read-only, full or damaged costs only the time to compile.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

@@ -12,8 +12,8 @@ from saim2_jax.datasets.catalogue import all_tasks, find_dataset, task_name
 from saim2_jax.datasets.tasks import TaskSpec
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.run import Run
-from saim2_jax.methods import make_method, method_class
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.registry import make_method, method_class
 from saim2_jax.methods.settings import LogUniform
 
 TASK_OPTIONS = tuple(field.name for field in dataclasses.fields(TaskSpec)[2:])

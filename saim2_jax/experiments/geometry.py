@@ -1,5 +1,6 @@
 """What Theorem 1 and the paper's margins come to for one model, in its embedding space."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -112,12 +113,17 @@ def distance(x: np.ndarray, y: np.ndarray) -> float:
         x: `[n, p]`.
         y: `[m, p]`.
     """
-    directions = np.asarray(random_directions(jax.random.key(0), _DIRECTIONS, x.shape[1]))
+    directions = _directions(x.shape[1])
 
     def quantiles(points: np.ndarray) -> np.ndarray:
         return np.sort(directions @ points.T)[:, (_QUANTILES * len(points)).astype(int)]
 
     return float(np.sqrt(np.mean((quantiles(x) - quantiles(y)) ** 2)))
+
+
+@functools.cache
+def _directions(width: int) -> np.ndarray:
+    return np.asarray(random_directions(jax.random.key(0), _DIRECTIONS, width))
 
 
 def joint_error(source: Cloud, held_out: Cloud, pseudo: Cloud) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 
 from saim2_jax.errors import InputError, blaming
 from saim2_jax.experiments.scorers import ORACLE, SCORERS
-from saim2_jax.methods import load_file
 from saim2_jax.methods.identity import digest_of, with_imports
+from saim2_jax.methods.registry import load_file
 
 
 class Outputs(NamedTuple):

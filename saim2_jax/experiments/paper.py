@@ -7,7 +7,7 @@ from typing import Any
 from saim2_jax.datasets.catalogue import AMAZON_TASKS
 from saim2_jax.experiments.definitions import Experiment, Variant, show
 from saim2_jax.experiments.published import PUBLISHED
-from saim2_jax.methods import METHODS, make_method
+from saim2_jax.methods.registry import METHODS, make_method
 
 SAIM2, SOURCE_ONLY, ALIGNMENT_ONLY, PLUS = "SAIM²", "Source only", "Alignment only", "saim2_plus"
 LITERAL, LARGER_POOL = "SAIM², read literally", "SAIM², larger pool"

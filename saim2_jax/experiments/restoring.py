@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from saim2_jax.errors import InputError
-from saim2_jax.methods import is_file, make_method, method_class
+from saim2_jax.methods.registry import is_file, make_method, method_class
 from saim2_jax.training.checkpoints import MANIFEST, read_checkpoint
 from saim2_jax.training.fitting import Ensemble
 

@@ -26,8 +26,8 @@ from saim2_jax.experiments.scores import score
 from saim2_jax.experiments.tasks import Task, load_task
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.io.files import is_foreign
-from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.registry import file_of
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training.checkpoints import Checkpoints, StageStore
 from saim2_jax.training.fitting import Ensemble, Fitted, fit_beside_baseline

@@ -1,8 +1,9 @@
 """Scores of one trained model that need no label of the target, and so may choose a setting."""
 
 import numpy as np
+import scipy.optimize
 import scipy.sparse
-from scipy.special import entr, softmax
+from scipy.special import entr, expit, softmax
 
 from saim2_jax.experiments import geometry
 from saim2_jax.features.matrices import Kind, Matrix, stacked
@@ -43,15 +44,26 @@ def importance_weights(source: Matrix, target: Matrix, rows: Matrix, kind: Kind)
         rows: `[n, d]`, the held-out rows to weigh.
         kind: What the columns are. Token ids are compared as bags of words.
     """
-    from sklearn.linear_model import LogisticRegression  # Slow to import.
-
     both = stacked(source, target, rows)
     both = _bags_of_words(both) if kind == "token_ids" else both
     squares = both.multiply(both) if scipy.sparse.issparse(both) else both**2
     both = both / (np.sqrt(squares.sum() / both.shape[0]) or 1)
     is_target = np.repeat([0, 1], [source.shape[0], target.shape[0]])
-    model = LogisticRegression(max_iter=500).fit(both[: len(is_target)], is_target)
-    return softmax(model.decision_function(both[len(is_target) :]))
+    weights = _logistic_regression(both[: len(is_target)], is_target)
+    return softmax(both[len(is_target) :] @ weights)
+
+
+def _logistic_regression(rows: Matrix, labels: np.ndarray) -> np.ndarray:
+    """The weights `[d]` of scikit-learn's at C = 1, whose import is a tenth of a run's time."""
+
+    def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, logits = unknowns[1:], rows @ unknowns[1:] + unknowns[0]
+        value = np.sum(np.logaddexp(0, logits) - labels * logits) + weights @ weights / 2
+        errors = expit(logits) - labels
+        return value / len(labels), np.r_[errors.sum(), rows.T @ errors + weights] / len(labels)
+
+    start, options = np.zeros(1 + rows.shape[1]), {"gtol": 1e-4, "maxiter": 500}
+    return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x[1:]
 
 
 def entropy(probabilities: np.ndarray) -> float:

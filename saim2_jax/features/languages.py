@@ -22,6 +22,25 @@ _FEW_WORDS = 3
 _ENGLISH_WORDS = frozenset(
     re.findall(r"\w+", "the and this that with very not you have but it my they are")
 )
+ENGLISH_FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about above across after again against all almost along already also although always
+        am among an and another any anyone anything anyway are around as at away back be became
+        because become been before behind being below beside between both but by can cannot could
+        did do does doing done down due during each either else enough etc even ever every everyone
+        everything except few first five for four from further get give go had has have he her here
+        hers herself him himself his how however i if in instead into is it its itself just keep
+        last least less many may me might more most much must my myself neither never next no
+        nobody none nor not nothing now of off often on once one only onto or other others
+        otherwise our ours out over own per perhaps please put rather re same second see seem
+        seemed seems several she should since so some someone something sometimes still such take
+        than that the their them themselves then there these they this those though three through
+        throughout thus to together too toward two under until up upon us very via was we well were
+        what whatever when where whether which while who whole whom whose why will with within
+        without would yet you your yours yourself""",
+    )
+)
 _LEAST_FOREIGN = 0.05  # Of a file's texts, to be worth a second encoder.
 _LEAST_ENGLISH = 0.2  # Of a file with other languages too, to be worth the English encoder.
 _LEAST_LEARNT = 0.1  # Of the labelled texts, for them to teach a language.

@@ -62,7 +62,7 @@ class Phrases:
         """
         names = [part.name.lower().replace(MIXED, "multilingual") for part in request.parts()]
         preset = next((name for name in reversed(PRESETS) if name in names), None)
-        texts, kinds = _seeds(only_english=preset not in (None, "multilingual"))
+        texts, kinds = seed_phrases(only_english=preset not in (None, "multilingual"))
         encoder, facts = None, None
         if preset:
             request = FeatureRequest(preset, keeps_lengths=True, bits=request.bits, normalises=True)
@@ -109,7 +109,8 @@ class Phrases:
         return bool(logits.argmax(axis=1).mean() > constants.MOST_FACTS)
 
 
-def _seeds(only_english: bool) -> tuple[list[str], list[Kind]]:
+def seed_phrases(only_english: bool) -> tuple[list[str], list[Kind]]:
+    """The texts to learn from and their kinds: in all languages, unless `only_english`."""
     lines = importlib.resources.files(__package__).joinpath("phrases.tsv").read_text("utf-8")
     rows = (line.split("\t") for line in lines.splitlines() if not line.startswith("#"))
     kinds = {

@@ -21,8 +21,8 @@ from saim2_jax.methods import priors
 from saim2_jax.methods.contract import Stage, Terms
 from saim2_jax.methods.problem import Batch, Data, Problem
 from saim2_jax.methods.saim2 import Adaptation, Anchor, Saim2
-from saim2_jax.methods.self_training import SelfTraining
 from saim2_jax.methods.settings import NOT_NEGATIVE, POSITIVE, SearchSpace, setting, static
+from saim2_jax.methods.solver import Solver
 
 _DISTILLATION_RATE = 0.01
 _DISTILLATION_DECAY = 0.05  # As a share of the usual decay, which would keep the network unsure.
@@ -108,9 +108,9 @@ class Saim2Plus(Saim2, kw_only=True):
     calibration_steps: int = setting(200, "Steps of distillation; 0 for none.", NOT_NEGATIVE)
     fallback: bool = setting(True, priors.FALLBACK_HELP)
 
-    def self_training(self) -> SelfTraining:
+    def self_training(self) -> Solver:
         """The linear method that it builds on."""
-        return SelfTraining(
+        return Solver(
             target_prior=self.target_prior,
             decision_prior=self.decision_prior,
             favour_rare_classes=self.favour_rare_classes,

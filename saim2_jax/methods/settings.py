@@ -6,8 +6,6 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from flax import struct
-
 from saim2_jax.errors import InputError
 
 
@@ -64,7 +62,8 @@ def setting(default: Any, help: str, allowed: Range = ANY, added: bool = False) 
             work.
     """
     metadata = {"help": help, "allowed": allowed, "added": added}
-    return struct.field(pytree_node=isinstance(default, float), default=default, metadata=metadata)
+    metadata["pytree_node"] = isinstance(default, float)
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def static(**options: Any) -> Any:
@@ -73,7 +72,7 @@ def static(**options: Any) -> Any:
     Args:
         **options: Those of `dataclasses.field`, such as `default`.
     """
-    return struct.field(pytree_node=False, **options)
+    return dataclasses.field(metadata={"pytree_node": False}, **options)
 
 
 def check_setting(field: dataclasses.Field, value: Any) -> None:

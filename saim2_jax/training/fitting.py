@@ -11,8 +11,8 @@ from saim2_jax.core.modules import STATE
 from saim2_jax.core.networks import Encoder, Params
 from saim2_jax.features.matrices import Matrix, values_of
 from saim2_jax.features.problem import MIN_TARGET_ROWS, Problem
-from saim2_jax.methods import baseline_of
 from saim2_jax.methods.contract import Method
+from saim2_jax.methods.registry import baseline_of
 from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training import inference

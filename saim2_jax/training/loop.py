@@ -12,10 +12,10 @@ import numpy as np
 from saim2_jax.core.networks import Params
 from saim2_jax.errors import InputError, blaming
 from saim2_jax.features.matrices import Matrix
-from saim2_jax.methods import file_of
 from saim2_jax.methods.contract import Method, Stage
 from saim2_jax.methods.identity import own_sources
 from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.registry import file_of
 from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.progress import Progress, silent
 from saim2_jax.training import inference

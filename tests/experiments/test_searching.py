@@ -9,7 +9,7 @@ import pytest
 
 from saim2_jax.errors import InputError
 from saim2_jax.experiments.definitions import grid_rows, random_settings
-from saim2_jax.methods import METHODS, make_method
+from saim2_jax.methods.registry import METHODS, make_method
 from tests.support import ROOT, assert_refused, quick_flags
 
 SWEEP = "sweep", "--dataset=synthetic", "--task=novels:gadgets", "--seeds=1", "--name=mine"

@@ -14,7 +14,7 @@ import pytest
 from saim2_jax import SAIM2TextClassifier, methods
 from saim2_jax.app import storage
 from saim2_jax.errors import InputError
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import TrainOptions, train
 from tests.cli.arguments import overruled

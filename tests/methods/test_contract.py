@@ -14,8 +14,8 @@ from saim2_jax import SAIM2TextClassifier
 from saim2_jax.datasets import catalogue, tasks
 from saim2_jax.datasets.synthetic import SYNTHETIC
 from saim2_jax.experiments.run import Run, execute
-from saim2_jax.methods import METHODS
 from saim2_jax.methods.identity import revisions
+from saim2_jax.methods.registry import METHODS
 from saim2_jax.training.checkpoints import Checkpoints
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import TrainOptions, train

@@ -16,8 +16,8 @@ from flax import nnx
 from saim2_jax import InputError, SAIM2TextClassifier
 from saim2_jax.core import modules
 from saim2_jax.core.networks import classification_loss, init_linear
-from saim2_jax.methods import make_method
 from saim2_jax.methods.contract import Stage
+from saim2_jax.methods.registry import make_method
 from saim2_jax.methods.source_only import SourceOnly
 from saim2_jax.research import load_checkpoint
 from saim2_jax.training.checkpoints import Checkpoints

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import train
 from tests.support import toy_problem

@@ -10,8 +10,8 @@ import pytest
 from saim2_jax import SAIM2Classifier, SAIM2TextClassifier
 from saim2_jax.errors import InputError
 from saim2_jax.features.pivots import Pivots
-from saim2_jax.methods import baseline_of, make_method
 from saim2_jax.methods.pblm import PivotModelling, pivot_outputs
+from saim2_jax.methods.registry import baseline_of, make_method
 from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.placement import place_problem
 from tests.support import assert_refused, loss_of, quick_method, toy_problem, toy_token_problem

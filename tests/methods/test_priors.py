@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from saim2_jax.errors import InputError
-from saim2_jax.methods import make_method
 from saim2_jax.methods.priors import resolve_prior
 from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.registry import make_method
 
 SENTIMENTS = ("negative", "neutral", "positive")
 

@@ -6,7 +6,7 @@ import scipy.special
 from saim2_jax.core.pseudo_dataset import draw_pseudo_batch
 from saim2_jax.core.sliced_wasserstein import random_directions
 from saim2_jax.errors import InputError
-from saim2_jax.methods import make_method
+from saim2_jax.methods.registry import make_method
 from saim2_jax.methods.saim2 import TERMS
 from saim2_jax.training.loop import TrainOptions, train
 from saim2_jax.training.placement import place_problem

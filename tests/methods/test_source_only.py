@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from saim2_jax.methods import make_method
 from saim2_jax.methods.problem import Problem
+from saim2_jax.methods.registry import make_method
 from saim2_jax.training.fitting import fit_beside_baseline
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from saim2_jax.core.random_keys import root_key
-from saim2_jax.methods import METHODS
+from saim2_jax.methods.registry import METHODS
 from saim2_jax.research import TaskSpec, load_task
 from saim2_jax.training import steps
 from saim2_jax.training.network import network_of

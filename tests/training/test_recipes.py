@@ -8,8 +8,8 @@ import pytest
 
 from saim2_jax.features.contract import View
 from saim2_jax.features.problem import Examples, TargetLabels
-from saim2_jax.methods import METHODS, make_method
 from saim2_jax.methods.identity import identity_of
+from saim2_jax.methods.registry import METHODS, make_method
 from saim2_jax.training.network import network_of
 from saim2_jax.training.recipes import recipes_of
 from tests.support import python, toy_problem
@@ -72,7 +72,7 @@ def test_a_function_in_a_stage_does_not_hide_a_setting(method_of):
 def test_an_edit_to_an_imported_file_is_seen_unless_it_is_a_comment(tmp_path):
     (tmp_path / "mine.py").write_text(SCALED + "        from helper import FACTOR")
     script = (
-        "from saim2_jax.methods import method_class\n"
+        "from saim2_jax.methods.registry import method_class\n"
         "from saim2_jax.methods.identity import own_code\n"
         "print(*(own_code(method_class(name)) for name in ('mine.py', 'saim2', 'cmd')))"
     )

@@ -9,16 +9,22 @@ out `jax.grad`. Padding the weights to a cache line, sorting a batch by column a
 nothing.
 """
 
+from __future__ import annotations
+
 import ctypes
 import functools
+import importlib.metadata
+import importlib.util
 import logging
 import os
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import jax
-import jax.numpy as jnp
+if TYPE_CHECKING:
+    import jax
 
 _log = logging.getLogger(__name__)
 # The versions of XLA's C interface whose layout `call_frame` was checked against.
@@ -32,7 +38,21 @@ def available() -> bool:
 
 def is_wanted() -> bool:
     """Whether the default device is a CPU, and the user has not turned the kernels off."""
-    return os.environ.get("SAIM2_NATIVE") != "0" and jax.default_backend() == "cpu"
+    if os.environ.get("SAIM2_NATIVE") == "0":
+        return False
+    # The encoder's kernels need no JAX, which is slow to import. So nothing here does at the top.
+    if "jax" not in sys.modules and not _has_plugins():
+        return True
+    import jax
+
+    return jax.default_backend() == "cpu"
+
+
+@functools.cache
+def _has_plugins() -> bool:
+    """Whether JAX could find any other device than the CPU, in the three places that it looks."""
+    packages = map(importlib.util.find_spec, ("jax_plugins", "libtpu"))
+    return any(packages) or bool(importlib.metadata.entry_points(group="jax_plugins"))
 
 
 def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -> jax.Array:
@@ -44,7 +64,9 @@ def call(name: str, shape: tuple[int, ...], dtype: type, *operands: jax.Array) -
         dtype: Of the result.
         *operands: The kernel's inputs. Every element must have four bytes.
     """
-    result = jax.ShapeDtypeStruct(shape, jnp.dtype(dtype))
+    import jax
+
+    result = jax.ShapeDtypeStruct(shape, dtype)
     return jax.ffi.ffi_call(f"saim2_{name}", result, vmap_method="expand_dims")(*operands)
 
 
@@ -59,6 +81,8 @@ def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tupl
     Returns:
         The changed `arrays`.
     """
+    import jax
+
     results = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
     aliases = {position: position for position in range(len(arrays))}
     kernel = jax.ffi.ffi_call(
@@ -69,6 +93,8 @@ def update(name: str, arrays: Sequence[jax.Array], *operands: jax.Array) -> tupl
 
 @functools.cache
 def _register() -> bool:
+    import jax
+
     try:
         header = (Path(jax.ffi.include_dir()) / "xla/ffi/api/c_api.h").read_text()
         if not re.search(rf"#define XLA_FFI_API_MAJOR {_KNOWN_MAJOR_VERSION}\b", header):

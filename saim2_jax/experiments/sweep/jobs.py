@@ -16,8 +16,8 @@ from saim2_jax.experiments.own_scorers import own_scorers
 from saim2_jax.experiments.run import Run
 from saim2_jax.experiments.tasks import TaskLoader
 from saim2_jax.features.contract import TuningRequest
-from saim2_jax.methods import baseline_of
 from saim2_jax.methods.identity import identity_of, naming_settings
+from saim2_jax.methods.registry import baseline_of
 
 
 class Job(NamedTuple):

@@ -11,8 +11,6 @@ import jax.numpy as jnp
 
 from saim2_jax.core.networks import Params
 
-POOLINGS = ("mean", "cls", "max")
-
 
 class Packed(NamedTuple):
     """A batch of rows that each hold several texts. Every field is `[rows, T]`."""
@@ -84,7 +82,7 @@ def pool(states: jax.Array, texts: jax.Array, count: int, pooling: str) -> jax.A
         states: `[rows, T, h]`.
         texts: `[rows, T]`, as in `Packed`.
         count: The most texts in a row.
-        pooling: One of `POOLINGS`.
+        pooling: "mean", "cls" or "max".
     """
     in_text = texts[:, None] == jnp.arange(count)[:, None]
     if pooling == "max":

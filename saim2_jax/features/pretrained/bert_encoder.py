@@ -2,27 +2,25 @@
 
 import concurrent.futures
 import copy
+import functools
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import jax
-import jax.flatten_util
 import numpy as np
 from safetensors import safe_open
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
-from saim2_jax.core.networks import Params
-from saim2_jax.errors import InputError
-from saim2_jax.features.pretrained import bert, kernels
+from saim2_jax.features.pretrained import kernels
 from saim2_jax.features.pretrained.hub import TOKENIZER, VOCABULARY, WEIGHTS, ModelFiles
-from saim2_jax.features.pretrained.packing import batches, shortened
+from saim2_jax.features.pretrained.packing import shortened
 from saim2_jax.features.pretrained.presets import EncoderSpec
-from saim2_jax.features.pretrained.top_layers import TopLayers
-from saim2_jax.processor import usable_cores
+from saim2_jax.processor import usable_threads
 
-# Tokens in a batch. On a CPU so few stay in a core's cache.
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 16_384
+if TYPE_CHECKING:
+    from saim2_jax.features.pretrained.bert_in_jax import BertInJax
+
+Params = dict[str, Any]
 _CHARACTERS_PER_TOKEN = 100  # An upper bound, so that very long texts can be cut first.
 _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
 _DENSE = {
@@ -31,10 +29,6 @@ _DENSE = {
     "output": "output.dense",
 }
 _NORMS = {"attention_norm": "attention.output.LayerNorm", "output_norm": "output.LayerNorm"}
-
-_embed_tokens = jax.jit(bert.embed_tokens)
-_apply_layer = jax.jit(bert.apply_layer, static_argnames="layer")
-_pool = jax.jit(bert.pool, static_argnames=("count", "pooling"))
 
 
 def pooling_of(files: ModelFiles) -> str | None:
@@ -62,7 +56,7 @@ def pooling_of(files: ModelFiles) -> str | None:
     flags = files.settings(f"{modules[1]['path']}/config.json") if modules else {}
     chosen = [k.removeprefix("pooling_mode_") for k, on in flags.items() if "_mode_" in k and on]
     modes = [_POOLING_FLAGS.get(k, k) for k in chosen] or [flags.get("pooling_mode", "mean")]
-    return modes[0] if len(modes) == 1 and modes[0] in bert.POOLINGS else None
+    return modes[0] if len(modes) == 1 and modes[0] in _POOLING_FLAGS.values() else None
 
 
 def rounds(spec: EncoderSpec) -> bool:
@@ -85,109 +79,62 @@ class BertEncoder:
         self._tokenizer = _tokenizer(files)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        sizes = config["num_attention_heads"], config["intermediate_size"], config["layer_norm_eps"]
-        self._layer, tensor = bert.BertLayer(*sizes), _Tensors(files)
+        self.heads, self.epsilon = config["num_attention_heads"], config["layer_norm_eps"]
+        self._inner_units, tensor = config["intermediate_size"], _Tensors(files)
         # RoBERTa's positions begin after its padding token's id.
         first = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
-        inputs = {
+        self.inputs: Params = {
             "words": tensor("embeddings.word_embeddings.weight"),
             "positions": tensor("embeddings.position_embeddings.weight")[first:],
             "type": tensor("embeddings.token_type_embeddings.weight")[0],
             "norm": tensor.norm("embeddings.LayerNorm"),
         }
-        self._inputs = jax.device_put(inputs)
         layers = range(spec.layer or config["num_hidden_layers"])
-        self._layers = jax.device_put([tensor.layer(number) for number in layers])
+        self.layers = [tensor.layer(number) for number in layers]
         limit = files.settings("tokenizer_config.json").get("model_max_length") or np.inf
         limit = spec.length or own.get("max_seq_length") or limit
         width = files.settings("config_sentence_transformers.json").get("truncate_dim")
         self._width = width if spec.truncates else None
-        self.units = len(inputs["type"])
-        self._length = int(min(limit, len(self._inputs["positions"])))
+        self.units = len(self.inputs["type"])
+        self._length = int(min(limit, len(self.inputs["positions"])))
         self._native = self._natively()
 
     def _natively(self) -> Callable[[list[int]], np.ndarray] | None:
         """The same encoder in the native kernels, if they can run it."""
-        layer = self._layer
-        fits = self.units % (16 * layer.heads) == 0 and layer.inner_units % 16 == 0
+        fits = self.units % (16 * self.heads) == 0 and self._inner_units % 16 == 0
         if not (fits and self._pooling == "mean" and kernels.available()):
             return None
         from saim2_jax.features.pretrained.kernels.bert import NativeBert  # Slow to import.
 
-        return NativeBert(
-            self._inputs, self._layers, layer.heads, layer.epsilon, rounds(self._spec)
-        )
+        return NativeBert(self.inputs, self.layers, self.heads, self.epsilon, rounds(self._spec))
+
+    @functools.cached_property
+    def in_jax(self) -> "BertInJax":
+        """The same encoder on JAX's device, where its layers can be tuned too."""
+        from saim2_jax.features.pretrained.bert_in_jax import BertInJax  # Slow to import.
+
+        sizes = self.heads, self._inner_units, self.epsilon
+        return BertInJax(self.inputs, self.layers, sizes, self._pooling)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """The pooled vectors `[texts, h]` of the `texts`, not yet at unit length."""
-        if not (self._native and len(texts)):
-            return self._in_jax(texts)[:, : self._width]
-        with concurrent.futures.ThreadPoolExecutor(usable_cores()) as threads:
-            return np.array([*threads.map(self._native, self.token_ids(texts))])[:, : self._width]
-
-    def _in_jax(self, texts: Sequence[str]) -> np.ndarray:
-        pooled = np.zeros((len(texts), self.units), np.float32)
-
-        def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
-            packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
-            is_text = places >= 0
-            states = self._states(packed, self._layers)
-            with jax.default_matmul_precision("highest"):
-                vectors = _pool(states, packed.texts, places.shape[1], self._pooling)
-            pooled[places[is_text]] = np.asarray(vectors)[is_text]
-
-        _in_batches(run, self.token_ids(texts))
-        return pooled
-
-    def _states(self, packed: bert.Packed, layers: Sequence[Params]) -> jax.Array:
-        """`[rows, T, h]`, after those layers."""
-        # A recent GPU would otherwise round too coarsely to give a CPU's vectors.
-        with jax.default_matmul_precision("highest"):
-            states = _embed_tokens(self._inputs, packed, self._layer.epsilon)
-            for params in layers:
-                states = _apply_layer(self._layer, params, states, packed.texts)
-        return states
-
-    def top(self, count: int) -> tuple[TopLayers, Params]:
-        """The last `count` layers as a Flax module, and their weights."""
-        if count > len(self._layers):
-            raise InputError(f"tune_layers is {count}, and the encoder has {len(self._layers)}.")
-        params = {f"layer {n}": layer for n, layer in enumerate(self._layers[-count:])}
-        return TopLayers(self._layer, count, self._pooling), params
+        if not len(texts):
+            return np.zeros((0, self.units), np.float32)[:, : self._width]
+        if not self._native:
+            return self.in_jax.pooled(self.token_ids(texts))[:, : self._width]
+        # One text at a time, or the tokenizer would take every core of the machine.
+        native = self._native
+        with concurrent.futures.ThreadPoolExecutor(usable_threads()) as threads:
+            vectors = threads.map(lambda text: native(*self.token_ids([text])), texts)
+            return np.array(list(vectors))[:, : self._width]
 
     def with_top(self, count: int, weights: np.ndarray) -> Self:
-        """A copy whose last layers have other weights.
-
-        Args:
-            count: How many layers.
-            weights: The leaves of the weights that `top` gives, flattened and concatenated.
-        """
-        _, pretrained = self.top(count)
-        _, unravel = jax.flatten_util.ravel_pytree(pretrained)
-        params = unravel(jax.device_put(weights))
+        """A copy whose last `count` layers have other `weights`, as for `layers_with_top`."""
         changed = copy.copy(self)
-        changed._layers = [*self._layers[:-count], *(params[f"layer {n}"] for n in range(count))]
+        changed.layers = changed.in_jax.layers_with_top(count, weights)
+        del changed.in_jax
         changed._native = changed._natively()
         return changed
-
-    def write_states(self, ids: Sequence[list[int]], count: int, out: np.ndarray) -> None:
-        """Runs the layers below the top, and writes each text's token states.
-
-        Args:
-            ids: From `token_ids`.
-            count: How many layers the top has.
-            out: `[texts, T, h]`. What lies after a text's end is left as it is.
-        """
-
-        def run(batch: tuple[np.ndarray, np.ndarray]) -> None:
-            packed, places = bert.Packed(*jax.device_put(list(batch[0]))), batch[1]
-            states = np.asarray(self._states(packed, self._layers[:-count]))
-            texts = np.asarray(packed.texts)
-            for row, number in np.argwhere(places >= 0):
-                of_text = states[row, texts[row] == number]
-                out[places[row, number], : len(of_text)] = of_text
-
-        _in_batches(run, ids)
 
     def pieces(self, text: str) -> list[str]:
         """The parts of the `text` that are tokens."""
@@ -203,13 +150,6 @@ class BertEncoder:
         texts = [t.lower() for t in texts] if self._lower_case else texts
         encodings = self._tokenizer.encode_batch_fast(texts)
         return [shortened(e.ids, self._length, keep_end=bool(self._spec.length)) for e in encodings]
-
-
-def _in_batches(run: Callable, ids: Sequence[list[int]]) -> None:
-    tokens = _CPU_TOKENS if jax.default_backend() == "cpu" else _ACCELERATOR_TOKENS
-    # Between its products a batch leaves cores idle, which another batch can use.
-    with concurrent.futures.ThreadPoolExecutor(min(usable_cores(), 4)) as threads:
-        list(threads.map(run, batches(ids, tokens)))
 
 
 def _tokenizer(files: ModelFiles) -> Tokenizer:
@@ -229,8 +169,10 @@ class _Tensors:
     """The weights under Flax's names, whichever of the usual names the file gives them."""
 
     def __init__(self, files: ModelFiles) -> None:
-        self._file: Any = safe_open(files.folder / WEIGHTS, "flax")
+        self._file: Any = safe_open(files.folder / WEIGHTS, "numpy")
         names = self._file.keys()
+        if any(self._file.get_slice(name).get_dtype() == "BF16" for name in names):
+            self._file = safe_open(files.folder / WEIGHTS, "flax")  # NumPy lacks that type.
         usual = (name.replace(".gamma", ".weight").replace(".beta", ".bias") for name in names)
         usual = (name.removeprefix("bert.").removeprefix("roberta.") for name in usual)
         self._names = dict(zip(usual, names, strict=True))

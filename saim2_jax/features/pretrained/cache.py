@@ -18,6 +18,9 @@ from saim2_jax.io.files import cache_dir
 
 VERSION = 3
 MOST_BYTES = 2**29  # Of all encoders' vectors. Beyond that, the oldest go.
+# The default encoder's vectors of the package's seed texts, which would take half of a first `fit`.
+# They have the cache's keys, so they serve only the very encoder that made them.
+SHIPPED = Path(__file__).with_name("seed_vectors.npz")
 _CHECKSUM_BYTES = 32
 # How a key spells a spec's `truncates` and `upcasts`. Any change to the keys needs a new `VERSION`.
 _CONVERSION_CODES = {(False, False): 1, (True, True): 2, (True, False): 3, (False, True): 4}
@@ -47,13 +50,14 @@ class VectorCache:
         Args:
             texts: The texts to look up.
         """
-        found: dict[str, np.ndarray] = {}
+        keys, shipped = {text: self.key(text) for text in texts}, _shipped()
+        found = {text: shipped[key] for text, key in keys.items() if key in shipped}
         if self._folder in _unusable:
             return found
         with self._ignoring_failure(), _opened(self._folder) as cache:
-            for text in texts:
-                stored = bytes(cache.get(key := self._key(text), b""))
-                if stored[:_CHECKSUM_BYTES] == _digest(key + stored[_CHECKSUM_BYTES:]):
+            for text in keys.keys() - found.keys():
+                stored = bytes(cache.get(keys[text], b""))
+                if stored[:_CHECKSUM_BYTES] == _digest(keys[text] + stored[_CHECKSUM_BYTES:]):
                     found[text] = np.frombuffer(stored, "<f4", offset=_CHECKSUM_BYTES)
         return found
 
@@ -67,10 +71,11 @@ class VectorCache:
             return
         with self._ignoring_failure(), _opened(self._folder) as cache, cache.transact():
             for text, vector in vectors.items():
-                key, content = self._key(text), vector.astype("<f4").tobytes()
+                key, content = self.key(text), vector.astype("<f4").tobytes()
                 cache[key] = _digest(key + content) + content
 
-    def _key(self, text: str) -> bytes:
+    def key(self, text: str) -> bytes:
+        """A digest of the encoder and the `text`."""
         return _digest((self._encoder + text).encode(errors="surrogatepass"))
 
     @contextlib.contextmanager
@@ -87,6 +92,12 @@ class VectorCache:
             if self._folder.exists():
                 _unusable.add(self._folder)
             _log.warning("The embedding cache %s was damaged: %s.", self._folder, first_line(error))
+
+
+@functools.cache
+def _shipped() -> dict[bytes, np.ndarray]:
+    with np.load(SHIPPED) as arrays:
+        return dict(zip(map(bytes, arrays["keys"]), arrays["vectors"], strict=True))
 
 
 @functools.cache  # Setting one up takes far longer than embedding a text.

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from saim2_jax.errors import InputError, refusing_damage
 from saim2_jax.features.pretrained import bert_encoder, hub
@@ -98,7 +97,13 @@ def unit_vectors(spec: EncoderSpec, encode: Encode) -> Encode:
         spec: Gives the prefix.
         encode: From texts to vectors `[texts, h]`.
     """
-    return lambda texts: normalize(encode([spec.prefix + text for text in texts]))
+
+    def at_unit_length(texts: Sequence[str]) -> np.ndarray:
+        vectors = encode([spec.prefix + text for text in texts])
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+        return vectors / np.where(lengths > 0, lengths, 1)
+
+    return at_unit_length
 
 
 @functools.lru_cache(maxsize=2)

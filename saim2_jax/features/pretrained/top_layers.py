@@ -19,7 +19,7 @@ class TopLayers(nn.Module):
     Attributes:
         layer: The architecture of one layer.
         count: The number of layers.
-        pooling: One of `bert.POOLINGS`.
+        pooling: "mean", "cls" or "max".
     """
 
     layer: bert.BertLayer

@@ -45,7 +45,7 @@ def with_tuning(
         progress: Is told of the frozen layers' work.
     """
     embeddings = embeddings_in(featurizer)
-    encoder, params = encoders.bert_of(embeddings.spec).top(request.layers)
+    encoder, params = encoders.bert_of(embeddings.spec).in_jax.top(request.layers)
     factor = len(featurizer.parts) ** -0.5 if isinstance(featurizer, Joined) else 1.0
     centring = {"mean": embeddings.mean, "radius": embeddings.radius, "factor": factor}
     source, target = (token_states(featurizer, d, request.layers, progress) for d in domains)
@@ -77,6 +77,6 @@ def _states(spec: EncoderSpec, texts: tuple[str], layers: int, progress: Progres
     for start in range(0, len(ids), _TEXTS_PER_REPORT):
         progress("frozen layers", start, len(ids))
         part = slice(start, start + _TEXTS_PER_REPORT)
-        encoder.write_states(ids[part], layers, states[part])
+        encoder.in_jax.write_states(ids[part], layers, states[part])
     progress("frozen layers", len(ids), len(ids))
     return states

@@ -8,10 +8,10 @@ products are no faster than its floats. They need AVX2 or AVX-512. Only `fit` as
 only for a preset encoder.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numba
 import numpy as np
 
@@ -41,8 +41,8 @@ class NativeBert:
     def __init__(
         self, inputs: dict, layers: Sequence[dict], heads: int, epsilon: float, in_bytes: bool
     ) -> None:
-        self._inputs, self._heads, self._epsilon = jax.device_get(inputs), heads, float(epsilon)
-        self._layer = _layer_in_bytes if in_bytes else _layer_in_floats
+        self._inputs, self._heads, self._epsilon = inputs, heads, float(epsilon)
+        self._layer = _compiled_layer(in_bytes)
         self._layers = [
             (
                 tuple(tuple(Dense.of(layer[name], in_bytes)) for name in _DENSE),
@@ -139,28 +139,21 @@ def _gelu(x: Any) -> Any:
     return larger(x, 0) - size * density * t * series
 
 
-@kernel
-def _layer(
-    states: np.ndarray, tokens: int, products: tuple, norms: np.ndarray, heads: int, epsilon: float
-) -> None:
-    blocks = (tokens + LANES - 1) // LANES
-    attended = _attend(dense(states, blocks, *products[0]), tokens, norms.shape[2], heads)
-    _add_and_norm(states, dense(attended, blocks, *products[1]), norms[0], epsilon)
-    inner = dense(states, blocks, *products[2])
-    for unit in range(len(inner) // LANES):
-        store(inner, LANES * unit, _gelu(at(inner, unit)))
-    _add_and_norm(states, dense(inner, blocks, *products[3]), norms[1], epsilon)
+@functools.cache
+def _compiled_layer(in_bytes: bool) -> Callable[..., None]:
+    def layer(
+        states: np.ndarray, tokens: int, products: tuple, norms: np.ndarray, heads: int, eps: float
+    ) -> None:
+        blocks = (tokens + LANES - 1) // LANES
+        attended = _attend(dense(states, blocks, *products[0]), tokens, norms.shape[2], heads)
+        _add_and_norm(states, dense(attended, blocks, *products[1]), norms[0], eps)
+        inner = dense(states, blocks, *products[2])
+        for unit in range(len(inner) // LANES):
+            store(inner, LANES * unit, _gelu(at(inner, unit)))
+        _add_and_norm(states, dense(inner, blocks, *products[3]), norms[1], eps)
 
-
-# One function for each type of weights, since numba numbers the cache files of one function's
-# signatures without a lock.
-@numba.njit(nogil=True, cache=True)
-@named_for_cache
-def _layer_in_floats(*arguments: Any) -> None:
-    _layer(*arguments)
-
-
-@numba.njit(nogil=True, cache=True)
-@named_for_cache
-def _layer_in_bytes(*arguments: Any) -> None:
-    _layer(*arguments)
+    # One function for each type of weights, since numba numbers the cache files of one function's
+    # signatures without a lock.
+    layer.__qualname__ = "layer_in_bytes" if in_bytes else "layer_in_floats"
+    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(named_for_cache(layer), **options)
