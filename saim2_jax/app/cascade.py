@@ -6,7 +6,8 @@ the head had not learnt, so what becomes of a text depends on nothing but that t
 
 Words are blind to negation, and to a turn such as "but". These matter most in a short text, and in
 a last sentence, where the verdict stands. So the encoder reads every short text, and any whose last
-sentence has such a word or leans the other way. Only English ones are known, so only English exits.
+sentence leans the other way or has such a word. A "not" is usual in a complaint, though, and is no
+turn there. Only English ones are known, so only English exits.
 
 Stopping the encoder at an earlier layer, or reading only a text's start, costs about as much
 accuracy as it saves time.
@@ -37,6 +38,7 @@ _BUDGET = 0.003  # Of macro-F1, with the whole model's answers taken for the tru
 _ODD_TEXTS = 0.05  # So many of the target's own texts count as unfamiliar.
 FEWEST_ROWS, _FEWEST_OF_A_CLASS = 300, 10  # With fewer, nothing shows how often the words err.
 _SENTENCE_END = re.compile(r"[.!?\n]+\s+")
+_NEGATIONS = "not no never"
 _TURN = re.compile(
     r"\b(?:not|no|never|neither|nor|none|nothing|hardly|barely|cannot|far from|but|however|although"
     r"|though|yet|except|unfortunately|sadly|until|if|wish|wanted|supposed"
@@ -79,17 +81,24 @@ class Cascade:
         exits[exits] = (familiarity >= self.least_familiarity) & (familiarity > 0)
         if self.heeds_negation:
             classes = probabilities[exits].argmax(axis=1)
-            exits[exits] = self._are_plain(list(itertools.compress(texts, exits)), classes)
+            exits[exits] = self.are_plain(list(itertools.compress(texts, exits)), classes)
         return probabilities, exits
 
-    def _are_plain(self, texts: Sequence[str], classes: np.ndarray) -> np.ndarray:
-        """Whether each is a long English text that ends on its class, without a turn: `[n]`."""
+    def are_plain(self, texts: Sequence[str], classes: np.ndarray) -> np.ndarray:
+        """Whether each is a long English text that ends on its class, without a turn: `[n]`.
+
+        Args:
+            texts: `n` of them.
+            classes: `[n]`, those that their words give them.
+        """
         ends = [_last_sentence(text) for text in texts]
-        is_plain = [
-            len(text) > LONGEST_PHRASE and not _TURN.search(end) and is_english(text)
-            for text, end in zip(texts, ends, strict=True)
-        ]
-        return np.array(is_plain, bool) & (self.probabilities(ends).argmax(axis=1) == classes)
+        is_long = [len(text) > LONGEST_PHRASE and is_english(text) for text in texts]
+        turns = np.array([bool(_TURN.search(end)) for end in ends], bool)
+        # The class of complaints is the one that the words of negation speak for, if they do.
+        [negations] = self.words.transform([_NEGATIONS]) @ self.weights
+        turns &= (classes != negations.argmax()) | (not negations.any())
+        agrees = self.probabilities(ends).argmax(axis=1) == classes
+        return np.array(is_long, bool) & ~turns & agrees
 
     def familiarity(self, texts: Sequence[str]) -> np.ndarray:
         """About the share of a text's words that the target uses, `[n]`; less for a short text.
@@ -144,9 +153,9 @@ def fit_cascade(
 
     familiarity = cascade.familiarity(texts)
     least = float(np.quantile(familiarity, _ODD_TEXTS))
-    confidence = _least_confidence(
-        slope * logits + bias, wanted.argmax(axis=1), familiarity >= least
-    )
+    logits = slope * logits + bias
+    may_exit = (familiarity >= least) & cascade.are_plain(texts, logits.argmax(axis=1))
+    confidence = _least_confidence(logits, wanted.argmax(axis=1), may_exit)
     return dataclasses.replace(cascade, least_familiarity=least, least_confidence=confidence)
 
 
@@ -167,7 +176,7 @@ def _calibration(logits: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndar
     return float(found[0]), found[1:]
 
 
-def _least_confidence(logits: np.ndarray, answers: np.ndarray, is_familiar: np.ndarray) -> float:
+def _least_confidence(logits: np.ndarray, answers: np.ndarray, may_exit: np.ndarray) -> float:
     """The surest texts exit early until their mistakes use up the budget.
 
     To answer a for b costs (1 / n_a + 1 / n_b) / 2k of macro-F1, with n the classes' sizes.
@@ -183,5 +192,5 @@ def _least_confidence(logits: np.ndarray, answers: np.ndarray, is_familiar: np.n
     costs = np.sum(chances * (1 - one_hot[guessed]) * (prices + prices[guessed, None]), axis=1)
     confidence = softmax(logits, axis=1).max(axis=1)
     order = np.argsort(-confidence, kind="stable")
-    beyond = order[np.cumsum((costs * is_familiar)[order]) > _BUDGET]
+    beyond = order[np.cumsum((costs * may_exit)[order]) > _BUDGET]
     return float(np.nextafter(confidence[beyond[0] if len(beyond) else order[-1]], 2))

@@ -20,7 +20,7 @@ _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 
 
 def describe_model(model: Model) -> str:
-    """One line, such as "saim2 on tf-idf of 10,000 terms, an ensemble of 3 seeds".
+    """One line, such as "saim2 on tf-idf of 10,000 terms, the mean of 3 networks".
 
     Args:
         model: One with a featurizer.
@@ -29,9 +29,9 @@ def describe_model(model: Model) -> str:
     line = f"{model.adapted.method} on {model.featurizer.describe()}"
     if model.adapted.head is None:
         count = model.options.seeds
-        line += ", one seed" if count == 1 else f", an ensemble of {count} seeds"
+        line += ", one network" if count == 1 else f", the mean of {count} networks"
     if times := model.findings.get("adaptations"):
-        line += f", adapted {'once' if times == 1 else f'{times} times'} without its source"
+        line += f", adapted {'once' if times == 1 else f'{times} times'}"
     return line
 
 

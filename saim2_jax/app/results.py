@@ -19,10 +19,10 @@ RESTS_ON = {
     " it assumes that the model errs much as it does on those.",
     "texts": "the model's predictions alone. It assumes that people praise and complain here much"
     " as in the texts that the model learnt from. Labelled rows would check that.",
-    "fit": "the estimate for the model's own target, and on how these texts differ from those. It"
-    " assumes that the model errs here as it does there. Labelled rows would check that.",
+    "fit": "the estimate for the texts that the model was fitted to, and on how these differ from"
+    " those. It assumes that the model errs here as it does there. Labelled rows would check that.",
     "predictions": "the model's uncorrected predictions, as it holds no estimate of its errors."
-    " For an interval, give labelled rows, or fit it on 20 target texts or more in a language that"
+    " For an interval, give labelled rows, or fit it on 20 texts or more in a language that"
     " its features know.",
     "facts": "nothing, as the texts hold no opinions for the model to count.",
     "group": "its own texts and, where there are labelled rows, on those and on what the other"

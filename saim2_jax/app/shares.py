@@ -46,6 +46,9 @@ _FAR = (
 _FACTS = f"The shares are unknown, since {NO_OPINIONS}. Is this the right column?"
 _UNMEASURED = "predictions", "facts"  # The bases of an interval from 0 to 1.
 _FAR_MARGIN = 0.15  # Of a share, in an unrelated domain.
+# A change from the model's own target may be off by this part of itself. Terms learn little of a
+# rare class from a few labels, and then see only about half of its rise.
+_CHANGE_ERROR, _CHANGE_ERROR_OF_TERMS = 0.5, 1.0
 _PURE = 0.8  # So much of a group must be of the part that a sample was drawn from.
 # At a distance of 1, a group's style moves its mean score by about so many of a score's noise.
 _STYLE = {"embeddings": 0.3, "terms": 3.0}
@@ -221,7 +224,8 @@ def _without_labels(
         # Chance parts these rows from the model's own target, unless they are that target.
         overlap = min(weights[predicted.is_own[is_inside]].sum() ** 2 / part.rows / record.rows, 1)
         covariance = part.covariance * (1 - overlap) * (1 / part.rows + part.sampling)
-        estimate = adjusted_shares(part.mean, covariance, record.confusion, record.estimate)
+        error = _CHANGE_ERROR_OF_TERMS if predicted.kind == "terms" else _CHANGE_ERROR
+        estimate = adjusted_shares(part.mean, covariance, record.confusion, record.estimate, error)
         basis = "texts" if overlap > 0.99 and not record.estimate.labels else "fit"
     else:
         return _unmeasured(probabilities, weights), "predictions"

@@ -14,14 +14,15 @@ from saim2_jax.io.terminal import one_line
 COMMANDS = {
     "fit": "Make a classifier for a file of reviews, with or without labelled ones.",
     "predict": "Label a file of reviews with a saved classifier.",
-    "shares": "Estimate each class's share of a file of reviews, and compare its groups.",
-    "themes": "Say what the unhappy reviews are about.",
+    "shares": "Say how many are unhappy, where and since when; --report makes a page of it.",
+    "themes": "Count the themes that you name, or discover what the unhappy reviews are about.",
     "adapt": "Adapt a saved classifier to new reviews, without those that it was trained on.",
     "evaluate": "Score a saved classifier on labelled reviews, beside the unadapted one.",
     "run": "Run a method on a benchmark task, for several seeds.",
     "sweep": "Run the paper's experiments, or a grid of runs, here or on Slurm.",
-    "report": "Turn a sweep's results into tables and figures.",
+    "report": "Turn a sweep's results into tables and figures. For reviews, see shares.",
 }
+_HEADINGS = {"fit": "For your own reviews:\n", "run": "\nFor research:\n"}  # Above that command.
 _XLA_OUT_OF_MEMORY = r"RESOURCE_EXHAUSTED|(?i:out of memory)|bad_alloc"
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -57,7 +58,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
     command, *rest = arguments or ["--help"]
     if command in ("--help", "-h", "help"):
         print("Usage: saim2 COMMAND [--flag=value ...]\n")
-        print("\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()))
+        for name, summary in COMMANDS.items():
+            print(f"{_HEADINGS.get(name, '')}  {name:<10}{summary}")
         print("\n`saim2 COMMAND --help` lists a command's flags.")
     elif command == "--version":
         print(f"saim2-jax {saim2_jax.__version__}")

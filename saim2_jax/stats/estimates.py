@@ -14,8 +14,6 @@ LEVEL, LEVEL_WITH_LABELS = 0.9, 0.95
 # this much more on both sides. It is the share of such texts in either direction.
 _LEAST_MARGIN = 0.02
 _FEW_ROWS = 50  # From here on, one row is under two points.
-# A change from the model's own target may be off by this part of itself.
-_CHANGE_ERROR = 0.5
 # A weak prior on that change: its standard deviation, and the least noise that it is set against.
 _USUAL_CHANGE, _LEAST_PULL = 0.5, 0.03
 
@@ -94,7 +92,11 @@ def counted_shares(probabilities: np.ndarray, weights: np.ndarray, margin: float
 
 
 def adjusted_shares(
-    mean: np.ndarray, covariance: np.ndarray, confusion: np.ndarray, known: Estimate
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    confusion: np.ndarray,
+    known: Estimate,
+    change_error: float,
 ) -> Estimate:
     """The shares π ≥ 0 for which π C is nearest to the mean prediction: the adjusted count.
 
@@ -105,6 +107,7 @@ def adjusted_shares(
         covariance: Of that mean, `[k, k]`.
         confusion: C `[k, k]`, its mean probabilities for each class of its own target.
         known: That target's shares.
+        change_error: A change from those may be off by this part of itself.
     """
     classes = np.eye(len(mean))
     # Where the model cannot tell two classes apart, a pull keeps their known shares. The noisier
@@ -117,7 +120,7 @@ def adjusted_shares(
     error = np.diag(inverse @ covariance @ inverse.T).clip(0) ** 0.5
     change = shares - known.shares
     moved = Estimate(shares, known.low + change, known.high + change, known.level)
-    return moved.widened(np.hypot(ndtri((1 + known.level) / 2) * error, _CHANGE_ERROR * change))
+    return moved.widened(np.hypot(ndtri((1 + known.level) / 2) * error, change_error * change))
 
 
 def joined(parts: Sequence[Estimate], rows: Sequence[float], are_independent: bool) -> Estimate:

@@ -121,7 +121,7 @@ def test_the_command_adapts_a_released_model_and_leaves_it(saim2):
     assert_refused(saim2(*adapt, "--new_model=./old", "--overwrite"), "another folder")
     status, stdout, stderr = saim2(*adapt, "--new_model=new", "--sample_to_label=sample.csv")
     assert status == 0, stderr
-    assert "adapted once without its source" in stdout
+    assert "adapted once" in stdout
     assert contents("old") == before
     assert len(read_csv(Path("sample.csv"))) == 200
     old, new = (SAIM2TextClassifier.load(name) for name in ("old", "new"))

@@ -79,9 +79,10 @@ def test_known_words_among_strange_ones_never_exit_early(model, read):
 
 
 @pytest.mark.parametrize("ending", ["It is not.", "But then it stopped", "I wish!", "It wasn’t."])
-def test_a_text_that_ends_on_a_turn_never_exits_early(model, ending):
+def test_praise_that_ends_on_a_turn_never_exits_early(model, ending):
     cascade = model.model_.cascade
-    sure = [NEW[row] for row in np.flatnonzero(cascade.early_exits(NEW)[1])]
+    probabilities, exits = cascade.early_exits(NEW)
+    sure = [NEW[row] for row in np.flatnonzero(exits & (probabilities.argmax(axis=1) == 1))]
     turned = [f"{text}. {ending}" for text in sure]
     cascade = dataclasses.replace(cascade, least_familiarity=0)  # The endings' words are new to it.
     assert dataclasses.replace(cascade, heeds_negation=False).early_exits(turned)[1].any()

@@ -149,7 +149,7 @@ def test_other_line_ends_are_no_damage(fitted, saved):
     ("arguments", "message"),
     [
         ({"X": "one text"}, "list of texts"),
-        ({"X_target": ["fine", None]}, r"X_target\[1\] is NoneType"),
+        ({"X_target": ["fine", 5]}, r"X_target\[1\] is int"),
         ({"X_target": []}, "X_target has no rows"),
         ({"y": LABELS[1:]}, "200 texts and y has 199"),
         ({"y": [np.nan, *LABELS[1:]]}, r"y\[0\] is nan"),

@@ -13,6 +13,7 @@ import openpyxl
 import pytest
 
 from saim2_jax import InputError, SAIM2TextClassifier
+from saim2_jax.cli import new_model
 from saim2_jax.cli.main import main
 from tests.reviews import LABELS, SOURCE, TARGET, TARGET_LABELS, read_csv, write_csv
 from tests.support import assert_refused, quick_flags
@@ -168,7 +169,7 @@ def test_a_label_of_no_class_is_refused_before_training(saim2, folder):
 def test_labels_typed_during_a_fit_and_a_second_sheet_are_kept(saim2, folder, monkeypatch):
     flags = fit_flags(folder, "m", "--overwrite", "--sample_to_label=next.xlsx")
     assert saim2(*flags)[0] == saim2(*flags)[0] == 0
-    untouched, save = Path("next.xlsx").read_bytes(), SAIM2TextClassifier.save
+    untouched, save = Path("next.xlsx").read_bytes(), new_model.save_model
 
     def type_a_label(*arguments, **options):
         book = openpyxl.load_workbook("next.xlsx")
@@ -176,7 +177,7 @@ def test_labels_typed_during_a_fit_and_a_second_sheet_are_kept(saim2, folder, mo
         book.save("next.xlsx")
         save(*arguments, **options)
 
-    monkeypatch.setattr(SAIM2TextClassifier, "save", type_a_label)
+    monkeypatch.setattr(new_model, "save_model", type_a_label)
     assert "changed during the fit" in saim2(*flags)[2]
     assert openpyxl.load_workbook("next.xlsx").active["B2"].value == "positive"
     book = openpyxl.load_workbook(io.BytesIO(untouched))

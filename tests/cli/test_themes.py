@@ -56,6 +56,7 @@ def command(saim2, folder, monkeypatch):
     encoder = TopicEncoder(lambda texts: words.transform([*texts, ""]).toarray()[:-1])
     monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: encoder)
     monkeypatch.setattr(discovery, "_LEAST_COHERENCE", 0.1)  # These vectors know no meaning.
+    monkeypatch.setattr(discovery, "_LEAST_RATE", 1.5)
     monkeypatch.setattr(discovery, "_SAME_THEME", 0.3)
     monkeypatch.setattr(discovery, "MOST_THEMES", 2)
     write_csv(

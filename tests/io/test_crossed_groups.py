@@ -17,10 +17,10 @@ def arranged(period=None, **columns):
 def test_a_period_follows_the_last_one_of_its_own_series():
     days = ["2024-03-09", "2024-01-05", "2024-02-01", "", "2024-01-20"]
     assert arranged(shop=["a", "a", "b", "b", "B"], day=days)[0] == [
-        Group("a / 2024-01", "2024-01", 0),
-        Group("a / 2024-03", "2024-03", 0),
-        Group("b / 2024-01", "2024-01", 2),
-        Group("b / 2024-02", "2024-02", 2),
+        Group("a / 2024-01", "2024-01", 0, "a"),
+        Group("a / 2024-03", "2024-03", 0, "a"),
+        Group("b / 2024-01", "2024-01", 2, "b"),
+        Group("b / 2024-02", "2024-02", 2, "b"),
         Group("b / (none)", None, None),
     ]
 

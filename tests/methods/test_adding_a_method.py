@@ -22,7 +22,7 @@ from tests.reviews import LABELS, SOURCE, TARGET, read_csv, write_csv
 from tests.support import PACKAGE, ROOT, assert_refused, quick_flags, quick_settings, toy_problem
 
 PAGE = (ROOT / "docs" / "adding-a-method.md").read_text("utf-8")
-CORAL, COMMAND, _, _, _, GATED = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
+CORAL, COMMAND, _, _, _, GATED, _ = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
 FIRST_CORAL = (Path(__file__).parent / "examples" / "from_the_first_guide.py").read_text()
 SAIM2 = (PACKAGE / "methods/saim2.py").read_text("utf-8").replace('"saim2"', '"copy"')
 SUBCLASS = "from saim2_jax.methods.{0} import *\nclass Mine({1}, kw_only=True):\n"
