@@ -51,7 +51,7 @@ def test_an_exact_confusion_matrix_gives_the_true_shares(seed, classes):
     shares, own = rng.dirichlet([1] * classes, 2)
     confusion = 0.7 * np.eye(classes) + 0.3 * rng.dirichlet([1] * classes, classes)
     known = Estimate(own, own - 0.02, own + 0.02)
-    found = adjusted_shares(shares @ confusion, 0 * confusion, confusion, known)
+    found = adjusted_shares(shares @ confusion, 0 * confusion, confusion, known, 0.5)
     np.testing.assert_allclose(found.shares, shares, atol=0.01)
     assert (found.low <= shares).all() and (shares <= found.high).all()
 
@@ -61,7 +61,7 @@ def test_a_model_that_tells_nothing_keeps_the_known_shares():
         Estimate(*np.array([[0.2, 0.8], [0.1, 0.7], [0.3, 0.9]])),
         np.full((2, 2), 0.5),
     )
-    found = adjusted_shares(np.full(2, 0.5), np.zeros((2, 2)), confusion, known)
+    found = adjusted_shares(np.full(2, 0.5), np.zeros((2, 2)), confusion, known, 0.5)
     np.testing.assert_allclose(found[:3], known[:3], atol=1e-6)
 
 

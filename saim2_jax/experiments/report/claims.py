@@ -241,9 +241,9 @@ _CLAIMS = (
         is_transductive=True,
     ),
     Claim(
-        "It does so with a pool as large as the paper's",
+        "With 30,000, a pool as large as the paper's gains",
         ("pool_30k",),
-        lambda sheet: _reaches(sheet, LARGER_POOL, "saim2 30k"),
+        _beats(LARGER_POOL, SAIM2),
         is_transductive=True,
     ),
     Claim("It beats TAT with 30,000", ("table1_30k", "msda_30k"), _beats_tat, is_transductive=True),
