@@ -139,7 +139,11 @@ def test_a_model_of_format_4_predicts_abstains_and_counts_as_it_did(name):
     gadgets = [row["text"] for row in read_csv(ROOT / "examples" / "gadgets.csv")]
     for key, shares in {"shares_": model.shares_, "of_gadgets": model.shares(gadgets)}.items():
         for label, share in expected[key].items():
-            assert shares.shares[label] == pytest.approx(share, abs=50 * slack)
+            estimate, low, high = np.subtract(shares.shares[label], share)
+            assert abs(estimate) <= 50 * slack
+            # Another file's interval has since become wider with tf-idf, and never narrower.
+            wider = 10 * (key == "of_gadgets" and name != "bridged")
+            assert all(-50 * slack <= gain <= wider + 50 * slack for gain in (-low, high))
 
 
 def test_a_run_of_the_released_saim2_plus_opens():

@@ -9,8 +9,10 @@ a last sentence, where the verdict stands. So the encoder reads every short text
 sentence leans the other way or has such a word. A "not" is usual in a complaint, though, and is no
 turn there. Only English ones are known, so only English exits.
 
-Stopping the encoder at an earlier layer, or reading only a text's start, costs about as much
-accuracy as it saves time.
+If the words of a long text are only fairly sure, the encoder first reads just its two ends. It
+reads the whole unless that gives the words' class, and surely. Stopping it at an earlier layer, or
+trusting the ends alone, costs about as much accuracy as it saves time. A larger encoder as a last
+stage gains too little: see `benchmarks.third_stage`.
 """
 
 import dataclasses
@@ -37,6 +39,9 @@ from saim2_jax.linear.phrases import LONGEST_PHRASE
 _BUDGET = 0.003  # Of macro-F1, with the whole model's answers taken for the truth.
 _ODD_TEXTS = 0.05  # So many of the target's own texts count as unfamiliar.
 FEWEST_ROWS, _FEWEST_OF_A_CLASS = 300, 10  # With fewer, nothing shows how often the words err.
+# The probabilities that the words and the ends must reach. With 0.7 and 0.8, half a point is lost.
+_FAIRLY_SURE, SURE_OF_ENDS = 0.8, 0.9
+_FIRST_WORDS, _LAST_WORDS = 12, 20  # The ends of a text that has over twice as many words.
 _SENTENCE_END = re.compile(r"[.!?\n]+\s+")
 _NEGATIONS = "not no never"
 _TURN = re.compile(
@@ -58,6 +63,7 @@ class Cascade:
     least_familiarity: float
     least_confidence: float  # infinite if no text exits early
     heeds_negation: bool = True
+    least_for_ends: float = np.inf  # the words' confidence from which a text's ends are tried
 
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """What the words alone say, `[n, k]`.
@@ -83,6 +89,21 @@ class Cascade:
             classes = probabilities[exits].argmax(axis=1)
             exits[exits] = self.are_plain(list(itertools.compress(texts, exits)), classes)
         return probabilities, exits
+
+    def ends(self, texts: Sequence[str], probabilities: np.ndarray) -> dict[int, str]:
+        """The two ends of each text whose ends are worth trying, by its place.
+
+        Args:
+            texts: `n` that did not exit early.
+            probabilities: `[n, k]`, of their words.
+        """
+        found = {}
+        for place in np.flatnonzero(probabilities.max(axis=1) >= self.least_for_ends).tolist():
+            words = texts[place].split()
+            is_long = len(words) > 2 * (_FIRST_WORDS + _LAST_WORDS)
+            if is_long and self.familiarity([texts[place]])[0] >= self.least_familiarity:
+                found[place] = " ".join(words[:_FIRST_WORDS] + words[-_LAST_WORDS:])
+        return found
 
     def are_plain(self, texts: Sequence[str], classes: np.ndarray) -> np.ndarray:
         """Whether each is a long English text that ends on its class, without a turn: `[n]`.
@@ -156,7 +177,12 @@ def fit_cascade(
     logits = slope * logits + bias
     may_exit = (familiarity >= least) & cascade.are_plain(texts, logits.argmax(axis=1))
     confidence = _least_confidence(logits, wanted.argmax(axis=1), may_exit)
-    return dataclasses.replace(cascade, least_familiarity=least, least_confidence=confidence)
+    return dataclasses.replace(
+        cascade,
+        least_familiarity=least,
+        least_confidence=confidence,
+        least_for_ends=_FAIRLY_SURE if confidence < np.inf else np.inf,
+    )
 
 
 def _calibration(logits: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from saim2_jax.app import sampling
 from saim2_jax.app.annotations import Annotations
-from saim2_jax.app.cascade import Cascade
+from saim2_jax.app.cascade import SURE_OF_ENDS, Cascade
 from saim2_jax.app.classes import class_places, ratings_of
 from saim2_jax.app.explanation import Predict, deciding_words
 from saim2_jax.app.hashes import hashes_of, may_recur
@@ -142,7 +142,13 @@ class Model:
         screened = self.screened(rows, progress)
         probabilities, exits = self.cascade.early_exits(screened.texts)
         is_known = np.ones(len(rows), bool)
-        if len(left := np.flatnonzero(~exits & screened.is_answered)):
+        left = np.flatnonzero(~exits & screened.is_answered)
+        if ends := self.cascade.ends(take(screened.texts, left), probabilities[left]):
+            tried, (of_ends, _, _) = left[list(ends)], self._classify(list(ends.values()), progress)
+            agrees = of_ends.argmax(axis=1) == probabilities[tried].argmax(axis=1)
+            stands = agrees & (of_ends.max(axis=1) >= SURE_OF_ENDS)
+            probabilities[tried[stands]], left = of_ends[stands], np.setdiff1d(left, tried[stands])
+        if len(left):
             probabilities[left], is_known[left], _ = self._classify(
                 take(screened.texts, left), progress
             )
@@ -360,8 +366,7 @@ class Model:
         models = {"adapted": self, "unadapted": self.unadapted()}
         both = {name: model.adapted.probabilities(features) for name, model in models.items()}
         if self.cascade:  # What is scored is what `predict` gives.
-            of_words, exits = self.cascade.early_exits(rows)
-            both["adapted"][exits] = of_words[exits]
+            both["adapted"] = self.predict(rows, progress).probabilities
         errors = {}
         if (ratings := ratings_of(self.classes)) is not None:
             for name, model in models.items():

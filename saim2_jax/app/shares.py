@@ -47,7 +47,7 @@ _FACTS = f"The shares are unknown, since {NO_OPINIONS}. Is this the right column
 _UNMEASURED = "predictions", "facts"  # The bases of an interval from 0 to 1.
 _FAR_MARGIN = 0.15  # Of a share, in an unrelated domain.
 # A change from the model's own target may be off by this part of itself. Terms learn little of a
-# rare class from a few labels, and then see only about half of its rise.
+# rare class from a few labels, and may then miss half of its rise or double it.
 _CHANGE_ERROR, _CHANGE_ERROR_OF_TERMS = 0.5, 1.0
 _PURE = 0.8  # So much of a group must be of the part that a sample was drawn from.
 # At a distance of 1, a group's style moves its mean score by about so many of a score's noise.

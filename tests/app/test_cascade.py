@@ -9,8 +9,10 @@ import pytest
 
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.app import sampling
+from saim2_jax.app.cascade import Cascade
 from saim2_jax.datasets.synthetic import SYNTHETIC
 from saim2_jax.features import embeddings
+from saim2_jax.features.tfidf import Tfidf
 from tests.encoders import write_bert
 from tests.reviews import LABELS, SOURCE, read_csv, write_csv
 
@@ -79,10 +81,9 @@ def test_known_words_among_strange_ones_never_exit_early(model, read):
 
 
 @pytest.mark.parametrize("ending", ["It is not.", "But then it stopped", "I wish!", "It wasn’t."])
-def test_praise_that_ends_on_a_turn_never_exits_early(model, ending):
+def test_a_text_that_ends_on_a_turn_never_exits_early(model, ending):
     cascade = model.model_.cascade
-    probabilities, exits = cascade.early_exits(NEW)
-    sure = [NEW[row] for row in np.flatnonzero(exits & (probabilities.argmax(axis=1) == 1))]
+    sure = [NEW[row] for row in np.flatnonzero(cascade.early_exits(NEW)[1])]
     turned = [f"{text}. {ending}" for text in sure]
     cascade = dataclasses.replace(cascade, least_familiarity=0)  # The endings' words are new to it.
     assert dataclasses.replace(cascade, heeds_negation=False).early_exits(turned)[1].any()
@@ -204,3 +205,26 @@ def test_predict_shows_the_whole_files_progress_and_resumes(model, saim2, tmp_pa
     assert not (tmp_path / "out.csv").exists()
     assert saim2(*command)[0] == 0
     assert len(encoded) == len(read_csv(tmp_path / "out.csv")) == 1_500
+
+
+def test_the_ends_of_a_long_text_answer_only_if_they_are_sure_and_the_words_agree(model, read):
+    cascade = dataclasses.replace(model.model_.cascade, least_confidence=2.0, least_familiarity=0)
+    staged = dataclasses.replace(model.model_, cascade=cascade)
+    whole, of_words = staged.read(NEW).probabilities[:, 0], cascade.probabilities(NEW)[:, 0]
+    sad = " ".join([NEW[np.minimum(whole, of_words).argmax()]] * 9)
+    contrary = dataclasses.replace(cascade, weights=-cascade.weights, bias=-cascade.bias)
+    for stage, lengths in (cascade, [32]), (contrary, [32, len(sad.split())]):
+        read.clear()
+        assert dataclasses.replace(staged, cascade=stage).predict([sad]).classes.tolist() == [0]
+        assert [len(text.split()) for text in read] == lengths
+
+
+def test_a_negation_at_the_end_is_a_turn_in_praise_and_none_in_a_complaint():
+    words = Tfidf(("awful", "lovely", "not"), np.ones(3, "f4"))
+    weights = np.array([[9.0, 0], [0, 9], [1, 0]])
+    cascade = Cascade(words, weights, np.zeros(2), np.ones(3, bool), 0, 0.9)
+    texts = [
+        f"{f'This is very {word} and ' * 8}it is not what it was." for word in ("awful", "lovely")
+    ]
+    probabilities, exits = cascade.early_exits(texts)
+    assert probabilities.argmax(axis=1).tolist() == [0, 1] and exits.tolist() == [True, False]
