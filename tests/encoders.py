@@ -5,11 +5,13 @@ import json
 import numpy as np
 import safetensors.numpy
 import tokenizers
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import FeatureRequest
 from saim2_jax.features.pretrained import encoders, hub
 from saim2_jax.features.registry import fit_features
+from saim2_jax.features.topic_encoder import TopicEncoder
 from tests.reviews import SOURCE, TARGET, skip_without_embeddings
 
 WORDS = ["[UNK]", "[CLS]", "[SEP]", "query", *sorted({*" ".join(SOURCE + TARGET).split()})]
@@ -86,3 +88,8 @@ def located(name):
     except InputError as error:
         skip_without_embeddings(str(error))
         raise
+
+
+_HASHED = HashingVectorizer(n_features=2048, token_pattern="[a-z]{4,}", alternate_sign=False)
+# A topic encoder that needs no download, and knows no meaning.
+BY_WORDS = TopicEncoder(lambda texts: _HASHED.transform([*texts, ""]).toarray()[:-1])

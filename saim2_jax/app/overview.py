@@ -205,7 +205,8 @@ def _table(shares: Shares, classes: list[str], focus: _Focus | None) -> _Table:
         )
 
     shown = sorted(sorted(range(len(first)), key=importance, reverse=True)[:_MOST_GROUPS])
-    if not calendar_order({str(row.group.name) for row in first} - {NO_VALUE}):
+    has_periods = any(row.group.period for row in first)  # A second column may hold dates too.
+    if not (has_periods or calendar_order({str(row.group.name) for row in first} - {NO_VALUE})):
         shown.sort(key=lambda place: (not first[place].is_shown, -first[place].band.estimate))
     kept = {name: [rows[place] for place in shown] for name, rows in by_class.items()}
     return _Table(kept, len(first) - len(shown))

@@ -12,6 +12,8 @@ import pytest
 from benchmarks.themes import shop
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.app.charts import period_title, rows_of
+from saim2_jax.features import topic_encoder
+from tests.encoders import BY_WORDS
 from tests.support import Page
 
 REVIEWS = shop(1500)
@@ -108,3 +110,33 @@ def test_a_missing_value_gets_a_missing_prediction(dtype, abstain):
     assert np.isnan(model.predict_proba(texts)).all(axis=1).tolist() == [False, True] * 2
     assert model.predict_known(iter(texts))[1].tolist() == [True, False] * 2
     assert model.shares(texts).rows == 2
+
+
+GROUPINGS = {
+    "numbers with a gap": ({"by": [1, 2, None] * 40}, 2),
+    "one group": ({"by": ["all"] * 120}, "all"),
+    "a tiny focus": ({"by": ["kiosk"] * 2 + ["main"] * 118}, "kiosk"),
+    "a focus without complaints": ({"by": ["sad"] * 60 + ["glad"] * 60}, "glad"),
+    "two kinds of place": ({"by": {"a": [*"xy"] * 60, "b": [*"pqr"] * 40}}, "q"),
+    "one month": ({"by": ["2026-01-05"] * 120, "period": "month"}, "2026-01"),
+    "lone days": ({"by": pd.date_range("2026", periods=120), "period": "day"}, None),
+    "missing dates": ({"by": ["2026-01-05", "2026-03-05", ""] * 40, "period": "week"}, "(none)"),
+    "a focus without dates": (
+        {"by": {"a": ["2026-01-05", "2026-03-05", ""] * 40, "b": [*"xxy"] * 40}, "period": "month"},
+        "y",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", GROUPINGS)
+@pytest.mark.parametrize("themes", [True, {"Delivery": "parcel", "Colour": "purple"}])
+def test_odd_groups_get_a_page_with_nothing_left_unfilled(
+    model, case, themes, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: BY_WORDS)
+    grouping, focus = GROUPINGS[case]
+    for chosen in {None, focus}:
+        page = model.overview(UNHAPPY[:60] + HAPPY[:60], **grouping, themes=themes, focus=chosen)
+        text = text_of(page, tmp_path).rpartition("display: none")[2]
+        assert "How far can you trust" in text
+        assert not re.search(r"\b(None|nan|True|False|inf)\b|\(none\)|-\d+%", text)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks.themes import shop
@@ -14,7 +13,7 @@ from saim2_jax import SAIM2TextClassifier
 from saim2_jax.app import discovery, themes
 from saim2_jax.errors import InputError
 from saim2_jax.features import topic_encoder
-from saim2_jax.features.topic_encoder import TopicEncoder
+from tests.encoders import BY_WORDS
 from tests.reviews import read_csv, skip_without_embeddings, write_csv
 from tests.support import Page, assert_refused
 
@@ -52,9 +51,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def command(saim2, folder, monkeypatch):
-    words = HashingVectorizer(n_features=2048, token_pattern="[a-z]{4,}", alternate_sign=False)
-    encoder = TopicEncoder(lambda texts: words.transform([*texts, ""]).toarray()[:-1])
-    monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: encoder)
+    monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: BY_WORDS)
     monkeypatch.setattr(discovery, "_LEAST_COHERENCE", 0.1)  # These vectors know no meaning.
     monkeypatch.setattr(discovery, "_LEAST_RATE", 1.5)
     monkeypatch.setattr(discovery, "_SAME_THEME", 0.3)
