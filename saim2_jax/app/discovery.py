@@ -15,7 +15,7 @@ from saim2_jax.features.topic_encoder import TopicEncoder
 from saim2_jax.io.theme_lists import ThemeList
 
 MOST_THEMES, _WORDS_OF_A_THEME, _WORDS_OF_A_NAME = 10, 6, 3
-_CANDIDATES, _FEWEST_TEXTS = 400, 3
+_CANDIDATES, _FEWEST_TEXTS = 400, 2
 # Words that give a verdict and no reason, or that any story has. A word that means the same as one
 # of these, or as a function word, names nothing. The multilingual encoder finds it in any language.
 _EMPTY = """
@@ -91,15 +91,11 @@ def _weight(places: np.ndarray, rows: np.ndarray, is_of_class: np.ndarray) -> fl
     """The class's texts with a word, times its share of the two rates of use; 0 if it is rare."""
     inside = is_of_class[places]
     texts = len(np.unique(rows[places[inside]]))
-    rate, other_rate = (
-        inside.sum() / is_of_class.sum(),
-        (~inside).sum() / max((~is_of_class).sum(), 1),
-    )
-    return (
-        texts * rate / (rate + other_rate)
-        if texts >= _FEWEST_TEXTS and rate >= _LEAST_RATE * other_rate
-        else 0
-    )
+    rate = inside.sum() / is_of_class.sum()
+    other_rate = (~inside).sum() / max((~is_of_class).sum(), 1)
+    if texts < _FEWEST_TEXTS or rate < _LEAST_RATE * other_rate:
+        return 0.0
+    return texts * rate / (rate + other_rate)
 
 
 def _with_meaning(words: list[str], clauses: Sequence[str], encoder: TopicEncoder) -> list[str]:

@@ -253,6 +253,7 @@ class Flags:
                 flag = self.values[name]
                 shown = "" if flag.default in (None, []) else flag.default
                 shown = " ".join(shown) if isinstance(shown, list) else shown
+                shown = "" if isinstance(flag.parser, _SwitchOrText) else shown
                 title = f"--{name}" if flag.boolean and not flag.default else f"--{name}={shown}"
                 lines += [f"  {title}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
         if self._rare and not in_full:

@@ -61,11 +61,8 @@ def main(arguments: Sequence[str]) -> None:
         block = Block(list(records[0]), [list(record.values()) for record in records])
         write_table(PIPE, "csv", [block], labels=list(shares.shares))
     else:
-        show(
-            _as_text(
-                shares, " / ".join(values.by), None if place is None else str(model.classes[place])
-            )
-        )
+        of = None if place is None else str(model.classes[place])
+        show(_as_text(shares, " / ".join(values.by), of))
 
 
 def _define_flags() -> Flags:

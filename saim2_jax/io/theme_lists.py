@@ -28,6 +28,8 @@ def theme_list(given: str | Path | Mapping[Any, Any]) -> ThemeList:
         given: A table with the columns `theme` and `words`; or by each name, such a cell of words
             or a list of them.
     """
+    if isinstance(given, str) and not given:
+        raise InputError("The name of the themes' file is empty.")
     if isinstance(given, str | Path):
         with open_table(given, ReadOptions(expected_columns=COLUMNS, list_column="words")) as table:
             return _collected(_rows(table), table.name)
@@ -63,11 +65,8 @@ def _rows(table: Table) -> Iterable[tuple[str, str, str]]:
     places = [words, *more]
     for number, cells in table.rows:
         cells = [*cells, *[""] * (len(keys) - len(cells))]
-        yield (
-            table.place(number),
-            cell_text(cells[theme]),
-            _lines([cells[place] for place in places]),
-        )
+        seeds = _lines([cells[place] for place in places])
+        yield table.place(number), cell_text(cells[theme]), seeds
 
 
 def _lines(cell: Any) -> str:

@@ -62,3 +62,8 @@ def test_saved_themes_are_read_back_in_any_format(tmp_path_factory, given, forma
     themes, path = theme_list(given), tmp_path_factory.mktemp("saved") / f"themes.{format}"
     write_table(path, format, [as_block(themes)])
     assert theme_list(path) == themes
+
+
+def test_an_empty_name_is_not_read_as_the_current_folder():
+    with pytest.raises(InputError, match="is empty"):
+        theme_list("")
