@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.classes import one_column
+from saim2_jax.app.counting import count_shares, predict_sample, with_probabilities
 from saim2_jax.app.making import adapted_model, new_model
 from saim2_jax.app.model import Model, Prediction
 from saim2_jax.app.options import ModelOptions
 from saim2_jax.app.results import Shares
+from saim2_jax.app.scoring import score_model
 from saim2_jax.app.shares import Predictions
 from saim2_jax.errors import InputError
 from saim2_jax.io.crossed_groups import Grouping
@@ -165,11 +167,12 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         skipped: Any = False,
         progress: Progress = silent,
     ) -> Predictions:
-        """As `Model.predict_sample`, of checked rows that may be empty texts."""
+        """As `counting.predict_sample`, of checked rows that may be empty texts."""
         model, kept = self._fitted(), non_blank_rows(rows)
         given = Annotations.of(rows, y, model.classes, "y", skipped=skipped).among(kept)
         rows, keys = take(rows, kept), keys and [keys[row] for row in kept]
-        return model.predict_sample([(rows, keys)], model.with_probabilities(given, rows), progress)
+        given = with_probabilities(model, given, rows)
+        return predict_sample(model, [(rows, keys)], given, progress)
 
     def _fitted(self) -> Model:
         check_is_fitted(self)
@@ -249,7 +252,7 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
         """
         model, rows = self._fitted(), self._rows(X, "X")
         grouping, keys = grouped(by, size_of(rows), period, day_first)
-        return model.shares(self._predict_sample(rows, keys, y, skipped), grouping)
+        return count_shares(model, self._predict_sample(rows, keys, y, skipped), grouping)
 
     def evaluate(self, X: Any, y: Any, *, progress: Progress = silent) -> Evaluation:
         """Scores it beside the unadapted model, on the rows whose labels it has not learnt.
@@ -259,7 +262,7 @@ class AdaptingClassifier(ClassifierMixin, BaseEstimator):
             y: A label or None for each.
             progress: As for `fit`.
         """
-        return self._fitted().evaluate(self._rows(X, "X"), y, progress)
+        return score_model(self._fitted(), self._rows(X, "X"), y, progress)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -1,14 +1,47 @@
 """The words that decided a prediction: those without which the model would be least sure of it."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from saim2_jax.app.model import Model
+from saim2_jax.errors import InputError
+from saim2_jax.features.tfidf import Tfidf
+from saim2_jax.io.documents import TEXTS, take
 from saim2_jax.io.tokens import INVISIBLE, WRITTEN_WORD
 
 Predict = Callable[[list[str]], np.ndarray]  # texts to probabilities [n, k]
 _CHARACTERS_AT_ONCE = 5_000_000
 _MOST_CHARACTERS = 20_000  # Of a text that is explained: its beginning and its end.
+_DECIDING_WORDS = 3
+_TRIALS_OF_TFIDF, _TRIALS_OF_ENCODER = 128, 16  # Each is one more prediction of the text.
+
+
+def explain(model: Model, texts: Sequence[Any]) -> list[list[str]]:
+    """For each text, the few words that did most for its prediction, the strongest first.
+
+    Args:
+        model: One that was fitted on texts.
+        texts: Strings.
+    """
+    reads_texts = model.featurizer is not None and model.featurizer.reads == TEXTS
+    if not (reads_texts and all(isinstance(text, str) for text in texts)):
+        raise InputError("That takes texts, and a model that was fitted on texts.")
+    trials = _TRIALS_OF_TFIDF if isinstance(model.featurizer, Tfidf) else _TRIALS_OF_ENCODER
+    found, exits = dict[int, list[str]](), np.zeros(len(texts), bool)
+
+    def explain_with(is_chosen: np.ndarray, predict: Predict, trials: int) -> None:
+        if len(rows := np.flatnonzero(is_chosen)):
+            words = deciding_words(take(list(texts), rows), predict, _DECIDING_WORDS, trials)
+            found.update(zip(rows.tolist(), words, strict=True))
+
+    is_answered = model.screened(list(texts)).is_answered
+    if model.cascade and len(texts):  # A text is explained by the stage that answers for it.
+        _, exits = model.cascade.early_exits(texts)
+        explain_with(is_answered & exits, model.cascade.probabilities, _TRIALS_OF_TFIDF)
+    explain_with(is_answered & ~exits, lambda each: model.read(each).probabilities, trials)
+    return [found.get(row, []) for row in range(len(texts))]
 
 
 def deciding_words(

@@ -9,6 +9,7 @@ import numpy as np
 
 from saim2_jax.app.model import Model
 from saim2_jax.app.sampling import lots_of
+from saim2_jax.app.unhappy_class import class_to_explain
 from saim2_jax.features.languages import ENGLISH_FUNCTION_WORDS
 from saim2_jax.features.privacy import FEWEST_TEXTS, texts_with_terms
 from saim2_jax.io.documents import TEXTS, Documents, form_of
@@ -59,7 +60,7 @@ def inspect(model: Model, target: Documents) -> Inspection:
         model: A fitted one.
         target: Its target's documents.
     """
-    classes, place = [str(name) for name in model.classes], model.class_to_explain() or 0
+    classes, place = [str(name) for name in model.classes], class_to_explain(model) or 0
     target_rows = np.argsort(lots_of(len(target)))[:MAX_TARGET_ROWS]
     *_, features, screened = model.read([target[row] for row in target_rows])
     assert features is not None

@@ -162,7 +162,7 @@ def from_newer_version(folder: str | Path, cause: str) -> InputError:
 
 def _flat(arrays: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """By their paths. Flax has this too, but would bring JAX."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in arrays.items():
         is_folder = isinstance(value, Mapping)
         found |= _flat(value, f"{prefix}{name}/") if is_folder else {prefix + name: value}

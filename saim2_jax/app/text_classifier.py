@@ -17,11 +17,14 @@ from saim2_jax.app.conventions import (
     weighted_rows,
     whole_target,
 )
+from saim2_jax.app.counting import count_shares
 from saim2_jax.app.estimator import SAIM2Classifier
+from saim2_jax.app.explanation import explain
 from saim2_jax.app.model import Model, Prediction
 from saim2_jax.app.options import DEFAULT_SEEDS, SELF_TRAINING
 from saim2_jax.app.report import render_report
 from saim2_jax.app.serialization import load_model, save_model
+from saim2_jax.app.unhappy_class import class_to_explain, class_to_headline
 from saim2_jax.errors import InputError
 from saim2_jax.features.contract import AUTO, Featurizer
 from saim2_jax.io.corpus import Corpus
@@ -214,7 +217,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         Args:
             X: The texts.
         """
-        return self._fitted().explain(self._rows(X, "X"))
+        return explain(self._fitted(), self._rows(X, "X"))
 
     def themes(
         self,
@@ -238,7 +241,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         from saim2_jax.app.themes import count_themes, read_themes  # Slow to import.
 
         model, texts = self._fitted(), self._rows(X, "X")
-        named, place = None if themes is None else theme_list(themes), model.class_to_explain(of)
+        named, place = None if themes is None else theme_list(themes), class_to_explain(model, of)
         grouping, keys = grouped(by, len(texts), period, day_first)
         predicted = self._predict_sample(texts, keys, progress=progress)
         reading = read_themes(model, place, predicted, named, progress)
@@ -271,11 +274,11 @@ class SAIM2TextClassifier(AdaptingClassifier):
 
         model, texts = self._fitted(), self._rows(X, "X")
         named = theme_list(themes) if isinstance(themes, str | Path | Mapping) else bool(themes)
-        request = PageRequest(title, model.class_to_headline(of), named, focus)
+        request = PageRequest(title, class_to_headline(model, of), named, focus)
         grouping, keys = grouped(by, len(texts), period, day_first)
         predicted = self._predict_sample(texts, keys, y, skipped)
         return render_overview(
-            model, predicted, model.shares(predicted, grouping), grouping, request
+            model, predicted, count_shares(model, predicted, grouping), grouping, request
         )
 
     def report(

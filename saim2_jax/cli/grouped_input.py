@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Hashable, Iterator
 
+from saim2_jax.app import counting
 from saim2_jax.app.annotations import Annotations
 from saim2_jax.app.model import Model
 from saim2_jax.app.results import Share
@@ -44,7 +45,7 @@ def add_flags(flags: Flags) -> None:
 def predict_sample(
     flags: Flags, text: ColumnChoice, model: Model, given: Annotations | None, progress: Progress
 ) -> tuple[Predictions, Grouping | None]:
-    """Reads the inputs to their end, as `Model.predict_sample`. It also returns any grouping.
+    """Reads the inputs to their end, as `counting.predict_sample`. It also returns any grouping.
 
     Args:
         flags: The command's flags.
@@ -56,7 +57,8 @@ def predict_sample(
     with file_flags.open_inputs(flags, text, flags.values.by) as inputs:
         grouping = _grouping(flags, inputs)
         watching = progress if uses_encoder(model.featurizer) else silent
-        return model.predict_sample(_chunks(inputs, grouping, model), given, watching), grouping
+        chunks = _chunks(inputs, grouping, model)
+        return counting.predict_sample(model, chunks, given, watching), grouping
 
 
 def _grouping(flags: Flags, inputs: Inputs) -> Grouping | None:

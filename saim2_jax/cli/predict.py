@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saim2_jax.app.classes import UNSURE, decisions, ratings_of
+from saim2_jax.app.explanation import explain
 from saim2_jax.app.model import Model
 from saim2_jax.app.screening import NONE_APART, SetApart
 from saim2_jax.app.serialization import load_model
@@ -159,7 +160,7 @@ class _Answers(NamedTuple):
         if "expected_rating" in self.types():
             columns.append(self.model.ratings(probabilities).round(3).tolist())
         if self.explain:
-            columns.append([", ".join(words) for words in self.model.explain(texts)])
+            columns.append([", ".join(words) for words in explain(self.model, texts)])
         return [list(cells) for cells in zip(*columns, strict=True)]
 
 

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from saim2_jax.app.counting import count_shares, with_probabilities
 from saim2_jax.app.model import Model
 from saim2_jax.app.results import Shares
 from saim2_jax.app.serialization import load_model
+from saim2_jax.app.unhappy_class import class_to_headline
 from saim2_jax.cli import file_flags, grouped_input, labels_file
 from saim2_jax.cli.console import format_shares, format_table, show, show_progress
 from saim2_jax.cli.flags import Flags
@@ -50,7 +52,7 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("--themes=FILE is for the page. Add --report, or use `saim2 themes`.")
     themes = theme_list(values.themes) if isinstance(values.themes, str) else values.themes
     model = load_model(values.model, values.method)
-    place = model.class_to_headline(values.of) if values.by or values.report or values.of else 0
+    place = class_to_headline(model, values.of) if values.by or values.report or values.of else 0
     with show_progress() as progress:
         shares = _count(flags, model, place, themes, progress)
     if values.json:
@@ -121,9 +123,9 @@ def _count(
     texts, given = labels_file.read_labels(values.labels, how, list(map(str, model.classes)))
     if texts:
         file_flags.require_form(model.featurizer.reads, "A file of labels", texts)
-    given = model.with_probabilities(given, texts)
+    given = with_probabilities(model, given, texts)
     predicted, grouping = grouped_input.predict_sample(flags, how.text, model, given, progress)
-    shares = model.shares(predicted, grouping)
+    shares = count_shares(model, predicted, grouping)
     if values.report:
         from saim2_jax.app.overview import PageRequest, render_overview  # Slow to import.
 

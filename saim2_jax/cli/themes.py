@@ -14,6 +14,7 @@ from typing import Any
 
 from saim2_jax.app.serialization import load_model
 from saim2_jax.app.themes import Measure, Theme, Themes, count_themes, read_themes, require_texts
+from saim2_jax.app.unhappy_class import class_to_explain
 from saim2_jax.cli import file_flags, grouped_input, streaming
 from saim2_jax.cli.console import format_table, show, show_progress
 from saim2_jax.cli.flags import Flags
@@ -46,7 +47,7 @@ def main(arguments: Sequence[str]) -> None:
     named = theme_list(values.themes) if flags.given("themes") else None
     model = load_model(values.model, values.method)
     require_texts(model)
-    place = model.class_to_explain(values.of)
+    place = class_to_explain(model, values.of)
     text = ColumnChoice("--text_column", values.text_column, model.metadata.get("text_columns", ()))
     with show_progress() as progress:
         predicted, grouping = grouped_input.predict_sample(flags, text, model, None, progress)
