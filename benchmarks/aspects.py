@@ -39,6 +39,7 @@ _OFF = 1000.0
 _CONSTANTS = {
     "MENTION_LOGIT": ((0.0, 1.0, 2.0, 3.0), "words"),
     "SEED_COSINE": ((0.45, 0.55, 0.65), "in_french"),
+    "DOUBT_COSINE": ((0.2, 0.3, 0.4), "in_french"),
     "TRANSLATION_COSINE": ((0.7, 0.8, 0.9), "in_french"),
 }
 

@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 import saim2_jax
 from saim2_jax.methods.problem import Problem
 from saim2_jax.methods.registry import METHODS, make_method
+from saim2_jax.methods.solver import Solver
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = Path(saim2_jax.__file__).parent  # Not under ROOT, if a wheel is being tested.
@@ -70,7 +71,7 @@ def quick_settings(name):
     small = {"hidden_units": 8, "batch_size": 32, "pseudo_samples": 64, "tau": 0.6}
     small |= {"rounds": 2, "refinements": 1, "pivots": 12, "pivot_batch_size": 8, "window": 8}
     small |= {"lstm_units": 16, "word_units": 8, "vocabulary": 64, "max_length": 16}
-    fields = [field.name for field in dataclasses.fields(METHODS[name])]
+    fields = [field.name for field in dataclasses.fields((METHODS | {Solver.name: Solver})[name])]
     steps = {field: 100 for field in fields if field.endswith("steps")}
     rates = {field: 0.03 for field in fields if field in _FASTER_RATES}
     if "lstm_units" in fields:

@@ -51,6 +51,8 @@ MOST_FACTS = 0.7  # Of a file that holds opinions. Real ones have under a third.
 
 # For named themes, which `mentions.py` explains. `benchmarks.aspects` measures these.
 SEED_COSINE = 0.55  # A clause that is so near to a seed gets its theme as a pseudo-label.
+# A clause that is only this near may be on the theme, so it is no example against it.
+DOUBT_COSINE = 0.3
 TRANSLATION_COSINE = 0.8  # A word that is so near to a seed may be its translation.
 MENTION_LOGIT = 1.0  # Above this, a clause speaks of a theme without any of its words.
 

@@ -50,13 +50,14 @@ class MentionFinder(NamedTuple):
         labels = _matches(patterns, clauses) | _best_above(nearness, constants.SEED_COSINE)
         if encoder.segment:
             labels |= _has_translation(examples, clauses, encoder)
+        is_other = ~labels & ~_best_above(nearness, constants.DOUBT_COSINE)
         weights, biases = [], []
-        for is_of_theme, own in zip(labels.T, examples, strict=True):
-            targets = np.eye(2)[np.r_[is_of_theme, np.ones(len(own))].astype(int)]
-            rows = np.vstack([vectors, own])
+        for is_of_theme, lacks_it, own in zip(labels.T, is_other.T, examples, strict=True):
+            rows = np.vstack([vectors[lacks_it], vectors[is_of_theme], own])
+            targets = np.eye(2)[(np.arange(len(rows)) >= lacks_it.sum()).astype(int)]
             head, _ = fit_head(rows, targets, np.ones(len(rows)), constants.VECTOR_PENALTY)
-            # If every clause has the theme, nothing shows what lacks it, and its words decide.
-            contrast = np.zeros(2) if is_of_theme.all() else np.array([-1, 1])
+            # If no clause shows what lacks the theme, its words decide.
+            contrast = np.array([-1, 1]) if lacks_it.any() else np.zeros(2)
             weights.append(head.weights @ contrast)
             biases.append(head.bias @ contrast)
         return cls(patterns, Head(np.column_stack(weights), np.array(biases)))

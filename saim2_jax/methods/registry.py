@@ -16,6 +16,7 @@ from saim2_jax.errors import InputError, blaming
 from saim2_jax.methods.contract import Method
 from saim2_jax.methods.identity import forget_if_edited, own_sources
 from saim2_jax.methods.lstm_cnn import SIZES, LstmCnn
+from saim2_jax.methods.solver import Solver
 from saim2_jax.methods.source_only import SourceOnly
 
 _FROM_FILE = "saim2_method_"  # Begins the name of a module that was loaded by its path.
@@ -92,7 +93,9 @@ def hint_for(setting: str) -> str:
     Args:
         setting: Its name.
     """
-    having = [name for name, cls in METHODS.items() if setting in cls.__dataclass_fields__]
+    # As a `Method`, self-training inherits a network's settings, which it does not use.
+    classes: dict[str, Any] = {**METHODS, Solver.name: Solver}
+    having = [name for name, cls in classes.items() if setting in cls.__dataclass_fields__]
     if not having:
         return ""
     return f" For {setting}, choose one of these as the method: {', '.join(having)}."

@@ -247,9 +247,14 @@ def test_themes_follow_the_complaint_and_not_the_brand(saim2):
     assert adjusted_mutual_info_score(found.complaint, found.theme) > 0.4
     assert adjusted_mutual_info_score(found.brand, found.theme) < 0.1
 
-    # Words in another language than the texts' find them too.
-    named = {"delivery": "livraison, colis, expédition", "battery": "batterie, pile, autonomie"}
-    said = pd.DataFrame(model.themes(reviews.text, themes=named).mentions(reviews.text))
-    for name in named:
-        is_found, is_true = said[name] == "negative", reviews.complaint == name
-        assert is_found[is_true].mean() > 0.6 and is_found[reviews.complaint == ""].mean() < 0.05
+    # Words in another language than the texts' find nearly as many as their own do.
+    french = {"delivery": "livraison, colis, expédition", "battery": "batterie, pile, autonomie"}
+    english = {"delivery": "delivery, parcel, shipping", "battery": "battery, battery life"}
+    in_french, in_english = (
+        pd.DataFrame(model.themes(reviews.text, themes=named).mentions(reviews.text)) == "negative"
+        for named in (french, english)
+    )
+    for name in french:
+        is_true = reviews.complaint == name
+        assert in_french[name][is_true].mean() > 0.9 * in_english[name][is_true].mean() > 0.3
+        assert in_french[name][reviews.complaint == ""].mean() < 0.05

@@ -85,9 +85,8 @@ def test_with_31_classes_the_baseline_fits_and_the_docs_open_the_checkpoint(saim
     assert len(result["selection"]) == 5  # From a fifth of the source, which has no test file.
     predicted = np.load("runs/k2e/predictions.npz")["probabilities"]
 
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/experiments.md").read_text("utf-8"), re.S
-    )
+    manual = (ROOT / "docs/experiments.md").read_text("utf-8")
+    (code,) = (each for each in re.findall(r"```python\n(.*?)```", manual, re.S) if "ocp" in each)
     code = code.replace('"amazon5k", "K2E")).test.toarray()', '"gaussians", "source:target")).test')
     exec(code, found := {})
     np.testing.assert_allclose(found["embeddings"], found["same"], atol=1e-5)

@@ -119,7 +119,8 @@ def test_a_model_saved_by_fit_predicts_as_one_in_memory(name, saim2, tmp_path):
         rows = (f"{text},{label}\n" for text, label in zip(*split, strict=True))
         (tmp_path / f"{role}.csv").write_text("text,label\n" + "".join(rows))
     files = "--source=source.csv", "--target=pool.csv", "--target=test.csv", "--model=model"
-    assert saim2("fit", *files, "--features=tfidf", "--seeds=1", *quick_flags(name))[0] == 0
+    status, _, stderr = saim2("fit", *files, "--features=tfidf", "--seeds=1", *quick_flags(name))
+    assert status == 0, stderr
     assert saim2("predict", "--model=model", "--input=test.csv", "--output=out.csv")[0] == 0
     assert saim2("evaluate", "--model=model", "--input=test.csv")[0] == 0
 
