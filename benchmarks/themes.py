@@ -4,7 +4,8 @@
 
 The reviews are put together from model-written sentences. Late deliveries quadruple in December,
 and one brand's batteries fail. The score is the adjusted mutual information of each negative
-review's main theme with its first complaint, and with its brand. It also writes the README's page.
+review's main theme with its first complaint, and with its brand. The README's page is that of
+the same reviews with named themes.
 """
 
 import argparse
@@ -66,6 +67,13 @@ OPENINGS = (
     *("", "", "I bought the {brand} {product} for my daughter.", "My second {brand} {product}."),
     *("Ordered this {product} from {brand} {n} weeks ago.", "I use my {product} every day."),
 )
+NAMED = {
+    "Delivery": "delivery, parcel, shipping, courier",
+    "Battery": "battery, charging, hold a charge, drains",
+    "Support": "customer service, support, help desk, emails",
+    "Billing": "refund, billed, fees, charged twice",
+    "Connection": "bluetooth, pair, connection, disconnecting",
+}
 VERDICTS = ("", "", "Very disappointed.", "Never again.", "Not good enough, {brand}.")
 
 
@@ -92,9 +100,11 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     reviews.drop(columns="complaint").to_csv(file := folder / "reviews.csv", index=False)
     model, output = f"--model={folder / 'model'}", folder / "themes.csv"
-    page = "--by=date", "--by=brand", f"--report={folder / 'page.html'}"
+    named = pd.DataFrame(NAMED.items(), columns=["theme", "words"])
+    named.to_csv(themes := folder / "named.csv", index=False)
+    page = "--by=date", "--by=brand", f"--themes={themes}", f"--report={folder / 'page.html'}"
     assert saim2(["fit", f"--target={file}", model, "--overwrite"]) == 0
-    assert saim2(["shares", model, f"--input={file}", *page]) == 0
+    assert saim2(["shares", model, f"--input={file}", *page, "--title=Our shop"]) == 0
     assert saim2(["themes", model, f"--input={file}", f"--output={output}"]) == 0
     found = reviews.assign(theme=pd.read_csv(output).theme).dropna()
     print(f"\nIn truth, {np.mean(reviews.complaint != ''):.1%} complain.")

@@ -235,21 +235,21 @@ def test_the_page_replaces_only_its_own_kind(command, folder):
 
 @pytest.mark.slow
 def test_themes_follow_the_complaint_and_not_the_brand(saim2):
-    source, model = shop(600), SAIM2TextClassifier("tfidf")
-    labels = ["negative" if each else "positive" for each in source.complaint]
-    model.fit(source.text, labels, shop(300, seed=2).text).save("m")
     (reviews := shop(1500, seed=1)).to_csv("shop.csv", index=False)
-    flags = "--model=m", "--input=shop.csv", "--text_column=text"
-    status, _, stderr = saim2("themes", *flags, "--output=out.csv")
+    status, _, stderr = saim2("fit", "--model=m", "--target=shop.csv", "--text_column=text")
+    skip_without_embeddings(stderr)
+    assert status == 0, stderr
+    status, _, stderr = saim2("themes", "--model=m", "--input=shop.csv", "--output=out.csv")
     skip_without_embeddings(stderr)
     assert status == 0, stderr
     found = reviews.assign(theme=pd.read_csv("out.csv").theme).dropna()
-    assert adjusted_mutual_info_score(found.complaint, found.theme) > 0.4
+    assert adjusted_mutual_info_score(found.complaint, found.theme) > 0.5
     assert adjusted_mutual_info_score(found.brand, found.theme) < 0.1
 
     # Words in another language than the texts' find nearly as many as their own do.
     french = {"delivery": "livraison, colis, expédition", "battery": "batterie, pile, autonomie"}
     english = {"delivery": "delivery, parcel, shipping", "battery": "battery, battery life"}
+    model = SAIM2TextClassifier.load("m")
     in_french, in_english = (
         pd.DataFrame(model.themes(reviews.text, themes=named).mentions(reviews.text)) == "negative"
         for named in (french, english)
