@@ -72,7 +72,7 @@ def _is_in_cross_validation() -> bool:
 
 
 def grouped(
-    by: Any, rows: int, period: str | None, day_first: bool | None
+    by: Any, rows: int, period: str | None, day_first: bool | None, finds_dates: bool = False
 ) -> tuple[Grouping | None, list[Hashable] | None]:
     """The grouping and each row's key, or None for both.
 
@@ -81,12 +81,16 @@ def grouped(
         rows: How long a column must be.
         period: For a column of dates.
         day_first: Whether 01/02/2024 is in February; None if the dates must show it.
+        finds_dates: Whether dates go by month without a `period`, as in the commands. Otherwise
+            the groups' names are the values as they were given, by which a program looks them up.
     """
     if by is None and period is None:
         return None, None
     columns = by if isinstance(by, Mapping) or hasattr(by, "columns") else {"group": by}
     cells = {} if by is None else {str(n): one_column(columns[n], "by", rows) for n in columns}
-    grouping = Grouping.of(cells, period, day_first) if period else Grouping.as_given(list(cells))
+    grouping = Grouping.as_given(list(cells))
+    if period or finds_dates:
+        grouping = Grouping.of(cells, period, day_first)
     return grouping, list(map(grouping.key, zip(*cells.values(), strict=True)))
 
 

@@ -103,7 +103,7 @@ def render_overview(
         shows_all=request.place is None,
         focus=focus,
         against_rest=columns[focus.column].differences.get(focus.name, {}) if focus else {},
-        is_focus_a_period=bool(focus and focus.column == time),
+        is_focus_a_period=bool(focus and focus.column == time and focus.name != NO_VALUE),
         charts=over_time,
         tables=[_table(each, classes, focus) for n, each in enumerate(columns) if n != time],
         crossed={} if focus or not shares.by_column else {c: rows_of(shares, c) for c in classes},
@@ -131,14 +131,15 @@ def _template() -> jinja2.Template:
 
 
 def _focus(wanted: Any, grouping: Grouping | None, predicted: Predictions) -> _Focus:
-    """The group of that name, whatever its case. Periods are looked at last."""
+    """The group of that name or that title, whatever its case. Periods are looked at last."""
     if grouping is None:
         raise InputError("A focus is one of the groups, so it needs a column to group by.")
     known: list[str] = []
     for column in sorted(range(len(grouping.columns)), key=lambda place: place == grouping.time):
         keys: list[Any] = predicted.sample.keys
         names = [grouping.columns[column].name(key[column]) for key in keys]
-        alike = [name for name in names if folded(str(name)) == folded(str(wanted))]
+        is_time = column == grouping.time
+        alike = [name for name in names if folded(str(wanted)) in _spellings(name, is_time)]
         if alike:
             name = wanted if wanted in alike else alike[0]
             return _Focus(name, column, [each == name for each in names])
@@ -146,6 +147,13 @@ def _focus(wanted: Any, grouping: Grouping | None, predicted: Predictions) -> _F
     more = f" and {len(known) - _MOST_NAMED:,} more" if len(known) > _MOST_NAMED else ""
     listed = ", ".join(map(shorten, known[:_MOST_NAMED]))
     raise InputError(f"The focus {shorten(str(wanted))} is none of the groups: {listed}{more}.")
+
+
+def _spellings(name: Any, is_time: bool) -> tuple[str, str]:
+    """As the terminal and as the page name a group."""
+    is_period = is_time and name != NO_VALUE
+    title = charts.period_title(name) if is_period else charts.group_title(name)
+    return folded(str(name)), folded(title)
 
 
 def _focus_charts(

@@ -264,7 +264,7 @@ class SAIM2TextClassifier(AdaptingClassifier):
         """The HTML page of `saim2 shares --report`.
 
         Args:
-            X, y, by, period, day_first, skipped: As for `shares`.
+            X, y, by, period, day_first, skipped: As for `shares`, but dates go by month by default.
             of: The class. By default it is the unhappy one, or else all are shown.
             title: Of the page.
             themes: As for `themes`; or whether to discover some. With themes it quotes the texts.
@@ -273,9 +273,9 @@ class SAIM2TextClassifier(AdaptingClassifier):
         from saim2_jax.app.overview import PageRequest, render_overview
 
         model, texts = self._fitted(), self._rows(X, "X")
-        named = theme_list(themes) if isinstance(themes, str | Path | Mapping) else bool(themes)
+        named = bool(themes) if isinstance(themes, bool | None) else theme_list(themes)
         request = PageRequest(title, class_to_headline(model, of), named, focus)
-        grouping, keys = grouped(by, len(texts), period, day_first)
+        grouping, keys = grouped(by, len(texts), period, day_first, finds_dates=True)
         predicted = self._predict_sample(texts, keys, y, skipped)
         return render_overview(
             model, predicted, count_shares(model, predicted, grouping), grouping, request

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from saim2_jax.io.theme_lists import ThemeList, as_block
 from saim2_jax.linear.mentions import MentionFinder
 from saim2_jax.progress import Progress, silent
 from saim2_jax.stats.differences import Difference, differences_of_tally
-from saim2_jax.stats.repeats import BY_CHANCE
+from saim2_jax.stats.repeats import voices
 from saim2_jax.stats.tallies import Tally
 from saim2_jax.stats.trends import tally_trends
 
@@ -72,7 +72,8 @@ class Themes:
 
     of: str  # the class
     rows: int  # that the model puts in it; an estimate, if it read only a sample
-    sampled_rows: int  # of those
+    repeated_rows: int  # of those; they repeat another, and count towards no theme
+    sampled_rows: int  # of the others
     themes: list[Theme]  # the commonest in the class first
     without_theme: float  # percent of the class's texts
     _reader: ThemeReader = dataclasses.field(repr=False)
@@ -154,6 +155,7 @@ class Reading(NamedTuple):
     weights: np.ndarray  # [n], for how many rows of the file each one stands
     groups: np.ndarray  # [n], places among the sample's keys
     is_quoted: np.ndarray  # [n], whether quotations may come from it
+    class_rows: float  # in the file, with their repeats
 
 
 class TooFewTextsError(InputError):
@@ -196,6 +198,7 @@ def read_themes(
     is_of_class = classes == place
     if is_in_focus is None:
         is_in_focus = np.ones_like(is_of_class)
+    class_rows = sample.weights @ is_of_class
     rows, weights = _subsample(predicted, is_of_class, is_in_focus)
     texts, is_of_class = [sample.documents[row][:LONGEST_TEXT] for row in rows], is_of_class[rows]
     if not named and is_of_class.sum() < FEWEST_TEXTS:
@@ -217,7 +220,9 @@ def read_themes(
     reader = ThemeReader(model, themes, boilerplate, encoder, finder)
     found = reader.mentions(said, vectors, progress)
     groups, is_quoted = sample.groups[rows], is_in_focus[rows]
-    return Reading(reader, place, found, found.classes(), is_of_class, weights, groups, is_quoted)
+    return Reading(
+        reader, place, found, found.classes(), is_of_class, weights, groups, is_quoted, class_rows
+    )
 
 
 def count_themes(
@@ -245,10 +250,17 @@ def count_themes(
         others = found.quotations(number, is_quoted & agrees & ~sounds_so, 1)
         themes.append(Theme(name, own.share, quoted, *own[1:], mentioned, unhappy, others, words))
     themes.sort(key=lambda theme: -theme.share.estimate)
-    class_rows = reading.weights @ reading.is_of_class
-    without = reading.weights @ (reading.is_of_class & ~is_unhappy.any(axis=1)) / max(class_rows, 1)
-    name, read = str(reading.reader.model.classes[reading.place]), int(reading.is_of_class.sum())
-    return Themes(name, round(class_rows), read, themes, round(100 * without, 2), reading.reader)
+    distinct = reading.weights @ reading.is_of_class
+    without = reading.weights @ (reading.is_of_class & ~is_unhappy.any(axis=1)) / max(distinct, 1)
+    return Themes(
+        of=str(reading.reader.model.classes[reading.place]),
+        rows=round(reading.class_rows),
+        repeated_rows=round(reading.class_rows - distinct),
+        sampled_rows=int(reading.is_of_class.sum()),
+        themes=themes,
+        without_theme=round(100 * without, 2),
+        _reader=reading.reader,
+    )
 
 
 def _measures(
@@ -298,7 +310,9 @@ def _subsample(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to read and their weights. It is stratified, so that a rare class is read enough."""
     sample, strata = predicted.sample, 2 * is_in_focus + is_of_class
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(_is_first(predicted)))
+    assert predicted.hashes is not None
+    weights = sample.weights * voices(predicted.hashes, sample.groups)  # Repeats make no theme.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))
     costs = np.clip([len(sample.documents[row]) for row in rows], _LEAST_COST, LONGEST_TEXT)
     # The strata take turns, so what a small one leaves over goes to the others.
     turns = np.zeros(len(rows))
@@ -307,19 +321,14 @@ def _subsample(
         turns[is_inside] = np.cumsum(costs[is_inside])
     order = np.argsort(turns / np.where(is_of_class[rows], _CLASS_WEIGHT, 1), kind="stable")
     rows = rows[order[np.cumsum(costs[order]) <= _MOST_CHARACTERS]]
-    weights = sample.weights[rows]
-    whole, read = np.bincount(strata, sample.weights), np.bincount(strata[rows], weights)
-    return rows, weights * whole[strata[rows]] / read[strata[rows]]
+    whole, read = np.bincount(strata, weights), np.bincount(strata[rows], weights[rows])
+    return rows, weights[rows] * whole[strata[rows]] / read[strata[rows]]
 
 
-def _is_first(predicted: Predictions) -> np.ndarray:
-    """False for a row that repeats another of its group. It must make no theme and no verdict."""
-    assert predicted.hashes is not None
-    pairs = np.column_stack([predicted.hashes, predicted.sample.groups.astype(np.uint64)])
-    is_first = predicted.hashes == BY_CHANCE
-    is_first[np.unique(pairs, axis=0, return_index=True)[1]] = True
-    return is_first
-
-
-def _filled(texts: Sequence[Any]) -> list[str]:
-    return ["" if is_missing_value(text) else text for text in texts]
+def _filled(texts: Any) -> list[str]:
+    """A string and a frame can be iterated too, and would give characters or columns' names."""
+    if isinstance(texts, Iterable) and not (isinstance(texts, str) or hasattr(texts, "columns")):
+        filled = ["" if is_missing_value(text) else text for text in texts]
+        if all(isinstance(text, str) for text in filled):
+            return filled
+    raise InputError("texts must be a list or one column of strings.")

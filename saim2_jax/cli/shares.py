@@ -13,7 +13,7 @@ from typing import Any
 
 from saim2_jax.app.counting import count_shares, with_probabilities
 from saim2_jax.app.model import Model
-from saim2_jax.app.results import Shares
+from saim2_jax.app.results import ALL, Shares
 from saim2_jax.app.serialization import load_model
 from saim2_jax.app.unhappy_class import class_to_headline
 from saim2_jax.cli import file_flags, grouped_input, labels_file
@@ -188,8 +188,12 @@ def _as_text(shares: Shares, by: str, of: str | None) -> str:
     parts.append(format_table(rows))
     if shares.trend:
         compared = classes if of is None else [of]
-        trends = [[c, *grouped_input.difference_cells(shares.trend[c])] for c in compared]
-        parts.append(format_table([["", "trend, first to last", "verdict"], *trends]))
+        trends = [
+            [str(series), c, *grouped_input.difference_cells(by_class[c])]
+            for series, by_class in [(ALL, shares.trend), *shares.group_trends.items()]
+            for c in compared
+        ]
+        parts.append(format_table([["", "", "trend, first to last", "verdict"], *trends]))
     note = (
         f"A group's figures rest on {next(iter(shares.groups.values())).rests_on}\n"
         "A verdict means more than chance and style. If nothing differs, at most one table in ten"

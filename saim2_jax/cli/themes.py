@@ -169,6 +169,7 @@ def _as_json(themes: Themes) -> dict[str, Any]:
         "format_version": JSON_VERSION,
         "class": themes.of,
         "rows": themes.rows,
+        "repeated_rows": themes.repeated_rows,
         "sampled_rows": themes.sampled_rows,
         "without_theme": themes.without_theme,
         "themes": list(map(of_theme, themes.themes)),
@@ -176,8 +177,12 @@ def _as_json(themes: Themes) -> dict[str, Any]:
 
 
 def _as_text(themes: Themes) -> str:
-    sampled = f", {themes.sampled_rows:,} of them read" if themes.sampled_rows < themes.rows else ""
-    parts = [f"\n{themes.rows:,} texts are taken for {themes.of}{sampled}. They are about:"]
+    heading = f"\n{themes.rows:,} texts are taken for {themes.of}"
+    if themes.repeated_rows:
+        heading += f", of which {themes.repeated_rows:,} are repeats and are left out"
+    if themes.sampled_rows < themes.rows - themes.repeated_rows:
+        heading += f". {themes.sampled_rows:,} were read"
+    parts = [f"{heading}. They are about:"]
     parts += [_theme_as_text(theme, themes.of) for theme in themes.themes]
     parts.append(
         f"{themes.without_theme:5.1f}%  none of these.\n\n"

@@ -11,6 +11,7 @@ from saim2_jax.io.labels import folded
 from saim2_jax.io.tables.names import name_key
 from saim2_jax.io.tables.reading import open_table
 from saim2_jax.io.tables.table import Block, ReadOptions, Table, cell_text, is_missing, shorten
+from saim2_jax.io.tables.writing import FORMULA_START
 
 ThemeList = dict[str, list[str]]  # Each theme's seeds, by its name.
 COLUMNS = "theme", "words"
@@ -18,7 +19,7 @@ MOST_THEMES, MOST_SEEDS, LONGEST_CELL = 100, 2_000, 2_000
 _BETWEEN_WORDS = re.compile(r"[,;，；、،\n]")
 _UNNAMED = re.compile(r"(column|word)?\s*\d*")
 _SENTENCE_END = tuple(".!?。！？؟")
-_LONGEST_PHRASE = 4  # Words. A cell with a longer part is a sentence, whose commas part nothing.
+_SHORT_PHRASE, _LONGEST_PHRASE = 3, 4  # In words.
 
 
 def theme_list(given: str | Path | Mapping[Any, Any]) -> ThemeList:
@@ -45,9 +46,9 @@ def as_block(themes: ThemeList) -> Block:
     """The `themes` as a table that `theme_list` reads back."""
     rows = []
     for name, seeds in themes.items():
-        words = [seed for seed in seeds if not _is_sentence(seed)]
+        words = [seed for seed in seeds if not _looks_whole(seed)]
         cells = [", ".join(words)] if words else []
-        rows += [[name, cell] for cell in (*cells, *filter(_is_sentence, seeds))]
+        rows += [[name, cell] for cell in (*cells, *filter(_looks_whole, seeds))]
     return Block(COLUMNS, rows)
 
 
@@ -64,9 +65,15 @@ def _rows(table: Table) -> Iterable[tuple[str, str, str]]:
     )
     places = [words, *more]
     for number, cells in table.rows:
-        cells = [*cells, *[""] * (len(keys) - len(cells))]
+        cells = [*map(_unescaped, cells), *[""] * (len(keys) - len(cells))]
         seeds = _lines([cells[place] for place in places])
         yield table.place(number), cell_text(cells[theme]), seeds
+
+
+def _unescaped(cell: Any) -> Any:
+    """Without the apostrophe that keeps a spreadsheet from taking a saved name for a formula."""
+    is_escaped = isinstance(cell, str) and cell.startswith("'") and FORMULA_START.match(cell[1:])
+    return cell[1:] if is_escaped else cell
 
 
 def _lines(cell: Any) -> str:
@@ -110,8 +117,14 @@ def _parts(text: str) -> list[str]:
     return _BETWEEN_WORDS.split(text)
 
 
+def _looks_whole(text: str) -> bool:
+    longest = max(len(part.split()) for part in _parts(text))
+    return text.rstrip().endswith(_SENTENCE_END) or longest > _LONGEST_PHRASE
+
+
 def _is_sentence(text: str) -> bool:
-    """If most parts are one word, it is a list in spite of a full stop or one long phrase."""
-    lengths = [len(part.split()) for part in _parts(text)]
-    looks_whole = text.rstrip().endswith(_SENTENCE_END) or max(lengths) > _LONGEST_PHRASE
-    return looks_whole and 2 * lengths.count(1) <= len(lengths)
+    """A list may have a full stop or a long phrase too, but at least half its parts are short."""
+    lengths = [len(part.split()) for part in _parts(text) if part.strip()]
+    limit = 1 if text.rstrip().endswith(_SENTENCE_END) else _SHORT_PHRASE
+    short = sum(length <= limit for length in lengths)
+    return _looks_whole(text) and not (short > 1 and 2 * short >= len(lengths))

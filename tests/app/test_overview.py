@@ -12,6 +12,7 @@ import pytest
 from benchmarks.themes import shop
 from saim2_jax import SAIM2TextClassifier
 from saim2_jax.app.charts import period_title, rows_of
+from saim2_jax.errors import InputError
 from saim2_jax.features import topic_encoder
 from tests.encoders import BY_WORDS
 from tests.support import Page
@@ -140,3 +141,64 @@ def test_odd_groups_get_a_page_with_nothing_left_unfilled(
         text = text_of(page, tmp_path).rpartition("display: none")[2]
         assert "How far can you trust" in text
         assert not re.search(r"\b(None|nan|True|False|inf)\b|\(none\)|-\d+%", text)
+
+
+NAMED = {"Delivery": "parcel, delivery", "Colour": "purple"}
+MONTHS = pd.Series(pd.to_datetime(["2026-01-05", "2026-02-07"] * 60))
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "said", "unsaid"),
+    [
+        (HAPPY[:60], {}, "No text that was read is negative", "read the quotations"),
+        (
+            None,
+            GROUPINGS["a focus without complaints"][0] | {"focus": "glad"},
+            "here is",
+            "few",
+        ),
+        (None, GROUPINGS["a tiny focus"][0] | {"focus": "kiosk"}, "too few to tell", "at the top"),
+        (None, GROUPINGS["one month"][0], "only one period", "No steady rise"),
+        (None, {"by": MONTHS}, "Feb 2026", "00:00"),
+        (None, {"by": MONTHS.dt.to_period("M"), "focus": "feb 2026"}, "In Feb 2026", "Where?"),
+        (
+            None,
+            {"by": [1, None] * 60, "focus": "Not stated"},
+            "No text here",
+            "No text speaks",
+        ),
+        (
+            UNHAPPY[:4] + HAPPY[:400],
+            {"y": ["negative"] * 4 + ["positive"] * 400, "by": [4] * 4 + [0] * 400, "focus": 4},
+            "higher than the rest",
+            "too few to tell",
+        ),
+    ],
+)
+def test_the_page_fits_its_words_to_odd_files(
+    model, texts, options, said, unsaid, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: BY_WORDS)
+    page = model.overview(texts or UNHAPPY[:60] + HAPPY[:60], themes=NAMED, **options)
+    text = text_of(page, tmp_path).rpartition("display: none")[2]
+    assert said in text and unsaid not in text
+
+
+def test_copies_of_one_review_change_no_share_of_a_theme(model, monkeypatch):
+    monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: BY_WORDS)
+    texts = [*UNHAPPY[:60], *HAPPY[:60]]
+    longest = max(UNHAPPY[:60], key=len)
+    once, often = (model.themes(texts + [longest] * copies, themes=NAMED) for copies in (0, 60))
+    assert (often.rows - once.rows, often.repeated_rows - once.repeated_rows) == (60, 60)
+    assert often.records() == once.records()
+
+
+def test_themes_and_texts_of_the_wrong_form_are_refused(model, monkeypatch):
+    monkeypatch.setattr(topic_encoder, "topic_encoder", lambda *_: BY_WORDS)
+    for themes in ["Delivery", "Price"], pd.DataFrame({"theme": ["Delivery"]}):
+        with pytest.raises(InputError, match="a file's name or a dictionary"):
+            model.overview(UNHAPPY[:20], themes=themes)
+    found = model.themes(UNHAPPY[:20], themes=NAMED)
+    for texts in UNHAPPY[0], REVIEWS[["text"]], [UNHAPPY[0], 5]:
+        with pytest.raises(InputError, match="column of strings"):
+            found.mentions(texts)

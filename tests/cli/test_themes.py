@@ -123,7 +123,7 @@ def test_boilerplate_is_in_no_name_and_no_quotation(command, saim2, folder):
 
 def test_the_sample_is_bounded(command, monkeypatch):
     monkeypatch.setattr(themes, "_MOST_CHARACTERS", 6000)
-    found = json.loads(command("themes", "--themes=named.csv", "--json")[1])
+    found = json.loads(command("themes", "--themes=named.csv", "--by=date", "--json")[1])
     assert found["rows"] == 120 and 40 < found["sampled_rows"] < 60
     # More of the unhappy texts are read than of the others, and the weights make up for that.
     assert sum(

@@ -37,6 +37,19 @@ def test_a_dictionary_takes_cells_or_lists_of_them():
 
 
 @pytest.mark.parametrize(
+    ("cell", "seeds"),
+    [
+        ("staff, rude manager, slow service, had to wait too long, bad attitude", 5),
+        ("staff, slow service, attitude.", 3),
+        ("Sadly, the parcel came three days late", 1),
+        ("When I opened it, the box was empty, and nobody helped.", 1),
+    ],
+)
+def test_commas_part_a_list_and_not_a_sentence(cell, seeds):
+    assert len(theme_list({"theme": cell})["theme"]) == seeds
+
+
+@pytest.mark.parametrize(
     ("content", "phrase"),
     [
         ("name,keywords\nDelivery,late\n", "needs one column 'theme'"),
@@ -51,7 +64,7 @@ def test_a_bad_file_is_refused_with_its_cause(content, phrase, tmp_path):
         theme_list(tmp_path / "themes.csv")
 
 
-WORDS = strategies.text("abcéж快", min_size=2, max_size=8)
+WORDS = strategies.from_regex(r"[=@-]?[abcéж快]{2,8}( [ab]{2}){0,5}", fullmatch=True)
 
 
 @hypothesis.given(
@@ -61,7 +74,9 @@ WORDS = strategies.text("abcéж快", min_size=2, max_size=8)
 def test_saved_themes_are_read_back_in_any_format(tmp_path_factory, given, format):
     themes, path = theme_list(given), tmp_path_factory.mktemp("saved") / f"themes.{format}"
     write_table(path, format, [as_block(themes)])
-    assert theme_list(path) == themes
+    read = theme_list(path)
+    assert list(read) == list(themes)
+    assert [sorted(seeds) for seeds in read.values()] == list(map(sorted, themes.values()))
 
 
 def test_an_empty_name_is_not_read_as_the_current_folder():

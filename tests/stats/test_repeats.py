@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from saim2_jax.stats.repeats import BY_CHANCE, design_effects
+from saim2_jax.stats.repeats import BY_CHANCE, design_effects, voices
 
 
 def effects(hashes, groups=None, weight=1.0):
@@ -23,3 +23,11 @@ def test_a_sample_gives_about_the_effect_of_its_file():
     rng = np.random.default_rng(0)
     sample = rng.choice(np.repeat(np.arange(1, 20_001), 5), 20_000, replace=False)
     np.testing.assert_allclose(effects(sample, weight=5.0), 5, rtol=0.05)
+
+
+def test_a_join_that_repeats_every_row_adds_no_voice():
+    hashes, groups = np.uint64([7, 8, 7, BY_CHANCE, BY_CHANCE]), np.array([0, 0, 1, 0, 0])
+    np.testing.assert_array_equal(voices(hashes, groups), 1)
+    joined = voices(np.tile(hashes, 5), np.tile(groups, 5)).reshape(5, -1)
+    np.testing.assert_allclose(joined.sum(axis=0), 1)
+    assert not joined[1:, :3].any()
