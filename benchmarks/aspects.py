@@ -6,7 +6,8 @@ Each theme has four model-written words, in aspect_words.csv, which were fixed b
 was read. For each domain a default model is fitted to its sentences, without labels. It prints:
 
 - macro-F1 of the themes that a sentence speaks of, and the share of the positive and negative
-  mentions found that have the right sentiment; also with the words in French;
+  mentions found that have the right sentiment; also with the words in French, and with three
+  of the domain's sentences in their place, which are never scored;
 - each constant of `linear/mentions.py`, chosen on the other four domains;
 - how far a theme's count in the same sentences moves when its share of the file is quartered;
 - how well discovered themes follow the aspects of negative sentences, beside plain k-means.
@@ -14,7 +15,7 @@ was read. For each domain a default model is fitted to its sentences, without la
 
 import itertools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -34,11 +35,11 @@ from saim2_jax.linear import constants
 from saim2_jax.linear.mentions import MentionFinder
 from saim2_jax.progress import silent
 
-_OFF = 1000.0
+_OFF, _EXAMPLES = 1000.0, 3
 # The values to choose from, and the words on which a constant is measured.
 _CONSTANTS = {
     "MENTION_LOGIT": ((0.0, 1.0, 2.0, 3.0), "words"),
-    "SEED_COSINE": ((0.45, 0.55, 0.65), "in_french"),
+    "SEED_COSINE": ((0.45, 0.55, 0.65), "sentences"),
     "DOUBT_COSINE": ((0.2, 0.3, 0.4), "in_french"),
     "TRANSLATION_COSINE": ((0.7, 0.8, 0.9), "in_french"),
 }
@@ -49,7 +50,20 @@ class Domain(NamedTuple):
     truth: pd.DataFrame  # a column for each theme
     words: pd.DataFrame  # its rows of aspect_words.csv
 
-    def themes(self, column: str) -> dict[str, str]:
+    examples: dict[str, list[str]]  # sentences on one theme alone, which are not among the texts
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, words: pd.DataFrame) -> "Domain":
+        is_on = frame[list(words.theme)].notna()
+        single = is_on[is_on.sum(axis=1) == 1]
+        rows = {theme: single.index[single[theme]][:_EXAMPLES] for theme in words.theme}
+        examples = {theme: list(frame.text[found]) for theme, found in rows.items()}
+        frame = frame.drop(list(itertools.chain(*rows.values()))).reset_index(drop=True)
+        return cls(list(frame.text), frame[list(words.theme)], words, examples)
+
+    def themes(self, column: str) -> dict[str, Any]:
+        if column == "sentences":
+            return self.examples
         return dict(zip(self.words.theme, self.words[column], strict=True))
 
     def f1(self, found: np.ndarray) -> float:
@@ -87,6 +101,7 @@ def end_to_end(domain: Domain) -> dict[str, float]:
         "Macro-F1": domain.f1(said.notna().to_numpy()),
         "Right sentiment": 100 * right.mean(),
         "Macro-F1, words in French": domain.f1(found_by_finder(domain, "in_french")),
+        "Macro-F1, three sentences": domain.f1(found_by_finder(domain, "sentences")),
         "Drift, %": drift(domain),
         "Discovery, AMI": 100 * adjusted_mutual_info_score(aspects, main),
         "k-means, AMI": 100 * adjusted_mutual_info_score(aspects, clusters),
@@ -122,7 +137,7 @@ def main() -> None:
     domains = {}
     for name, words in pd.read_csv(Path(__file__).with_name("aspect_words.csv")).groupby("domain"):
         frame = pd.read_csv(SHARED_DATA / "aspects" / f"{name}.csv")
-        domains[name] = Domain(list(frame.text), frame[list(words.theme)], words)
+        domains[name] = Domain.of(frame, words)
     table = pd.DataFrame({name: end_to_end(domain) for name, domain in domains.items()})
     cells = table.assign(mean=table.mean(axis=1)).map("{:.1f}".format).reset_index(names="")
     print(markdown([list(cells.columns), *cells.to_numpy().tolist()]), end="\n\n", flush=True)

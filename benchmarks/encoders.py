@@ -32,7 +32,10 @@ from saim2_jax.training.loop import train
 from saim2_jax.training.tuning import TUNED, domains_of
 
 _DOMAINS, _ROWS = ("apparel", "camera_photo", "music", "software"), 600
-_FEATURES = "english", "english-large", "english+english-large", "english+english-large+tfidf"
+_FEATURES = (
+    *("english", "english-large", "english+english-large", "english+english-large+tfidf"),
+    *("english-largest", "english-largest+tfidf", "english+english-large+english-largest+tfidf"),
+)
 _METHODS = "logistic", "saim2", "self_training"
 _TUNING_BATCH, _HEAD_STEPS = 32, 500  # The head learns alone first, so it does not mislead layers.
 

@@ -57,6 +57,7 @@ _READS = {
     "msda": frozenset[str](),
     "english": frozenset([ENGLISH]),
     "english-large": frozenset([ENGLISH]),
+    "english-largest": frozenset([ENGLISH]),
     "multilingual": MULTILINGUAL,
     MIXED: MULTILINGUAL,
 }

@@ -46,7 +46,7 @@ class MentionFinder(NamedTuple):
             encoder: Which made those.
         """
         patterns, examples = list(map(_pattern, seeds)), list(map(encoder.encode, seeds))
-        nearness = np.column_stack([(vectors @ each.T).max(axis=1) for each in examples])
+        nearness = np.column_stack([_nearness(vectors, each) for each in examples])
         labels = _matches(patterns, clauses) | _best_above(nearness, constants.SEED_COSINE)
         if encoder.segment:
             labels |= _has_translation(examples, clauses, encoder)
@@ -74,6 +74,12 @@ class MentionFinder(NamedTuple):
         logits = self.head.logits(vectors)
         by_meaning = _best_above(logits, constants.MENTION_LOGIT)
         return _matches(self.patterns, clauses) | by_meaning, logits
+
+
+def _nearness(vectors: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The cosine with the nearest seed, or with their mean, in which sentences' details cancel."""
+    mean = seeds.mean(axis=0)
+    return (vectors @ np.vstack([seeds, mean / max(np.linalg.norm(mean), 1e-12)]).T).max(axis=1)
 
 
 def _best_above(scores: np.ndarray, least: float) -> np.ndarray:

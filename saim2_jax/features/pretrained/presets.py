@@ -49,6 +49,13 @@ PRESETS = {
         10,
         256,
     ),
+    "english-largest": EncoderSpec(
+        "intfloat/e5-large-v2",
+        "f169b11e22de13617baa190a028a32f3493550b6",
+        INSTRUCTION_PREFIX,
+        20,
+        256,
+    ),
     "multilingual": EncoderSpec(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
