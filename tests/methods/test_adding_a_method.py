@@ -14,7 +14,7 @@ import pytest
 from saim2_jax import SAIM2TextClassifier, methods
 from saim2_jax.app import storage
 from saim2_jax.errors import InputError
-from saim2_jax.methods.registry import make_method
+from saim2_jax.methods.registry import find_methods, make_method
 from saim2_jax.training.inference import predict
 from saim2_jax.training.loop import TrainOptions, train
 from tests.cli.arguments import overruled
@@ -64,11 +64,11 @@ def test_a_file_in_the_package_is_found_unless_its_name_is_taken(tmp_path, monke
     monkeypatch.setattr(methods, "__path__", [*methods.__path__, str(tmp_path)])
     try:
         Path("dropped_in.py").write_text(FIRST_CORAL.replace('"coral"', '"mine"'))
-        assert methods.find_methods()["mine"].__name__ == "Coral"
+        assert find_methods()["mine"].__name__ == "Coral"
         Path("dropped_too.py").write_text(FIRST_CORAL.replace('"coral"', '"cmd"'))
         importlib.invalidate_caches()
         with pytest.raises(InputError, match="Two methods are named 'cmd'"):
-            methods.find_methods()
+            find_methods()
     finally:
         for name in ("dropped_in", "dropped_too"):
             sys.modules.pop(f"saim2_jax.methods.{name}", None)
