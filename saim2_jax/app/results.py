@@ -94,16 +94,23 @@ class Shares:
         return sorted(self.shares, key=lambda name: -self.shares[name].estimate)
 
     def records(self) -> list[dict[str, Any]]:
-        """For `pandas.DataFrame`: a row for each group and class, in percent."""
+        """For `pandas.DataFrame`: a row for each group and class, in percent.
+
+        With a second column, each period's row has the trend of its series.
+        """
+        trends = {group.name: self.group_trends.get(group.series, {}) for group in self.layout}
         return [
             {"group": group, "class": name}
             | share._asdict()
             | {"level": found.level, "rows": found.rows, "labelled_rows": found.labelled_rows}
             | difference_fields("difference", changes.get(name), bool(self.groups))
-            | difference_fields("trend", found.trend.get(name), bool(self.trend))
-            for group, found, changes in [
-                (ALL, self, {}),
-                *((name, of, self.differences.get(name, {})) for name, of in self.groups.items()),
+            | difference_fields("trend", trend.get(name), bool(self.trend))
+            for group, found, changes, trend in [
+                (ALL, self, {}, self.trend),
+                *(
+                    (name, of, self.differences.get(name, {}), trends[name])
+                    for name, of in self.groups.items()
+                ),
             ]
             for name, share in found.shares.items()
         ]

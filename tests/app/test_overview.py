@@ -62,6 +62,9 @@ def test_a_slow_rise_is_a_trend_and_two_reviews_get_no_figure(model, tmp_path):
     assert found.trend["negative"].verdict == "higher" and 12 < found.trend["negative"].points < 28
     table = pd.DataFrame(found.records()).set_index(["group", "class"])
     assert table.trend_points["(all)", "negative"] == found.trend["negative"].points
+    by_group = table.xs("negative", level="class").trend_verdict
+    assert set(by_group.filter(like="main")) == {"higher"}
+    assert set(by_group.filter(like="kiosk")) == {"undecided"}
     text = text_of(model.overview(texts, by=by, period="month", themes=False), tmp_path)
     assert "the share that is negative rose by about" in text
     assert "kiosk 2 texts too few to tell" in text
