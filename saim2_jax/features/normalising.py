@@ -28,6 +28,7 @@ _MEANING_OF = {sign: meaning for meaning, signs in _MEANINGS.items() for sign in
 _VARIANTS = regex.compile(r"[\p{Emoji_Modifier}\p{Variation_Selector}]")  # Such as skin tones.
 _PICTURE = regex.compile(r"\p{Extended_Pictographic}|\p{Regional_Indicator}")
 _REPEATED_PICTURE = regex.compile(r"(\p{Extended_Pictographic})(?:\s*\1)+")
+_BEYOND_ASCII = re.compile(r"(?:[#*0-9]?[^\x00-\x7f])+")  # A keycap begins with its key.
 _STARS = regex.compile(r"([★⭐]{1,5})(☆{0,4})(?![★⭐☆])")
 _EMOTICON = re.compile(r"(?::'?-?\(+)(?!\w)|(?P<smile>[:;]-?\)+|(?<!\w):-?D(?!\w)|<3(?!\w))")
 _STRETCHED = re.compile(r"([a-z])\1{2,}", re.IGNORECASE)
@@ -85,7 +86,9 @@ def _without_pictures(text: str) -> str:
     import emoji  # It loads its table, which most files do not need.
 
     text = _STARS.sub(lambda found: f" {_GRADES[len(found[1]) - 1]}. ", _VARIANTS.sub("", text))
-    return emoji.replace_emoji(_REPEATED_PICTURE.sub(r"\1", text), _spelt_emoji)
+    text = _REPEATED_PICTURE.sub(r"\1", text)
+    # The library is slow for each character, so it gets only the stretches that may hold an emoji.
+    return _BEYOND_ASCII.sub(lambda found: emoji.replace_emoji(found[0], _spelt_emoji), text)
 
 
 def _spelt_emoji(sign: str, entry: dict[str, str]) -> str:

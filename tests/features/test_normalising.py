@@ -18,6 +18,7 @@ from tests.reviews import SOURCE, TARGET
         ("The lid is flimsy👎", "the lid is flimsy bad"),
         ("👍🏽👍🏽 👍🏽", "good"),
         ("❤️", "love it"),
+        ("made in 🇩🇪, my no.1️⃣ 👍", "made in germany my no keycap 1 good"),
         ("late again 😠", "late again angry face"),
         ("🤦🏻‍♀️", "bad"),
         ("𝐀𝐰𝐟𝐮𝐥 ｌａｍｐ", "awful lamp"),
