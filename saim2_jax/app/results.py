@@ -99,19 +99,16 @@ class Shares:
         With a second column, each period's row has the trend of its series.
         """
         trends = {group.name: self.group_trends.get(group.series, {}) for group in self.layout}
+        parts: list[tuple[Any, Shares, dict, dict]] = [(ALL, self, {}, self.trend)]
+        for group, found in self.groups.items():
+            parts.append((group, found, self.differences.get(group, {}), trends[group]))
         return [
             {"group": group, "class": name}
             | share._asdict()
             | {"level": found.level, "rows": found.rows, "labelled_rows": found.labelled_rows}
             | difference_fields("difference", changes.get(name), bool(self.groups))
             | difference_fields("trend", trend.get(name), bool(self.trend))
-            for group, found, changes, trend in [
-                (ALL, self, {}, self.trend),
-                *(
-                    (name, of, self.differences.get(name, {}), trends[name])
-                    for name, of in self.groups.items()
-                ),
-            ]
+            for group, found, changes, trend in parts
             for name, share in found.shares.items()
         ]
 

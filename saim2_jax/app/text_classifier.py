@@ -45,8 +45,8 @@ class SAIM2TextClassifier(AdaptingClassifier):
 
     Args:
         features: "auto" takes the pretrained encoder that suits the texts' language: "english" or
-            "multilingual". Or "english-large", a model's name or folder, or "tfidf", which needs no
-            download; or several, as in "tfidf+english".
+            "multilingual". Or "english-large", "english-largest", a model's name or folder, or
+            "tfidf", which needs no download; or several, as in "tfidf+english".
         prefix: Put before each text that an encoder reads. None is the encoder's usual one.
         tune_layers, tune_steps, tune_rate: To train the encoder's top; see docs/experiments.md.
         method: By default "self_training", which fits linear heads. Any other trains networks.

@@ -33,7 +33,8 @@ E5_PREFIX = "query: "  # The e5 family was trained with it on every input.
 # An instruction prefix that makes the vectors stress sentiment. Other kinds of class go without it.
 INSTRUCTION_PREFIX = E5_PREFIX + "is this review positive or negative? "
 # Layers and lengths were chosen by how well logistic regression carries between development
-# domains. A text beyond the length keeps its two ends.
+# domains. The two larger English models were not tried so: they stop at the same share of their
+# layers as the small one. A text beyond the length keeps its two ends.
 PRESETS = {
     "english": EncoderSpec(
         "intfloat/e5-small-v2",
